@@ -1,0 +1,133 @@
+/* The C ABI of a benchrun plugin: a shared library that exports `benchrun_plugin`.
+ *
+ * - Calls come from one thread, one at a time, and have finished their work when they return.
+ * - A call returns BENCHRUN_OK or another status, whose reason `last_error` then gives.
+ * - What a call hands back by pointer stays valid until the next call. What it is handed stays
+ *   valid only during the call.
+ * - A kernel is freed before its buffers. Devices and programs last as long as the process.
+ */
+#ifndef BENCHRUN_H
+#define BENCHRUN_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define BENCHRUN_ABI_VERSION 1
+
+enum {
+  BENCHRUN_OK = 0,
+  BENCHRUN_FAILED = 1,      /* a call or launch was refused */
+  BENCHRUN_UNAVAILABLE = 2, /* a library, driver or device is missing: say what to install */
+  BENCHRUN_UNSUPPORTED = 3, /* the device cannot do this, or has no room: the case is skipped */
+  BENCHRUN_BUILD = 4,       /* the compiler refused the source: give its log */
+  BENCHRUN_FAULT = 5        /* a kernel faulted on the device */
+};
+
+enum {
+  BENCHRUN_I8 = 1, BENCHRUN_U8, BENCHRUN_I16, BENCHRUN_U16, BENCHRUN_I32, BENCHRUN_U32,
+  BENCHRUN_I64, BENCHRUN_U64, BENCHRUN_F32, BENCHRUN_F64
+};
+
+/* Host buffers are only ever the source of `@upload` or the destination of `@download`. */
+enum { BENCHRUN_PLACE_DEVICE = 0, BENCHRUN_PLACE_HOST = 1 };
+
+/* BITS is an integer of unknown sign or, if it is 8 bytes wide, perhaps a pointer. */
+enum { BENCHRUN_POINTER = 1, BENCHRUN_VALUE = 2, BENCHRUN_BITS = 3 };
+
+typedef struct {
+  const char *name;
+  const char *driver;
+  const char *features; /* space-separated: `fp64`, and what kernel tables ask for with `needs` */
+  uint32_t is_cpu;
+  uint32_t simulated; /* an emulator, whose times mean nothing */
+  uint64_t compute_units;
+  uint64_t max_group_size;
+  uint64_t local_memory_bytes;
+  uint64_t memory_bytes;
+  uint64_t max_allocation_bytes;
+  uint64_t cache_bytes;  /* the last level, or 0 if unknown */
+  uint64_t vector_bytes; /* the width of a SIMD register, or 0 on a GPU */
+} benchrun_device_info;
+
+typedef struct {
+  const char *text;
+  const char *const *flags;
+  uint64_t flag_count;
+  const char *const *entries; /* those that will be launched */
+  uint64_t entry_count;
+} benchrun_source;
+
+typedef struct {
+  const char *name; /* may be NULL */
+  uint32_t kind;
+  uint32_t ty; /* of the value or of what is pointed at; 0 if unknown */
+} benchrun_parameter;
+
+typedef struct {
+  const benchrun_parameter *parameters;
+  uint64_t parameter_count;
+  uint64_t max_group_size;
+} benchrun_signature;
+
+typedef struct {
+  void *buffer;    /* NULL for a scalar */
+  uint64_t offset; /* where the kernel's view of the buffer starts: a multiple of 4096 */
+  uint64_t bytes;  /* the view's length, which may be 0 */
+  uint64_t bits;   /* a scalar's representation, in the low bytes */
+  uint32_t ty;
+} benchrun_arg;
+
+/* With no program, `entry` names a routine of the plugin, which gets integers as I64. Every plugin
+ * has `@fill` (buffer, value), and `@copy`, `@upload` and `@download` (destination, source). */
+typedef struct {
+  void *program;
+  const char *entry;
+  const benchrun_arg *args;
+  uint64_t arg_count;
+  uint64_t groups[3];
+  uint64_t group_size[3];
+  uint64_t local_bytes;
+} benchrun_launch;
+
+typedef struct {
+  double seconds;      /* all the repeats, by the device's clock */
+  double wall_seconds; /* by the host's clock, or 0 where timing the device distorts it */
+  uint32_t throttled;  /* the device ran well under its default clock */
+} benchrun_span;
+
+typedef struct {
+  uint32_t abi_version; /* BENCHRUN_ABI_VERSION */
+  uint32_t table_bytes; /* sizeof(benchrun_plugin_table); slots past it are absent */
+  const char *name;
+  const char *kernel_tables; /* TOML, or NULL */
+  const char *(*last_error)(void);
+  /* In an order that is the same in every process. */
+  int32_t (*devices)(const benchrun_device_info **infos, uint64_t *count);
+  int32_t (*open)(uint64_t index, void **device);
+  /* At least one byte, aligned to 256 bytes. */
+  int32_t (*allocate)(void *device, uint64_t bytes, uint32_t place, void **buffer);
+  void (*free_buffer)(void *buffer);
+  int32_t (*write)(void *device, void *buffer, uint64_t offset, const void *data, uint64_t bytes);
+  int32_t (*read)(void *device, void *buffer, uint64_t offset, void *into, uint64_t bytes);
+  /* `threads` is the spec's key of that name, or 0. */
+  int32_t (*prepare)(void *device, const benchrun_launch *launches, uint64_t count,
+                     uint64_t threads, void **kernel);
+  void (*free_kernel)(void *kernel);
+  /* Runs the sequence once; gives the host's time from launch to completion. */
+  int32_t (*run)(void *kernel, double *wall_seconds);
+  int32_t (*time)(void *kernel, uint32_t repeats, benchrun_span *span);
+  /* The rest may be NULL; cases that need them are then skipped. */
+  int32_t (*evict_cache)(void *device);
+  int32_t (*build)(void *device, const benchrun_source *source, void **program);
+  int32_t (*signature)(void *device, void *program, const char *entry, benchrun_signature *out);
+} benchrun_plugin_table;
+
+const benchrun_plugin_table *benchrun_plugin(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

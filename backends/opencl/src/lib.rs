@@ -1,0 +1,1 @@
+//! benchrun's plugin for OpenCL devices.

@@ -1,1 +1,40 @@
-//! benchrun's plugin for OpenCL devices.
+//! benchrun's plugin for OpenCL devices. It calls nothing newer than OpenCL 1.2.
+
+mod buffer;
+mod device;
+mod discover;
+mod error;
+mod launch;
+mod pocl;
+mod program;
+mod routines;
+mod sequence;
+#[cfg(test)]
+mod tests;
+mod type_names;
+
+use std::ffi::CStr;
+
+use benchrun_api::{Backend, DeviceInfo, ErrorKind, Result};
+
+struct OpenCl;
+
+impl Backend for OpenCl {
+    const NAME: &'static CStr = c"opencl";
+
+    type Device = device::Device;
+
+    fn devices() -> Result<Vec<DeviceInfo>> {
+        Ok(discover::devices()?.into_iter().map(|found| found.info).collect())
+    }
+
+    fn open(index: usize) -> Result<Self::Device> {
+        let found = discover::devices()?.into_iter().nth(index).ok_or_else(|| {
+            ErrorKind::Unavailable
+                .because(format!("there is no OpenCL device {index}; see `benchrun devices`"))
+        })?;
+        device::Device::open(found)
+    }
+}
+
+benchrun_api::export!(OpenCl);

@@ -1,0 +1,204 @@
+//! Device and host memory, and the sub-buffers through which kernels see part of it.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ffi::c_void;
+use std::ptr;
+use std::rc::Rc;
+
+use benchrun_api::{ErrorKind, Place, Result};
+use cl3::command_queue::{enqueue_read_buffer, enqueue_write_buffer};
+use memmap2::{Advice, MmapMut};
+use opencl3::event::Event;
+use opencl3::memory::{
+    CL_MAP_READ, CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR,
+    ClMem, set_mem_object_destructor_callback,
+};
+use opencl3::types::{CL_BLOCKING, cl_mem};
+
+use crate::device::Session;
+use crate::error::Status;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+type Memory = opencl3::memory::Buffer<u8>;
+
+pub struct Buffer {
+    /// By offset and length. Thousands of launches can share one.
+    parts: RefCell<HashMap<(usize, usize), Memory>>,
+    memory: Memory,
+    /// Where a [`Place::Host`] buffer is mapped for all its life.
+    mapping: Option<*mut u8>,
+    session: Rc<Session>,
+}
+
+impl Buffer {
+    pub fn allocate(session: &Rc<Session>, bytes: usize, place: Place) -> Result<Self> {
+        let limit = session.info.max_allocation_bytes;
+        if bytes as u64 > limit {
+            return Err(ErrorKind::Unsupported.because(format!(
+                "a buffer needs {bytes} bytes and the device's largest is {limit} \
+                 (CL_DEVICE_MAX_MEM_ALLOC_SIZE); try a smaller size"
+            )));
+        }
+        let action = format!("allocate {bytes} bytes");
+        let memory = if session.info.is_cpu && bytes >= HUGE_PAGE {
+            on_huge_pages(session, bytes)
+        } else {
+            // Mapping such a buffer is how drivers offer pinned memory.
+            let pinned = if place == Place::Host { CL_MEM_ALLOC_HOST_PTR } else { 0 };
+            // SAFETY: no host pointer is passed.
+            unsafe {
+                Memory::create(&session.context, CL_MEM_READ_WRITE | pinned, bytes, ptr::null_mut())
+            }
+        };
+        let memory = memory.or_cannot(&action)?;
+        let mut buffer =
+            Self { parts: RefCell::default(), memory, mapping: None, session: Rc::clone(session) };
+        if place == Place::Host {
+            let (queue, access) = (&session.queue, CL_MAP_READ | CL_MAP_WRITE);
+            let mut start = ptr::null_mut();
+            // SAFETY: the range is the whole buffer.
+            unsafe {
+                queue.enqueue_map_buffer(
+                    &buffer.memory,
+                    CL_BLOCKING,
+                    access,
+                    0,
+                    bytes,
+                    &mut start,
+                    &[],
+                )
+            }
+            .or_cannot(&action)?;
+            buffer.mapping = Some(start.cast());
+        } else {
+            // Drivers allocate at first use, which is when they report that they cannot.
+            buffer.write(0, &[0])?;
+        }
+        Ok(buffer)
+    }
+
+    /// The whole of a [`Place::Device`] buffer.
+    pub fn on_device(&self) -> Result<cl_mem> {
+        match self.mapping {
+            None => Ok(self.memory.get()),
+            Some(_) => Err(ErrorKind::Failed
+                .because("only `@upload` and `@download` can use a buffer in host memory")),
+        }
+    }
+
+    /// The start of a [`Place::Host`] buffer.
+    pub fn on_host(&self) -> Result<*mut u8> {
+        self.mapping.ok_or_else(|| {
+            ErrorKind::Failed.because(
+                "the source of `@upload` and the destination of `@download` must be in host memory",
+            )
+        })
+    }
+
+    /// A memory object that starts at `offset`, and lives as long as this buffer.
+    pub fn part(&self, offset: usize, bytes: usize) -> Result<cl_mem> {
+        let whole = self.on_device()?;
+        if offset == 0 {
+            return Ok(whole);
+        }
+        match self.parts.borrow_mut().entry((offset, bytes)) {
+            Entry::Occupied(part) => Ok(part.get().get()),
+            Entry::Vacant(slot) => {
+                // SAFETY: the driver checks the range and its alignment. It allows no empty range.
+                let part = unsafe { self.memory.create_sub_buffer(0, offset, bytes.max(1)) };
+                let action = format!("make a sub-buffer at byte {offset}");
+                Ok(slot.insert(part.or_cannot(&action)?).get())
+            }
+        }
+    }
+
+    pub fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
+        let (queue, memory) = (self.session.queue.get(), self.memory.get());
+        let (from, bytes) = (data.as_ptr(), data.len());
+        if let Some(start) = self.mapping {
+            // SAFETY: the caller keeps the range inside the buffer, and the queue is idle.
+            unsafe { start.add(offset).copy_from_nonoverlapping(from, bytes) };
+            return Ok(());
+        }
+        // SAFETY: the call blocks until it no longer needs `data`.
+        let written = unsafe {
+            enqueue_write_buffer(
+                queue,
+                memory,
+                CL_BLOCKING,
+                offset,
+                bytes,
+                from.cast(),
+                0,
+                ptr::null(),
+            )
+        };
+        // A blocking write may return before the data has reached the device.
+        written.map(Event::new).or_cannot("write a buffer")?.wait().or_cannot("write a buffer")
+    }
+
+    pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
+        let (queue, memory) = (self.session.queue.get(), self.memory.get());
+        let (to, bytes) = (into.as_mut_ptr(), into.len());
+        if let Some(start) = self.mapping {
+            // SAFETY: the caller keeps the range inside the buffer, and the queue is idle.
+            unsafe { start.add(offset).copy_to_nonoverlapping(to, bytes) };
+            return Ok(());
+        }
+        // SAFETY: the call blocks until `into` is filled.
+        let read = unsafe {
+            enqueue_read_buffer(
+                queue,
+                memory,
+                CL_BLOCKING,
+                offset,
+                bytes,
+                to.cast(),
+                0,
+                ptr::null(),
+            )
+        };
+        read.map(Event::new).map(drop).or_fault()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(start) = self.mapping {
+            let queue = &self.session.queue;
+            // SAFETY: this is the buffer's one mapping, and whatever used it held the buffer.
+            let unmapped =
+                unsafe { queue.enqueue_unmap_mem_object(self.memory.get(), start.cast(), &[]) };
+            // This fails only after a fault, which has been reported.
+            let _ = unmapped.and_then(|event| event.wait());
+        }
+    }
+}
+
+/// A CPU driver takes its memory from `malloc`, which gets small pages where transparent huge
+/// pages are on request only. Kernels would then pay for TLB misses that native code avoids.
+fn on_huge_pages(session: &Session, bytes: usize) -> opencl3::Result<Memory> {
+    extern "C" fn unmap(_: cl_mem, pages: *mut c_void) {
+        // SAFETY: the driver calls this once, with the box below, when it is done with the pages.
+        drop(unsafe { Box::from_raw(pages.cast::<MmapMut>()) });
+    }
+
+    let mut pages = MmapMut::map_anon(bytes + HUGE_PAGE)
+        .map_err(|_| opencl3::error_codes::CL_OUT_OF_HOST_MEMORY)?;
+    // Without huge pages the memory still serves.
+    let _ = pages.advise(Advice::HugePage);
+    let skipped = pages.as_ptr().align_offset(HUGE_PAGE);
+    let start = pages[skipped..].as_mut_ptr().cast();
+    let flags = CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR;
+    // SAFETY: `bytes` bytes follow `start`, and stay mapped until the driver calls `unmap`.
+    unsafe {
+        let memory = Memory::create(&session.context, flags, bytes, start)?;
+        let pages = Box::into_raw(Box::new(pages));
+        set_mem_object_destructor_callback(memory.get(), unmap, pages.cast())?;
+        Ok(memory)
+    }
+}

@@ -1,0 +1,109 @@
+//! An open device: its context, its one in-order queue and its limits.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use benchrun_api::{Arg, DeviceInfo, Kernel, Launch, Place, Result, Signature, Type, View};
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
+use opencl3::context::Context;
+
+use crate::buffer::Buffer;
+use crate::discover::Found;
+use crate::error::Status;
+use crate::launch::Binder;
+use crate::program::Program;
+use crate::routines;
+use crate::sequence::Sequence;
+
+/// What to evict where the cache's size is unknown, as it is on every GPU.
+const BLIND_EVICTION_BYTES: u64 = 256 << 20;
+
+/// What buffers and sequences share with their device, and keep alive.
+pub struct Session {
+    pub queue: CommandQueue,
+    pub context: Context,
+    pub id: opencl3::device::Device,
+    pub info: DeviceInfo,
+}
+
+pub struct Device {
+    pub session: Rc<Session>,
+    eviction: RefCell<Option<Sequence>>,
+}
+
+impl Device {
+    pub fn open(Found { id, info }: Found) -> Result<Self> {
+        let context = Context::from_device(&id).or_cannot("open the device")?;
+        let queue = CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)
+            .or_cannot("make a queue")?;
+        Ok(Self { session: Rc::new(Session { queue, context, id, info }), eviction: None.into() })
+    }
+
+    fn prepare_eviction(&self) -> Result<Sequence> {
+        use benchrun_api::Device;
+        let info = &self.session.info;
+        let wanted = if info.cache_bytes > 0 { 2 * info.cache_bytes } else { BLIND_EVICTION_BYTES };
+        let program = self.build(include_str!("evict.cl"), &[], &["evict"])?;
+        let group_size = self.signature(&program, "evict")?.max_group_size.min(256);
+        let group_bytes = group_size * Type::U64.bytes() as u64;
+        let groups = wanted.div_ceil(group_bytes).min(info.max_allocation_bytes / group_bytes);
+        let bytes = (groups * group_bytes) as usize;
+        let buffer = Rc::new(self.allocate(bytes, Place::Device)?);
+        let launch = Launch {
+            program: Some(Rc::new(program)),
+            entry: "evict".into(),
+            args: vec![Arg::Buffer(View { buffer, offset: 0, bytes, ty: Type::U64 })],
+            groups: [groups, 1, 1],
+            group_size: [group_size, 1, 1],
+            local_bytes: 0,
+        };
+        self.prepare(&[launch], None)
+    }
+}
+
+impl benchrun_api::Device for Device {
+    type Buffer = Buffer;
+    type Program = Program;
+    type Kernel = Sequence;
+
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Buffer> {
+        Buffer::allocate(&self.session, bytes.max(1), place)
+    }
+
+    fn write(&self, buffer: &Buffer, offset: usize, data: &[u8]) -> Result<()> {
+        buffer.write(offset, data)
+    }
+
+    fn read(&self, buffer: &Buffer, offset: usize, into: &mut [u8]) -> Result<()> {
+        buffer.read(offset, into)
+    }
+
+    fn build(&self, source: &str, flags: &[&str], entries: &[&str]) -> Result<Program> {
+        Program::build(&self.session, source, flags, entries)
+    }
+
+    fn signature(&self, program: &Program, entry: &str) -> Result<Signature> {
+        Ok(program.entry(&self.session, entry)?.signature())
+    }
+
+    fn prepare(&self, launches: &[Launch<Self>], _threads: Option<usize>) -> Result<Sequence> {
+        let mut binder = Binder::new(&self.session)?;
+        let mut commands = Vec::new();
+        for launch in launches {
+            match &launch.program {
+                Some(program) => commands.push(binder.bind(program, launch)?),
+                None => commands.extend(routines::prepare(launch)?),
+            }
+        }
+        Ok(Sequence::new(&self.session, commands))
+    }
+
+    fn evict_cache(&self) -> Result<()> {
+        if self.session.info.simulated {
+            return Ok(());
+        }
+        let mut slot = self.eviction.borrow_mut();
+        let eviction = slot.take().map_or_else(|| self.prepare_eviction(), Ok)?;
+        slot.insert(eviction).run().map(drop)
+    }
+}

@@ -1,0 +1,126 @@
+//! Compiles source, and asks the driver what its entries take.
+
+use benchrun_api::{ErrorKind, Parameter, ParameterKind, Result, Signature};
+use opencl3::error_codes::{
+    CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS, CL_INVALID_KERNEL_NAME, ClError,
+};
+use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE, Kernel};
+
+use crate::device::Session;
+use crate::error::Status;
+use crate::type_names::Typedefs;
+
+pub struct Program {
+    compiled: opencl3::program::Program,
+    typedefs: Typedefs,
+}
+
+/// A fresh kernel object, and its limits.
+pub struct Entry {
+    pub kernel: Kernel,
+    /// `None` stands for a `__local` pointer.
+    pub parameters: Vec<Option<Parameter>>,
+    pub max_group_size: u64,
+    /// From `reqd_work_group_size`.
+    pub required_group_size: Option<[u64; 3]>,
+    /// Without the memory behind `__local` pointers.
+    pub local_bytes: u64,
+}
+
+impl Program {
+    pub fn build(
+        session: &Session,
+        source: &str,
+        flags: &[&str],
+        entries: &[&str],
+    ) -> Result<Self> {
+        // A length of 0 tells the driver to look for a NUL, which a Rust string lacks.
+        let text = format!("{source}\n");
+        let mut compiled = opencl3::program::Program::create_from_source(&session.context, &text)
+            .or_cannot("load the source")?;
+        let flags = flags.join(" ");
+        match compiled.build(&[session.id.id()], &format!("-cl-kernel-arg-info {flags}")) {
+            Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
+                return Err(ErrorKind::Build.because(format!(
+                    "the OpenCL compiler does not accept `{flags}`; check the kernel's `flags`"
+                )));
+            }
+            Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => {
+                let log =
+                    compiled.get_build_log(session.id.id()).or_cannot("read the build log")?;
+                return Err(ErrorKind::Build.because(log.trim()));
+            }
+            other => other.or_cannot("build the program")?,
+        }
+        let program = Self { compiled, typedefs: Typedefs::of(source) };
+        entries.iter().try_for_each(|name| program.kernel(name).map(drop))?;
+        Ok(program)
+    }
+
+    fn kernel(&self, name: &str) -> Result<Kernel> {
+        let created = Kernel::create(&self.compiled, name);
+        if let Err(ClError(CL_INVALID_KERNEL_NAME)) = created {
+            // PoCL lists garbage for a program with no kernels.
+            let names = match self.compiled.get_num_kernels() {
+                Ok(0) => "none; mark an entry with `kernel`".into(),
+                _ => format!("`{}`", self.compiled.kernel_names().replace(';', "`, `")),
+            };
+            return Err(ErrorKind::Build
+                .because(format!("the source has no entry `{name}`; it has {names}")));
+        }
+        created.or_cannot(&format!("load `{name}`"))
+    }
+
+    pub fn entry(&self, session: &Session, name: &str) -> Result<Entry> {
+        let kernel = self.kernel(name)?;
+        let (id, action) = (session.id.id(), &format!("describe `{name}`"));
+        let parameters = (0..kernel.num_args().or_cannot(action)?)
+            .map(|index| self.parameter(&kernel, index, action))
+            .collect::<Result<_>>()?;
+        let required_group_size = match kernel.get_compile_work_group_size(id).or_cannot(action)?[..]
+        {
+            [x, y, z] if x > 0 => Some([x, y, z].map(|size| size as u64)),
+            _ => None,
+        };
+        // A kernel is compiled to fit the size that it requires, though a driver may report less.
+        let max_group_size = match required_group_size {
+            Some(size) => size.into_iter().fold(1, u64::saturating_mul),
+            None => kernel.get_work_group_size(id).or_cannot(action)? as u64,
+        };
+        Ok(Entry {
+            parameters,
+            max_group_size: max_group_size.min(session.info.max_group_size),
+            required_group_size,
+            local_bytes: kernel.get_local_mem_size(id).or_cannot(action)?,
+            kernel,
+        })
+    }
+
+    fn parameter(&self, kernel: &Kernel, index: u32, action: &str) -> Result<Option<Parameter>> {
+        let name = kernel.get_arg_name(index).or_cannot(action)?;
+        let type_name = kernel.get_arg_type_name(index).or_cannot(action)?;
+        let is_image = type_name.starts_with("image") && type_name.ends_with("_t");
+        if is_image || type_name == "sampler_t" {
+            return Err(ErrorKind::Unsupported.because(format!(
+                "parameter `{name}` has the type {type_name}; use buffers and numbers only"
+            )));
+        }
+        let (kind, ty) = match kernel.get_arg_address_qualifier(index).or_cannot(action)? {
+            CL_KERNEL_ARG_ADDRESS_LOCAL => return Ok(None),
+            CL_KERNEL_ARG_ADDRESS_PRIVATE => {
+                (ParameterKind::Value, self.typedefs.scalar(&type_name))
+            }
+            _ => (ParameterKind::Pointer, self.typedefs.element(type_name.trim_end_matches('*'))),
+        };
+        Ok(Some(Parameter { name, kind, ty }))
+    }
+}
+
+impl Entry {
+    pub fn signature(&self) -> Signature {
+        Signature {
+            parameters: self.parameters.iter().flatten().cloned().collect(),
+            max_group_size: self.max_group_size,
+        }
+    }
+}

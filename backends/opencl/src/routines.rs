@@ -1,0 +1,150 @@
+//! The entries that need no source. A vendor library's routine is one more [`Command`], and one
+//! more arm of [`prepare`].
+#![allow(unsafe_code)]
+
+use std::ptr;
+
+use benchrun_api::{ErrorKind, Launch, Result, Scalar, Type, View};
+use cl3::command_queue::{
+    enqueue_copy_buffer, enqueue_fill_buffer, enqueue_read_buffer, enqueue_write_buffer,
+};
+use opencl3::command_queue::CommandQueue;
+use opencl3::event::Event;
+use opencl3::types::CL_NON_BLOCKING;
+
+use crate::buffer::Buffer;
+use crate::device::Device;
+use crate::error::Status;
+use crate::sequence::Command;
+
+/// `None` if there is nothing to do, since OpenCL refuses an empty range.
+pub fn prepare(launch: &Launch<Device>) -> Result<Option<Box<dyn Command>>> {
+    let command: Box<dyn Command> = match launch.entry.as_str() {
+        "@fill" => Box::new(Fill::new(launch)?),
+        "@copy" => Box::new(Transfer::new(launch, Route::OnDevice)?),
+        "@upload" => Box::new(Transfer::new(launch, Route::ToDevice)?),
+        "@download" => Box::new(Transfer::new(launch, Route::ToHost)?),
+        other => {
+            return Err(ErrorKind::Failed.because(format!(
+                "the opencl plugin has no routine `{other}`; give the kernel a `source`, or use \
+                 `@fill`, `@copy`, `@upload` or `@download`"
+            )));
+        }
+    };
+    Ok((launch.buffer(0)?.bytes > 0).then_some(command))
+}
+
+struct Fill {
+    to: View<Buffer>,
+    pattern: Vec<u8>,
+}
+
+impl Fill {
+    fn new(launch: &Launch<Device>) -> Result<Self> {
+        let (to, value) = (launch.buffer(0)?.clone(), launch.scalar(1)?);
+        let is_float = |ty| matches!(ty, Type::F32 | Type::F64);
+        // An integer may come as an `i64`, whose low bytes are the narrower value.
+        if value.ty != to.ty && (value.ty != Type::I64 || is_float(to.ty)) {
+            return Err(ErrorKind::Failed.because("`@fill` needs a value of its buffer's type"));
+        }
+        Ok(Self { pattern: Scalar { ty: to.ty, ..value }.to_bytes(), to })
+    }
+}
+
+impl Command for Fill {
+    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        let (to, View { offset, bytes, .. }) = (self.to.buffer.on_device()?, &self.to);
+        let (pattern, width) = (self.pattern.as_ptr().cast(), self.pattern.len());
+        // SAFETY: the driver copies the pattern at once, and checks the range.
+        unsafe {
+            enqueue_fill_buffer(queue.get(), to, pattern, width, *offset, *bytes, 0, ptr::null())
+        }
+        .map(Event::new)
+        .or_cannot("fill a buffer")
+    }
+}
+
+#[derive(PartialEq)]
+enum Route {
+    OnDevice,
+    ToDevice,
+    ToHost,
+}
+
+struct Transfer {
+    to: View<Buffer>,
+    from: View<Buffer>,
+    route: Route,
+}
+
+impl Transfer {
+    fn new(launch: &Launch<Device>, route: Route) -> Result<Self> {
+        let (to, from) = (launch.buffer(0)?.clone(), launch.buffer(1)?.clone());
+        if from.bytes < to.bytes {
+            return Err(ErrorKind::Failed.because(format!(
+                "the source of `{}` has {} bytes, too few for a destination of {}",
+                launch.entry, from.bytes, to.bytes
+            )));
+        }
+        Ok(Self { to, from, route })
+    }
+}
+
+impl Command for Transfer {
+    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        let Self { to, from, route } = self;
+        let (queue, bytes, none) = (queue.get(), to.bytes, ptr::null());
+        // SAFETY: both views hold `bytes` bytes, and a sequence keeps its commands until the queue
+        // has finished.
+        let event = unsafe {
+            match route {
+                Route::OnDevice => {
+                    let (source, target) = (from.buffer.on_device()?, to.buffer.on_device()?);
+                    enqueue_copy_buffer(
+                        queue,
+                        source,
+                        target,
+                        from.offset,
+                        to.offset,
+                        bytes,
+                        0,
+                        none,
+                    )
+                }
+                Route::ToDevice => {
+                    let host = from.buffer.on_host()?.add(from.offset).cast();
+                    let device = to.buffer.on_device()?;
+                    enqueue_write_buffer(
+                        queue,
+                        device,
+                        CL_NON_BLOCKING,
+                        to.offset,
+                        bytes,
+                        host,
+                        0,
+                        none,
+                    )
+                }
+                Route::ToHost => {
+                    let host = to.buffer.on_host()?.add(to.offset).cast();
+                    let device = from.buffer.on_device()?;
+                    enqueue_read_buffer(
+                        queue,
+                        device,
+                        CL_NON_BLOCKING,
+                        from.offset,
+                        bytes,
+                        host,
+                        0,
+                        none,
+                    )
+                }
+            }
+        };
+        event.map(Event::new).or_cannot("copy a buffer")
+    }
+
+    fn may_block(&self) -> bool {
+        self.route != Route::OnDevice
+    }
+}

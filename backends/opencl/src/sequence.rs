@@ -1,0 +1,124 @@
+//! Runs and times a prepared sequence of commands.
+#![allow(unsafe_code)]
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use benchrun_api::{Kernel, Result, Span};
+use opencl3::command_queue::CommandQueue;
+use opencl3::event::{CL_COMPLETE, Event, create_user_event, set_user_event_status};
+
+use crate::device::Session;
+use crate::error::Status;
+
+/// The most commands that wait behind a [`Gate`]. A driver's queue is finite, and an enqueue that
+/// waited for room in a held queue would wait for ever.
+const MAX_HELD: usize = 256;
+
+/// One step of a sequence. It owns whatever the device uses while it runs.
+pub trait Command {
+    /// Returns without waiting for the device. The event spans all of the command's work.
+    fn enqueue(&self, queue: &CommandQueue) -> Result<Event>;
+
+    /// Whether a driver might wait for the device in `enqueue` all the same.
+    fn may_block(&self) -> bool {
+        false
+    }
+}
+
+pub struct Sequence {
+    commands: Vec<Box<dyn Command>>,
+    /// Whether to queue commands before the first may start, so that a GPU never waits for the
+    /// host inside a span. On a CPU the host's work is part of the cost either way.
+    pub hold_queue: bool,
+    session: Rc<Session>,
+}
+
+/// The events of the first command and, if there are more, of the last.
+type Ends = (Option<Event>, Option<Event>);
+
+impl Sequence {
+    pub fn new(session: &Rc<Session>, commands: Vec<Box<dyn Command>>) -> Self {
+        let is_gpu = !session.info.is_cpu && !session.info.simulated;
+        let hold_queue = is_gpu && !commands.iter().any(|command| command.may_block());
+        Self { commands, hold_queue, session: Rc::clone(session) }
+    }
+
+    fn enqueue(&self, repeats: u32, mut gate: Option<Gate>) -> Result<Ends> {
+        let (mut first, mut last) = (None, None);
+        for (index, command) in (0..repeats).flat_map(|_| &self.commands).enumerate() {
+            if index == MAX_HELD {
+                drop(gate.take());
+            }
+            let end = if index == 0 { &mut first } else { &mut last };
+            *end = Some(command.enqueue(&self.session.queue)?);
+        }
+        Ok((first, last))
+    }
+
+    /// Also returns the host's seconds.
+    fn complete(&self, repeats: u32, gate: Option<Gate>) -> Result<(Ends, f64)> {
+        let start = Instant::now();
+        let ends = self.enqueue(repeats, gate);
+        // Even after a refusal, no command may outlive the memory that it uses.
+        self.session.queue.finish().or_fault()?;
+        let seconds = start.elapsed().as_secs_f64();
+        let (first, last) = ends?;
+        // `clFinish` need not report a command that failed.
+        for event in first.iter().chain(&last) {
+            let status = event.command_execution_status().or_fault()?.0;
+            if status < 0 { Err(status) } else { Ok(()) }.or_fault()?;
+        }
+        Ok(((first, last), seconds))
+    }
+}
+
+impl Kernel for Sequence {
+    fn run(&mut self) -> Result<f64> {
+        Ok(self.complete(1, None)?.1)
+    }
+
+    fn time(&mut self, repeats: u32) -> Result<Span> {
+        let gate = self.hold_queue.then(|| Gate::close(&self.session)).transpose()?;
+        let ((first, last), wall_seconds) = self.complete(repeats, gate)?;
+        let mut nanoseconds = 0;
+        if let Some(first) = &first {
+            let action = "read the device's clock";
+            let start = first.profiling_command_start().or_cannot(action)?;
+            let end = last.as_ref().unwrap_or(first).profiling_command_end().or_cannot(action)?;
+            nanoseconds = end.saturating_sub(start);
+        }
+        Ok(Span {
+            seconds: nanoseconds as f64 * 1e-9,
+            wall_seconds: (!self.hold_queue).then_some(wall_seconds),
+            throttled: false,
+        })
+    }
+}
+
+/// Holds back the commands queued after it until it is dropped.
+struct Gate<'a> {
+    event: Event,
+    queue: &'a CommandQueue,
+}
+
+impl<'a> Gate<'a> {
+    fn close(session: &'a Session) -> Result<Self> {
+        let action = "hold the queue";
+        let event = Event::new(create_user_event(session.context.get()).or_cannot(action)?);
+        let gate = Self { event, queue: &session.queue };
+        // SAFETY: the event is of the queue's context, and dropping the gate completes it.
+        unsafe { gate.queue.enqueue_barrier_with_wait_list(&[gate.event.get()]) }
+            .or_cannot(action)?;
+        Ok(gate)
+    }
+}
+
+impl Drop for Gate<'_> {
+    fn drop(&mut self) {
+        // A driver may keep commands on the host until a flush. Whatever makes either call fail
+        // also fails the wait that follows.
+        let _ = self.queue.flush();
+        let _ = set_user_event_status(self.event.get(), CL_COMPLETE);
+    }
+}

@@ -1,0 +1,114 @@
+//! Turns the type names of kernel parameters into types.
+//!
+//! Drivers report a parameter's type as it is written, so `T` must be looked up in the source.
+
+use benchrun_api::Type;
+
+/// Deeper chains of typedefs than this are taken for cycles.
+const MAX_DEPTH: usize = 8;
+
+/// A source's declarations of the form `typedef WORDS NAME;`, as name and meaning.
+pub struct Typedefs(Vec<(String, String)>);
+
+impl Typedefs {
+    pub fn of(source: &str) -> Self {
+        let code = without_comments(source).replace(';', " ; ");
+        let words: Vec<_> = code.split_whitespace().collect();
+        let typedefs = words.split(|word| *word == ";").filter_map(|statement| {
+            let keyword = statement.iter().rposition(|word| *word == "typedef")?;
+            let (name, meaning) = statement[keyword + 1..].split_last()?;
+            Some((name.to_string(), meaning.join(" ")))
+        });
+        Self(typedefs.collect())
+    }
+
+    /// The type of a value. `None` for a vector or a struct.
+    pub fn scalar(&self, name: &str) -> Option<Type> {
+        self.resolve(name, 0).filter(|(_, is_vector)| !is_vector).map(|(ty, _)| ty)
+    }
+
+    /// The type of a scalar, or of a vector's elements.
+    pub fn element(&self, name: &str) -> Option<Type> {
+        self.resolve(name, 0).map(|(ty, _)| ty)
+    }
+
+    fn resolve(&self, name: &str, depth: usize) -> Option<(Type, bool)> {
+        let is_qualifier = |word: &&str| ["const", "volatile"].contains(word);
+        let words: Vec<_> = name.split_whitespace().filter(|word| !is_qualifier(word)).collect();
+        let name = words.join(" ");
+        if let Some(found) = built_in(&name) {
+            return Some(found);
+        }
+        // The preprocessor may have chosen among several, so they must agree.
+        let mut meanings = (self.0.iter())
+            .filter(|(alias, _)| depth < MAX_DEPTH && *alias == name)
+            .map(|(_, meaning)| self.resolve(meaning, depth + 1));
+        let first = meanings.next()?;
+        first.filter(|_| meanings.all(|other| other == first))
+    }
+}
+
+/// The element type, and whether `name` is a vector of them.
+fn built_in(name: &str) -> Option<(Type, bool)> {
+    let element = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let lanes = &name[element.len()..];
+    let ty = match element {
+        "char" | "signed char" => Type::I8,
+        "uchar" | "unsigned char" => Type::U8,
+        "short" => Type::I16,
+        "ushort" | "unsigned short" => Type::U16,
+        "int" | "signed int" => Type::I32,
+        "uint" | "unsigned int" | "unsigned" => Type::U32,
+        "long" | "long long" => Type::I64,
+        "ulong" | "unsigned long" | "unsigned long long" => Type::U64,
+        "float" => Type::F32,
+        "double" => Type::F64,
+        _ => return None,
+    };
+    ["", "2", "3", "4", "8", "16"].contains(&lanes).then_some((ty, !lanes.is_empty()))
+}
+
+fn without_comments(mut source: &str) -> String {
+    let mut code = String::new();
+    while let Some((before, after)) = source.split_once('/') {
+        code.push_str(before);
+        let end = match after.chars().next() {
+            Some('/') => "\n",
+            Some('*') => "*/",
+            _ => {
+                code.push('/');
+                source = after;
+                continue;
+            }
+        };
+        code.push(' ');
+        source = after[1..].split_once(end).map_or("", |(_, rest)| rest);
+    }
+    code + source
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn typedefs_resolve_through_each_other_and_not_through_comments() {
+        let names = Typedefs::of(
+            "typedef unsigned int T;\n// typedef float T;\n#line 1 \"a/b.cl\"\n\
+             typedef const T index; /* typedef long index; */ typedef double2 pair;",
+        );
+        assert_eq!(names.scalar("index"), Some(Type::U32));
+        assert_eq!((names.scalar("pair"), names.element("pair")), (None, Some(Type::F64)));
+    }
+
+    #[test]
+    fn what_is_ambiguous_or_not_a_number_is_unknown() {
+        let names = Typedefs::of(
+            "#if A\ntypedef float real;\n#else\ntypedef double real;\n#endif\n\
+             typedef a b; typedef b a; typedef float *pointer; typedef struct { int x; } point;",
+        );
+        for name in ["real", "a", "pointer", "point", "uint64", "half"] {
+            assert_eq!(names.element(name), None, "{name}");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What Linux says about the processor and memory. Everything particular to Linux is here.
+
+use std::collections::HashMap;
+use std::{env, fs, thread};
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+/// The CPUs that the affinity mask and any cgroup quota allow.
+pub fn threads() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub fn allowed_cpus() -> Vec<usize> {
+    let Ok(allowed) = sched_getaffinity(None) else { return Vec::new() };
+    (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).collect()
+}
+
+/// Keeps the calling thread on one CPU. A refusal costs only steadiness, so it is ignored.
+pub fn pin_to(cpu: usize) {
+    let mut only = CpuSet::new();
+    only.set(cpu);
+    let _ = sched_setaffinity(None, &only);
+}
+
+/// Asks for huge pages, which a kernel built without them refuses harmlessly.
+pub fn prefer_huge_pages(map: &memmap2::MmapMut, start: usize, bytes: usize) {
+    let _ = map.advise_range(memmap2::Advice::HugePage, start, bytes);
+}
+
+pub fn processor_name() -> String {
+    cpu_field("model name").unwrap_or_else(|| format!("{} processor", env::consts::ARCH))
+}
+
+pub fn memory_bytes() -> u64 {
+    let info = rustix::system::sysinfo();
+    (info.totalram as u64).saturating_mul(info.mem_unit.into())
+}
+
+/// The sum of the last-level caches that the allowed CPUs use: a Zen has one per core complex.
+pub fn cache_bytes() -> Option<usize> {
+    let last_level = |cpu: usize| {
+        (0..8).rev().find_map(|index| {
+            let folder = format!("/sys/devices/system/cpu/cpu{cpu}/cache/index{index}");
+            let read = |name| fs::read_to_string(format!("{folder}/{name}")).ok();
+            let kibibytes: usize = read("size")?.trim().strip_suffix('K')?.parse().ok()?;
+            Some((read("shared_cpu_list")?, kibibytes << 10))
+        })
+    };
+    let caches: HashMap<_, _> = allowed_cpus().into_iter().filter_map(last_level).collect();
+    Some(caches.values().sum()).filter(|bytes| *bytes > 0)
+}
+
+/// Whether a gather instruction beats separate loads. AMD's are microcoded, and so are Intel's
+/// once patched against gather data sampling.
+pub fn gathers_are_fast() -> bool {
+    let sampling =
+        fs::read_to_string("/sys/devices/system/cpu/vulnerabilities/gather_data_sampling");
+    cpu_field("vendor_id").is_some_and(|vendor| vendor == "GenuineIntel")
+        && !sampling.is_ok_and(|status| status.starts_with("Mitigation"))
+}
+
+fn cpu_field(name: &str) -> Option<String> {
+    fs::read_to_string("/proc/cpuinfo").ok()?.lines().find_map(|line| {
+        let (key, value) = line.split_once(':')?;
+        (key.trim() == name).then(|| value.trim().to_owned())
+    })
+}

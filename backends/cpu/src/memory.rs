@@ -1,0 +1,124 @@
+//! Buffers, and the typed slices of them that routines work on.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use benchrun_api::{ErrorKind, Result};
+use memmap2::MmapMut;
+
+use crate::element::Element;
+use crate::host;
+
+pub const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// From this size, small pages would land unevenly on the second-level cache's sets.
+const HUGE_FROM_BYTES: usize = 256 << 10;
+
+/// Buffers that start alike within a page compete for cache sets, and a load from one waits on
+/// stores to another. Multiples of this step visit all sixteen 256-byte offsets in a page.
+const STAGGER_STEP: usize = 4096 + 3 * 256;
+const STAGGER_STEPS: usize = 16;
+
+/// A range of an anonymous mapping. The mapping's lock is never contended: it is what lets
+/// several launches hold one buffer and each borrow it in turn.
+pub struct Buffer {
+    map: Arc<RwLock<MmapMut>>,
+    range: Range<usize>,
+}
+
+impl Buffer {
+    pub fn new(bytes: usize) -> Result<Self> {
+        static ALLOCATED: AtomicUsize = AtomicUsize::new(0);
+        let stagger = ALLOCATED.fetch_add(1, Ordering::Relaxed) % STAGGER_STEPS * STAGGER_STEP;
+        let huge = bytes >= HUGE_FROM_BYTES;
+        let slack = if huge { 2 * HUGE_PAGE } else { 0 };
+        let map = MmapMut::map_anon(bytes.saturating_add(stagger + slack)).map_err(|error| {
+            ErrorKind::Unsupported
+                .because(format!("cannot map {bytes} bytes: {error}; use a smaller size"))
+        })?;
+        let mut start = 0;
+        if huge {
+            start = map.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+            host::prefer_huge_pages(&map, start, (stagger + bytes).next_multiple_of(HUGE_PAGE));
+        }
+        start += stagger;
+        Ok(Self { map: Arc::new(RwLock::new(map)), range: start..start + bytes })
+    }
+
+    pub fn part(&self, offset: usize, bytes: usize) -> Self {
+        assert!(offset + bytes <= self.range.len(), "a view reaches past its buffer");
+        let start = self.range.start + offset;
+        Self { map: Arc::clone(&self.map), range: start..start + bytes }
+    }
+
+    /// Whether both are parts of one allocation, so that neither can be written while the other
+    /// is borrowed.
+    pub fn aliases(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.map, &other.map)
+    }
+
+    pub fn read<T>(&self) -> Reading<'_, T> {
+        self.typed(self.map.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn write<T>(&self) -> Writing<'_, T> {
+        self.typed(self.map.write().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn typed<G, T>(&self, guard: G) -> Borrowed<G, T> {
+        Borrowed { guard, range: self.range.clone(), element: PhantomData }
+    }
+}
+
+pub type Reading<'a, T> = Borrowed<RwLockReadGuard<'a, MmapMut>, T>;
+pub type Writing<'a, T> = Borrowed<RwLockWriteGuard<'a, MmapMut>, T>;
+
+/// A locked buffer, which dereferences to a slice of `T`.
+pub struct Borrowed<G, T> {
+    guard: G,
+    range: Range<usize>,
+    element: PhantomData<T>,
+}
+
+impl<G: Deref<Target = MmapMut>, T: Element> Deref for Borrowed<G, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(&self.guard[self.range.clone()])
+    }
+}
+
+impl<G: DerefMut<Target = MmapMut>, T: Element> DerefMut for Borrowed<G, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut self.guard[self.range.clone()])
+    }
+}
+
+/// A slice that all threads read and write at scattered places. Its relaxed atomics compile to
+/// plain moves, and what one parallel step wrote is visible in the next.
+pub struct Shared<'a, T: Element>(&'a [T::Atomic]);
+
+impl<'a, T: Element> Shared<'a, T> {
+    pub fn new(slice: &'a mut [T]) -> Self {
+        const { assert!(size_of::<T>() == size_of::<T::Atomic>()) };
+        let first = slice.as_mut_ptr().cast::<T::Atomic>();
+        assert!(first.is_aligned());
+        // SAFETY: size and alignment are checked above, any bits are valid for both an element and
+        // an atomic integer, and the exclusive borrow keeps other accesses out for `'a`.
+        Self(unsafe { std::slice::from_raw_parts(first, slice.len()) })
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> T {
+        T::load(&self.0[index])
+    }
+
+    #[inline(always)]
+    pub fn set(&self, index: usize, value: T) {
+        value.store(&self.0[index]);
+    }
+}

@@ -1,0 +1,76 @@
+//! The routines that kernel tables name as entries.
+//!
+//! A routine is a generic function that takes a [`Team`](crate::team::Team) and then the launch's
+//! arguments in order: `&[T]` for an input, `&mut [T]` for an output or scratch, `usize` for a
+//! count, and `T` for a number. To add one, write it and give it a line in [`bind`]. It runs many
+//! times on the same buffers, so it must not depend on what its outputs hold.
+
+mod spmv;
+mod sptrsv;
+pub mod transfer;
+
+use benchrun_api::{Error, ErrorKind, Launch, Result};
+
+use crate::Cpu;
+use crate::bind::{Call, Refusal, Routine, describe};
+
+/// Tries the entry's function at each of its types, and takes the first that the arguments fit.
+macro_rules! registry {
+    ($launch:ident; $($entry:pat => $module:ident::$function:ident for $($ty:ty),+;)*) => {
+        match $launch.entry.as_str() {
+            $($entry => {
+                let tried = [$(Routine::bind($module::$function::<$ty>, &$launch.args)),+];
+                first_fit($launch, tried)
+            })*
+            entry => Err(ErrorKind::Unsupported.because(format!(
+                "the cpu plugin has no routine `{entry}`; check the kernel table's `entry`"
+            ))),
+        }
+    };
+}
+
+pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
+    registry! { launch;
+        "@fill" => transfer::fill for i8, u8, i16, u16, i32, u32, i64, u64, f32, f64;
+        "@copy" | "@upload" | "@download" =>
+            transfer::copy for i8, u8, i16, u16, i32, u32, i64, u64, f32, f64;
+        "spmv_csr" => spmv::csr for f32, f64;
+        "spmv_coo" => spmv::coo for f32, f64;
+        "spmv_ell" => spmv::ell for f32, f64;
+        "spmv_hyb" => spmv::hyb for f32, f64;
+        "spmv_sliced_ell" => spmv::sliced_ell for f32, f64;
+        "sptrsv_csr" => sptrsv::csr for f32, f64;
+        "sptrsv_levels" => sptrsv::levels for f32, f64;
+    }
+}
+
+fn first_fit(
+    launch: &Launch<Cpu>,
+    tried: impl IntoIterator<Item = std::result::Result<Call, Refusal>>,
+) -> Result<Call> {
+    let refuse = |why: String| ErrorKind::Failed.because(format!("`{}` {why}", launch.entry));
+    let mut forms = Vec::new();
+    for outcome in tried {
+        match outcome {
+            Ok(call) => return Ok(call),
+            Err(Refusal::Takes(parameters)) => forms.push(parameters.join(", ")),
+            Err(Refusal::Aliased(output, other)) => {
+                let (output, other) = (output + 1, other + 1);
+                return Err(refuse(format!(
+                    "writes argument {output}, which is also argument {other}; pass two buffers"
+                )));
+            }
+        }
+    }
+    let given = launch.args.iter().map(describe).collect::<Vec<_>>().join(", ");
+    Err(refuse(format!("cannot take ({given}); pass ({})", forms.join(") or ("))))
+}
+
+/// Refuses arguments whose lengths do not agree.
+fn require(holds: bool, rule: &str) -> Result<()> {
+    #[cold]
+    fn broken(rule: &str) -> Error {
+        ErrorKind::Failed.because(format!("{rule}; check the kernel table's `args`"))
+    }
+    if holds { Ok(()) } else { Err(broken(rule)) }
+}

@@ -1,0 +1,219 @@
+//! Threads, and the splitting of work among them.
+//!
+//! The threads sleep between calls of [`Pool::awake`] and spin during one, so a timed launch never
+//! pays for a wake-up. Part i of a split always runs on thread i, whose cache holds it from the
+//! launch before.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{hint, mem, thread};
+
+use benchrun_api::{ErrorKind, Result};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::host;
+use crate::simd::Simd;
+
+const MAX_THREADS: usize = 4096;
+
+/// Handing a thread less traffic than this costs more than it saves.
+const MIN_PART_BYTES: usize = 96 << 10;
+
+/// Even parts start at multiples of this, so they share no cache line and their vectors align.
+const GRAIN: usize = 64;
+
+/// Past this many spins the awaited thread may have lost its CPU, so the waiter offers its own.
+const SPINS_PER_YIELD: u32 = 1 << 10;
+
+pub struct Pool {
+    /// `None` for one thread, which is the caller's.
+    threads: Option<ThreadPool>,
+    simd: Simd,
+}
+
+impl Pool {
+    pub fn new(count: usize, simd: Simd) -> Result<Self> {
+        let refuse = |why: String| {
+            ErrorKind::Unsupported
+                .because(format!("cannot start {count} threads: {why}; lower `threads`"))
+        };
+        if count > MAX_THREADS {
+            return Err(refuse(format!("the limit is {MAX_THREADS}")));
+        }
+        let start = || {
+            // With CPUs to spare, the scheduler knows better which ones are idle or share a core.
+            let cpus = Some(host::allowed_cpus()).filter(|cpus| cpus.len() == count);
+            let pin = move |index: usize| cpus.iter().for_each(|cpus| host::pin_to(cpus[index]));
+            let built = ThreadPoolBuilder::new().num_threads(count).start_handler(pin).build();
+            built.map_err(|error| refuse(error.to_string()))
+        };
+        Ok(Self { threads: (count > 1).then(start).transpose()?, simd })
+    }
+
+    /// Calls `work` once every thread is spinning.
+    pub fn awake<R: Send>(&self, work: impl FnOnce(&Team) -> R + Send) -> R {
+        let Some(pool) = &self.threads else { return work(&Team { size: 1, simd: self.simd }) };
+        let team = Team { size: pool.current_num_threads(), simd: self.simd };
+        let (asleep, working) = (Countdown::new(team.size), Countdown::new(1));
+        let work = Mutex::new(Some(work));
+        let mut results = pool.broadcast(|thread| {
+            drop(asleep.ticket());
+            if thread.index() > 0 {
+                working.wait(|| _ = rayon::yield_now());
+                return None;
+            }
+            let _working = working.ticket();
+            asleep.wait(|| ());
+            take(&work).map(|work| work(&team))
+        });
+        results.swap_remove(0).expect("the first thread does the work")
+    }
+}
+
+/// What a routine runs on.
+pub struct Team {
+    size: usize,
+    pub simd: Simd,
+}
+
+impl Team {
+    /// Splits `len` items that each move `item_bytes` into equal parts.
+    pub fn even(&self, len: usize, item_bytes: usize) -> Split {
+        self.split(len, len * item_bytes, |part, parts| len * part / parts / GRAIN * GRAIN)
+    }
+
+    /// Splits `len` items into parts of equal traffic. The first i items move `bytes_before(i)`.
+    pub fn weighted(&self, len: usize, bytes_before: impl Fn(usize) -> usize) -> Split {
+        let bytes = bytes_before(len);
+        self.split(len, bytes, |part, parts| {
+            let (target, mut range) = (bytes / parts * part, 0..len);
+            while !range.is_empty() {
+                let middle = range.start.midpoint(range.end);
+                if bytes_before(middle) < target {
+                    range.start = middle + 1;
+                } else {
+                    range.end = middle;
+                }
+            }
+            range.start
+        })
+    }
+
+    /// Splits `len` items that move `bytes` in all. `start(part, parts)` must not fall as `part`
+    /// rises, and is asked for every part but the first.
+    pub fn split(&self, len: usize, bytes: usize, start: impl Fn(usize, usize) -> usize) -> Split {
+        let parts = (bytes / MIN_PART_BYTES).clamp(1, self.size);
+        Split { starts: (1..parts).map(|part| start(part, parts).min(len)).collect(), len }
+    }
+}
+
+/// Consecutive ranges of items, one for each thread in use. Some may be empty. The work on a part
+/// must not split again.
+pub struct Split {
+    /// Of all parts but the first, so that serial work allocates nothing.
+    starts: Vec<usize>,
+    len: usize,
+}
+
+impl Split {
+    pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        (0..self.starts.len() + 1).map(|part| {
+            let start = part.checked_sub(1).map_or(0, |before| self.starts[before]);
+            start..self.starts.get(part).copied().unwrap_or(self.len)
+        })
+    }
+
+    /// The same parts in units `factor` times smaller, of which there are `len`.
+    pub fn scaled(mut self, factor: usize, len: usize) -> Self {
+        self.starts.iter_mut().for_each(|start| *start = (*start * factor).min(len));
+        Self { len, ..self }
+    }
+
+    /// Cuts `items` into the parts.
+    pub fn cut<'a, T>(&self, mut items: &'a mut [T]) -> impl ExactSizeIterator<Item = &'a mut [T]> {
+        self.ranges().map(move |range| {
+            let part;
+            (part, items) = mem::take(&mut items).split_at_mut(range.len());
+            part
+        })
+    }
+
+    /// Calls `work` on each part's range, and returns the results in order.
+    pub fn map<R: Send>(&self, work: impl Fn(Range<usize>) -> R + Sync) -> Vec<R> {
+        self.map_with(self.ranges(), |range, _| work(range))
+    }
+
+    /// As [`Split::map`], with the part of `output` that the range covers.
+    pub fn write<T: Send, R: Send>(
+        &self,
+        output: &mut [T],
+        work: impl Fn(Range<usize>, &mut [T]) -> R + Sync,
+    ) -> Vec<R> {
+        self.map_with(self.cut(output), work)
+    }
+
+    /// As [`Split::map`], with one of `items` for each part.
+    pub fn map_with<I: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(Range<usize>, I) -> R + Sync,
+    ) -> Vec<R> {
+        let parts = self.ranges().zip(items);
+        if self.starts.is_empty() {
+            return parts.map(|(range, item)| work(range, item)).collect();
+        }
+        let parts: Vec<_> = parts.map(|part| Mutex::new(Some(part))).collect();
+        let unfinished = Countdown::new(rayon::current_num_threads());
+        let results = rayon::broadcast(|thread| {
+            let ticket = unfinished.ticket();
+            let part = parts.get(thread.index()).and_then(take);
+            let result = part.map(|(range, item)| work(range, item));
+            drop(ticket);
+            // Left to itself, `broadcast` would put the caller to sleep within microseconds.
+            if thread.index() == 0 {
+                unfinished.wait(|| ());
+            }
+            result
+        });
+        results.into_iter().flatten().collect()
+    }
+}
+
+fn take<T>(slot: &Mutex<Option<T>>) -> Option<T> {
+    slot.lock().ok()?.take()
+}
+
+/// Counts tickets down as they drop, so a panic releases the waiters too.
+#[repr(align(128))]
+struct Countdown(AtomicUsize);
+
+struct Ticket<'a>(&'a Countdown);
+
+impl Countdown {
+    fn new(tickets: usize) -> Self {
+        Self(AtomicUsize::new(tickets))
+    }
+
+    fn ticket(&self) -> Ticket<'_> {
+        Ticket(self)
+    }
+
+    fn wait(&self, meanwhile: impl Fn()) {
+        let mut spins = 0;
+        while self.0.load(Ordering::Acquire) > 0 {
+            meanwhile();
+            hint::spin_loop();
+            spins = (spins + 1) % SPINS_PER_YIELD;
+            if spins == 0 {
+                thread::yield_now();
+            }
+        }
+    }
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        self.0.0.fetch_sub(1, Ordering::Release);
+    }
+}

@@ -1,0 +1,235 @@
+//! Chooses a copy of NVRTC and compiles with it.
+//!
+//! The output is a CUBIN, not PTX: a driver loads the CUBINs of every NVRTC of its own major
+//! version, but refuses PTX from a later minor one.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr;
+
+use benchrun_api::{ErrorKind, Result, abi};
+
+use crate::driver::{Driver, Gpu, OLDEST_MAJOR, Version};
+use crate::library::{self, Files, OVERRIDE, functions};
+
+type Handle = *mut c_void;
+type Texts = *const *const c_char;
+type GetSize = unsafe extern "C" fn(Handle, *mut usize) -> c_int;
+type GetBytes = unsafe extern "C" fn(Handle, *mut u8) -> c_int;
+
+functions!(Api {
+    fn nvrtcVersion(*mut c_int, *mut c_int) -> c_int;
+    fn nvrtcGetNumSupportedArchs(*mut c_int) -> c_int;
+    fn nvrtcGetSupportedArchs(*mut c_int) -> c_int;
+    fn nvrtcGetErrorString(c_int) -> *const c_char;
+    fn nvrtcCreateProgram(*mut Handle, *const c_char, *const c_char, c_int, Texts, Texts) -> c_int;
+    fn nvrtcDestroyProgram(*mut Handle) -> c_int;
+    fn nvrtcAddNameExpression(Handle, *const c_char) -> c_int;
+    fn nvrtcCompileProgram(Handle, c_int, Texts) -> c_int;
+    fn nvrtcGetLoweredName(Handle, *const c_char, *mut *const c_char) -> c_int;
+    fn nvrtcGetProgramLogSize(Handle, *mut usize) -> c_int;
+    fn nvrtcGetProgramLog(Handle, *mut u8) -> c_int;
+    fn nvrtcGetPTXSize(Handle, *mut usize) -> c_int;
+    fn nvrtcGetPTX(Handle, *mut u8) -> c_int;
+    fn nvrtcGetCUBINSize(Handle, *mut usize) -> c_int;
+    fn nvrtcGetCUBIN(Handle, *mut u8) -> c_int;
+});
+
+#[derive(Debug, PartialEq)]
+pub struct Compiled {
+    /// The mangled name of each entry.
+    pub symbols: Vec<String>,
+    pub ptx: String,
+    pub cubin: Vec<u8>,
+}
+
+pub struct Nvrtc {
+    pub version: Version,
+    pub path: PathBuf,
+    architectures: Vec<i32>,
+    api: Api,
+}
+
+impl Nvrtc {
+    /// The first copy that suits the driver and all its GPUs or, failing that, one of them.
+    pub fn find(driver: &Driver) -> Result<Self> {
+        let newest = driver.version.major;
+        // The last is of no use, but finding it makes for a better message.
+        let majors = (OLDEST_MAJOR..=newest).rev().chain([newest + 1]).collect();
+        let files = Files { stem: "nvrtc", majors, companions: &["libnvrtc-builtins.so.*"] };
+        let chosen = library::variable(OVERRIDE);
+        let candidates: Box<dyn Iterator<Item = PathBuf>> = match chosen {
+            Some(_) => Box::new(files.overridden().into_iter()),
+            None => Box::new(files.candidates()),
+        };
+        let (mut partial, mut refusal) = (None, None);
+        for path in candidates {
+            let reason = match Self::open(&files, &path) {
+                Err(_) if !path.is_absolute() => continue,
+                Err(reason) => format!("{} did not load: {reason}", path.display()),
+                Ok(nvrtc) if nvrtc.version.major > newest => format!(
+                    "NVRTC {} ({}) is too new for the driver, which supports CUDA {}",
+                    nvrtc.version,
+                    path.display(),
+                    driver.version
+                ),
+                Ok(nvrtc) => {
+                    let served = driver.gpus.iter().filter(|gpu| nvrtc.target(gpu).is_ok()).count();
+                    if served == driver.gpus.len() {
+                        return Ok(nvrtc);
+                    }
+                    if served > 0 {
+                        partial.get_or_insert(nvrtc);
+                        continue;
+                    }
+                    refusal = refusal.or(nvrtc.target(&driver.gpus[0]).err());
+                    continue;
+                }
+            };
+            refusal.get_or_insert(ErrorKind::Unavailable.because(advise(&reason, newest)));
+        }
+        partial.ok_or_else(|| {
+            let reason = chosen.map_or("NVRTC was not found".into(), |path| {
+                format!("{OVERRIDE} is {}, where there is no libnvrtc", path.display())
+            });
+            refusal.unwrap_or_else(|| ErrorKind::Unavailable.because(advise(&reason, newest)))
+        })
+    }
+
+    fn open(files: &Files, path: &Path) -> std::result::Result<Self, String> {
+        let api = Api::load(files.open(path)?)?;
+        let (mut version, mut count) = (Version { major: 0, minor: 0 }, 0);
+        // SAFETY: the outputs are integers, and as many architectures as NVRTC says it has.
+        let architectures = unsafe {
+            (api.nvrtcVersion)(&mut version.major, &mut version.minor);
+            (api.nvrtcGetNumSupportedArchs)(&mut count);
+            let mut architectures = vec![0; count as usize];
+            (api.nvrtcGetSupportedArchs)(architectures.as_mut_ptr());
+            architectures
+        };
+        Ok(Self { version, path: path.to_owned(), architectures, api })
+    }
+
+    /// The architecture to compile for. A CUBIN also runs on later GPUs of its generation.
+    pub fn target(&self, gpu: &Gpu) -> Result<i32> {
+        let wanted = gpu.architecture;
+        let known = || self.architectures.iter().copied();
+        known().filter(|known| known / 10 == wanted / 10 && *known <= wanted).max().ok_or_else(
+            || {
+                let reason =
+                    format!("NVRTC {} cannot compile for {} (sm_{wanted})", self.version, gpu.name);
+                ErrorKind::Unavailable.because(if known().all(|known| known > wanted) {
+                    advise(&reason, OLDEST_MAJOR)
+                } else {
+                    format!("{reason}; install a later one, and name its folder in {OVERRIDE}")
+                })
+            },
+        )
+    }
+
+    pub fn compile(&self, source: &str, options: &[&str], entries: &[&str]) -> Result<Compiled> {
+        let api = &self.api;
+        let source = abi::c_string(source);
+        let [options, names]: [Vec<_>; 2] =
+            [options, entries].map(|texts| texts.iter().map(|text| abi::c_string(text)).collect());
+        let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+        let mut unit = Unit { nvrtc: self, handle: ptr::null_mut() };
+        // SAFETY: the strings outlive the program, and a lowered name is copied while it lives.
+        let symbols = unsafe {
+            let (file, none) = (c"kernel.cu".as_ptr(), ptr::null());
+            let create = api.nvrtcCreateProgram;
+            self.check(create(&mut unit.handle, source.as_ptr(), file, 0, none, none))?;
+            for name in &names {
+                self.check((api.nvrtcAddNameExpression)(unit.handle, name.as_ptr()))?;
+            }
+            let status =
+                (api.nvrtcCompileProgram)(unit.handle, options.len() as c_int, options.as_ptr());
+            if let Err(error) = self.check(status) {
+                let log = unit.text(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)?;
+                let log = if log.trim().is_empty() { error.message } else { log };
+                return Err(ErrorKind::Build.because(explain(&log, entries)));
+            }
+            let lower = |name: &std::ffi::CString| {
+                let mut symbol = ptr::null();
+                self.check((api.nvrtcGetLoweredName)(unit.handle, name.as_ptr(), &mut symbol))?;
+                Ok(abi::string(symbol))
+            };
+            names.iter().map(lower).collect::<Result<_>>()?
+        };
+        let cubin = unit.bytes(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)?;
+        if cubin.is_empty() {
+            return Err(ErrorKind::Build.because(
+                "NVRTC made no machine code; take `compute_` architectures and -dlto out of `flags`",
+            ));
+        }
+        Ok(Compiled { symbols, ptx: unit.text(api.nvrtcGetPTXSize, api.nvrtcGetPTX)?, cubin })
+    }
+
+    fn check(&self, status: c_int) -> Result<()> {
+        if status == 0 {
+            return Ok(());
+        }
+        // SAFETY: every status has a static string.
+        let name = unsafe { abi::string((self.api.nvrtcGetErrorString)(status)) };
+        Err(ErrorKind::Failed.because(format!("NVRTC failed with {name}")))
+    }
+}
+
+/// An `nvrtcProgram`.
+struct Unit<'a> {
+    nvrtc: &'a Nvrtc,
+    handle: Handle,
+}
+
+impl Unit<'_> {
+    fn bytes(&self, get_size: GetSize, get: GetBytes) -> Result<Vec<u8>> {
+        let mut size = 0;
+        // SAFETY: the program is alive, and the output has the size that NVRTC asked for.
+        unsafe {
+            self.nvrtc.check(get_size(self.handle, &mut size))?;
+            let mut bytes = vec![0; size];
+            if size > 0 {
+                self.nvrtc.check(get(self.handle, bytes.as_mut_ptr()))?;
+            }
+            Ok(bytes)
+        }
+    }
+
+    fn text(&self, get_size: GetSize, get: GetBytes) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(get_size, get)?).replace('\0', ""))
+    }
+}
+
+impl Drop for Unit<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this unit's own, or null, which NVRTC refuses.
+        unsafe { (self.nvrtc.api.nvrtcDestroyProgram)(&mut self.handle) };
+    }
+}
+
+fn advise(reason: &str, major: i32) -> String {
+    let wheel = match major {
+        12 => "nvidia-cuda-nvrtc-cu12".to_owned(),
+        _ => format!("'nvidia-cuda-nvrtc=={major}.*'"),
+    };
+    format!(
+        "{reason}; install the CUDA {major} toolkit or run `pip install {wheel}`, \
+         or name the folder of NVRTC {major} in {OVERRIDE}"
+    )
+}
+
+/// NVRTC reports a missing entry as errors in a file of its own making, which would puzzle users.
+fn explain(log: &str, entries: &[&str]) -> String {
+    const NAME_MAP: &str = "__nv_name_map";
+    let source_is_sound =
+        log.lines().all(|line| !line.contains("error:") || line.starts_with(NAME_MAP));
+    let missing = entries.iter().find(|entry| log.contains(&format!("was: \" {entry}\"")));
+    match (missing, log.split_once(NAME_MAP)) {
+        (Some(entry), _) if source_is_sound => {
+            format!("the source has no __global__ function `{entry}`; check the launch's `entry`")
+        }
+        (_, Some((before, _))) if before.contains("error:") => before.trim().to_owned(),
+        _ => log.trim().to_owned(),
+    }
+}

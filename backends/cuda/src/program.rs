@@ -1,0 +1,183 @@
+//! A compiled source loaded on a GPU, and the launching of its entries.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::ptr;
+use std::rc::Rc;
+
+use benchrun_api::{ErrorKind, Result, Signature, abi};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+
+use crate::cache::Slot;
+use crate::context::Context;
+use crate::driver::check;
+use crate::nvrtc::{Compiled, Nvrtc};
+use crate::ptx;
+use crate::step::Step;
+
+pub struct Program {
+    context: Rc<Context>,
+    module: sys::CUmodule,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    name: String,
+    function: sys::CUfunction,
+    signature: Signature,
+    static_shared_bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Geometry {
+    pub grid: [u64; 3],
+    pub block: [u64; 3],
+    pub dynamic_shared_bytes: u64,
+}
+
+impl Geometry {
+    pub fn linear(blocks: u64, threads: u64) -> Self {
+        Self { grid: [blocks, 1, 1], block: [threads, 1, 1], dynamic_shared_bytes: 0 }
+    }
+}
+
+impl Program {
+    pub fn build(
+        context: &Rc<Context>,
+        nvrtc: &Nvrtc,
+        source: &str,
+        flags: &[&str],
+        entries: &[&str],
+    ) -> Result<Self> {
+        context.bind()?;
+        let target = format!("--gpu-architecture=sm_{}", nvrtc.target(context.gpu)?);
+        // Line information leaves the code as it is, and lets compute-sanitizer name the source.
+        let options = [&[target.as_str(), "--generate-line-info"], flags].concat();
+        let slot = Slot::new(nvrtc, source, &options, entries);
+        let cached = slot.as_ref().and_then(Slot::load);
+        if let Some(Ok(program)) = cached.map(|cached| Self::load(context, &cached, entries)) {
+            return Ok(program);
+        }
+        let compiled = nvrtc.compile(source, &options, entries)?;
+        slot.inspect(|slot| slot.store(&compiled));
+        Self::load(context, &compiled, entries)
+    }
+
+    fn load(context: &Rc<Context>, compiled: &Compiled, names: &[&str]) -> Result<Self> {
+        let mut module = ptr::null_mut();
+        // SAFETY: the image is a whole CUBIN, of which the driver keeps its own copy.
+        check("cuModuleLoadData", unsafe {
+            sys::cuModuleLoadData(&mut module, compiled.cubin.as_ptr().cast())
+        })?;
+        let mut program = Self { context: Rc::clone(context), module, entries: Vec::new() };
+        for (name, symbol) in names.iter().zip(&compiled.symbols) {
+            let parameters = ptx::parameters(&compiled.ptx, symbol)
+                .map_err(|fault| ErrorKind::Build.because(format!("`{name}` {fault}")))?;
+            let mut function = ptr::null_mut();
+            // Under lazy loading, this is also what loads the code, so that no launch has to.
+            // SAFETY: the module is loaded, and the name outlives the call.
+            check("cuModuleGetFunction", unsafe {
+                sys::cuModuleGetFunction(&mut function, module, abi::c_string(symbol).as_ptr())
+            })?;
+            let max_group_size = get(function, Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+            program.entries.push(Entry {
+                name: (*name).to_owned(),
+                function,
+                signature: Signature { parameters, max_group_size },
+                static_shared_bytes: get(function, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            });
+        }
+        Ok(program)
+    }
+
+    pub fn signature(&self, name: &str) -> Result<Signature> {
+        Ok(self.entry(name)?.signature.clone())
+    }
+
+    /// A step that launches an entry. Each argument is an address, or a number in its low bytes.
+    /// The caller keeps alive the buffers that the addresses are in.
+    pub fn step(self: &Rc<Self>, name: &str, geometry: Geometry, args: Vec<u64>) -> Result<Step> {
+        let entry = self.entry(name)?;
+        let wanted = entry.signature.parameters.len();
+        if args.len() != wanted {
+            let message = format!("`{name}` takes {wanted} arguments, not {}", args.len());
+            return Err(ErrorKind::Failed.because(message));
+        }
+        self.check_limits(entry, geometry)?;
+        let function = entry.function;
+        let [[gx, gy, gz], [bx, by, bz]] =
+            [geometry.grid, geometry.block].map(|sizes| sizes.map(|size| size as u32));
+        let shared = geometry.dynamic_shared_bytes as u32;
+        allow_shared(function, shared)?;
+
+        let (program, call) = (Rc::clone(self), format!("launching `{name}`"));
+        let pointers: Vec<*mut c_void> =
+            args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
+        Ok(Box::new(move || {
+            // Naming the values moves them into the step, where they stay for `pointers`.
+            let _values = &args;
+            let (stream, params) = (program.context.stream, pointers.as_ptr().cast_mut());
+            // SAFETY: there is a value for each parameter, none of which is over 8 bytes wide, and
+            // the driver only reads them.
+            check(&call, unsafe {
+                let extra = ptr::null_mut();
+                sys::cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, params, extra)
+            })
+        }))
+    }
+
+    fn entry(&self, name: &str) -> Result<&Entry> {
+        self.entries.iter().find(|entry| entry.name == name).ok_or_else(|| {
+            ErrorKind::Failed.because(format!("`{name}` is not among the entries that were built"))
+        })
+    }
+
+    /// The driver would answer each of these with no more than "invalid argument".
+    fn check_limits(&self, entry: &Entry, geometry: Geometry) -> Result<()> {
+        let gpu = self.context.gpu;
+        let within = |need: u64, limit: u64, what: &str| {
+            if need <= limit {
+                return Ok(());
+            }
+            let message = format!("`{}` needs {need} {what}, and the limit is {limit}", entry.name);
+            Err(ErrorKind::Unsupported.because(message))
+        };
+        for (at, axis) in ["x", "y", "z"].into_iter().enumerate() {
+            within(geometry.grid[at], gpu.max_grid[at], &format!("groups in {axis}"))?;
+            within(geometry.block[at], gpu.max_block[at], &format!("threads a group in {axis}"))?;
+        }
+        within(geometry.block.iter().product(), entry.signature.max_group_size, "threads a group")?;
+        within(
+            geometry.dynamic_shared_bytes.saturating_add(entry.static_shared_bytes),
+            gpu.opt_in_shared_bytes.max(gpu.shared_bytes),
+            "bytes of shared memory",
+        )
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        let _ = self.context.bind();
+        // SAFETY: every step that launches from the module holds the program.
+        unsafe { sys::cuModuleUnload(self.module) };
+    }
+}
+
+fn get(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
+    let mut value = 0;
+    // SAFETY: the function's module is loaded, and the call writes one integer.
+    let status = unsafe { sys::cuFuncGetAttribute(&mut value, attribute, function) };
+    check("cuFuncGetAttribute", status).map(|()| value as u64)
+}
+
+/// Opts in to shared memory past 48 KB. The allowance is never lowered: other steps rely on it.
+fn allow_shared(function: sys::CUfunction, bytes: u32) -> Result<()> {
+    let allowance = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    if bytes == 0 || u64::from(bytes) <= get(function, allowance)? {
+        return Ok(());
+    }
+    // SAFETY: the function's module is loaded.
+    check("cuFuncSetAttribute", unsafe {
+        sys::cuFuncSetAttribute(function, allowance, bytes as i32)
+    })
+}

@@ -1,0 +1,21 @@
+// The plugin's own kernels.
+
+// Holds up the stream until the host sets flags[0]. It gives up after `patience` cycles and says so
+// in flags[1], since a host that is itself waiting on the stream would otherwise wait for ever.
+__global__ void gate(volatile unsigned* flags, long long patience) {
+  const long long start = clock64();
+  while (!flags[0]) {
+    if (clock64() - start > patience) {
+      flags[1] = 1;
+      return;
+    }
+  }
+}
+
+// The driver fills only with values of up to 4 bytes.
+__global__ void fill64(unsigned long long* data, size_t count, unsigned long long value) {
+  const size_t threads = (size_t)gridDim.x * blockDim.x;
+  for (size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x; i < count; i += threads) {
+    data[i] = value;
+  }
+}

@@ -1,0 +1,124 @@
+//! Times steps by the GPU's clock, with the host's launch gaps kept out.
+//!
+//! A host queues launches more slowly than a GPU runs short ones, so two events around them would
+//! time the host. Instead the events and the steps are queued behind a gate: a kernel that spins
+//! until the host has queued them all.
+#![allow(unsafe_code)]
+
+use std::ptr;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Instant;
+
+use benchrun_api::{ErrorKind, Place, Result, Span};
+use cudarc::driver::sys::{self, CUevent, CUresult};
+
+use crate::context::{Buffer, Context};
+use crate::driver::check;
+use crate::nvml::Clock;
+use crate::program::{Geometry, Program};
+use crate::step::Step;
+
+/// Steps behind one gate. The driver blocks the host once about a thousand launches are pending,
+/// and one step of a vendor library can be several.
+const BATCH: usize = 200;
+
+/// About a tenth of a second: a hundred times what queueing a batch takes.
+const PATIENCE_CYCLES: u64 = 200_000_000;
+
+/// A gate runs out of patience once when a library loads a kernel lazily. When several do in a
+/// row, launches are synchronous (`CUDA_LAUNCH_BLOCKING`, a profiler), and gates only waste time.
+const MAX_EXPIRIES: u32 = 3;
+
+type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
+
+/// Lasts as long as its device, and so as long as the process.
+pub struct Timer {
+    context: Rc<Context>,
+    start: CUevent,
+    stop: CUevent,
+    elapsed_time: ElapsedTime,
+    gate: Step,
+    flags: Buffer,
+    clock: Option<Clock>,
+}
+
+impl Timer {
+    pub fn new(context: &Rc<Context>, support: &Rc<Program>) -> Result<Self> {
+        let flags = Buffer::allocate(context, size_of::<[AtomicU32; 2]>(), Place::Host)?;
+        let args = vec![flags.address, PATIENCE_CYCLES];
+        let (mut start, mut stop) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: each call writes one handle; the symbol has this type in every driver.
+        let elapsed_time = unsafe {
+            check("cuEventCreate", sys::cuEventCreate(&mut start, 0))?;
+            check("cuEventCreate", sys::cuEventCreate(&mut stop, 0))?;
+            // cudarc binds only the `_v2`, which drivers before 12.8 lack.
+            *sys::culib()
+                .get::<ElapsedTime>("cuEventElapsedTime")
+                .or_else(|_| sys::culib().get("cuEventElapsedTime_v2"))
+                .map_err(|_| ErrorKind::Failed.because("the driver has no cuEventElapsedTime"))?
+        };
+        Ok(Self {
+            context: Rc::clone(context),
+            start,
+            stop,
+            elapsed_time,
+            gate: support.step("gate", Geometry::linear(1, 1), args)?,
+            flags,
+            clock: Clock::open(context.gpu),
+        })
+    }
+
+    /// `expiries` counts the latest gates of this sequence that ran out of patience.
+    pub fn time<'a>(
+        &self,
+        steps: impl Iterator<Item = &'a Step>,
+        expiries: &mut u32,
+    ) -> Result<Span> {
+        let mut span = Span::default();
+        if *expiries < MAX_EXPIRIES {
+            let mut steps = steps.peekable();
+            while steps.peek().is_some() {
+                span.seconds += self.gated(steps.by_ref().take(BATCH), expiries)?;
+            }
+        } else {
+            let begun = Instant::now();
+            let queued = self.queue(steps);
+            self.context.finish().and(queued)?;
+            span.wall_seconds = Some(begun.elapsed().as_secs_f64());
+            span.seconds = self.seconds()?;
+        }
+        span.throttled = self.clock.as_ref().is_some_and(Clock::is_throttled);
+        Ok(span)
+    }
+
+    fn gated<'a>(&self, steps: impl Iterator<Item = &'a Step>, expiries: &mut u32) -> Result<f64> {
+        let host = self.flags.host.expect("the flags are in host memory");
+        // SAFETY: the buffer is page-aligned and this large, and the gate's accesses are volatile.
+        let [open, expired] = unsafe { &*host.cast::<[AtomicU32; 2]>() };
+        open.store(0, SeqCst);
+        expired.store(0, SeqCst);
+        let queued = (self.gate)().and_then(|()| self.queue(steps));
+        open.store(1, SeqCst);
+        self.context.finish().and(queued)?;
+        *expiries = if expired.load(SeqCst) == 0 { 0 } else { *expiries + 1 };
+        self.seconds()
+    }
+
+    fn queue<'a>(&self, mut steps: impl Iterator<Item = &'a Step>) -> Result<()> {
+        let record = |event| {
+            // SAFETY: the events and the stream are never destroyed.
+            check("cuEventRecord", unsafe { sys::cuEventRecord(event, self.context.stream) })
+        };
+        record(self.start)?;
+        steps.try_for_each(|step| step())?;
+        record(self.stop)
+    }
+
+    fn seconds(&self) -> Result<f64> {
+        let mut milliseconds = 0.0;
+        // SAFETY: the events are never destroyed, and the call writes one float.
+        let status = unsafe { (self.elapsed_time)(&mut milliseconds, self.start, self.stop) };
+        check("cuEventElapsedTime", status).map(|()| f64::from(milliseconds) / 1e3)
+    }
+}

@@ -1,0 +1,97 @@
+// The CUDA half of gpu.h, which documents it. NVRTC has no system headers. Work-items exchange
+// values by shuffles within a warp, and through shared memory between warps.
+
+typedef unsigned long long u64;
+
+#define KERNEL_2D(x, y) __global__ void __launch_bounds__((x) * (y))
+#define KERNEL KERNEL_2D(GROUP, 1)
+#define DEVICE __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define SHARED __shared__
+#define RESTRICT __restrict__
+
+#define WARP 32
+#define WHOLE_WARP 0xffffffffu
+#define GROUP_SCRATCH (GROUP / WARP)
+
+#define local_x() (threadIdx.x)
+#define local_y() (threadIdx.y)
+#define group_x() (blockIdx.x)
+#define group_y() (blockIdx.y)
+#define groups_x() (gridDim.x)
+#define groups_y() (gridDim.y)
+#define global_x() ((u64)blockIdx.x * blockDim.x + threadIdx.x)
+#define global_y() ((u64)blockIdx.y * blockDim.y + threadIdx.y)
+
+#define local_barrier() __syncthreads()
+#define global_barrier() __syncthreads()
+#define leading_zeros(n) ((u32)__clz((int)(n)))
+#define count_ones(n) ((u32)__popc(n))
+#define local_atomic_add(p, n) atomicAdd(p, (u32)(n))
+#define global_atomic_add(p, n) atomicAdd(p, (u32)(n))
+
+#define DEFINE_WIDE(Name, Type, load, store)                     \
+    struct alignas(16) Name {                                    \
+        Type at[16 / sizeof(Type)];                              \
+    };                                                           \
+    DEVICE Name load(const Type *p) { return *(const Name *)p; } \
+    DEVICE void store(Type *p, Name wide) { *(Name *)p = wide; }
+
+DEFINE_WIDE(Wide, T, load_wide, store_wide)
+DEFINE_WIDE(WideU32, u32, load_wide_u32, store_wide_u32)
+
+// The value in another lane of this warp. It moves a word at a time, so that structs can too.
+template <typename Type> DEVICE Type from_lane(Type value, u32 lane) {
+    union {
+        u32 words[(sizeof(Type) + 3) / 4];
+        Type value;
+    } both = {};
+    both.value = value;
+    UNROLL for (u32 i = 0; i < sizeof(both) / 4; i++) {
+        both.words[i] = __shfl_sync(WHOLE_WARP, both.words[i], lane % WARP);
+    }
+    return both.value;
+}
+
+#define DEFINE_LANE_REDUCE(name, Type, combine)                  \
+    DEVICE Type name(Type value, u32 lanes, Type *) {            \
+        for (u32 reach = lanes / 2; reach > 0; reach /= 2) {     \
+            Type other = from_lane(value, local_x() ^ reach);    \
+            value = combine(value, other);                       \
+        }                                                        \
+        return value;                                            \
+    }
+
+#define DEFINE_GROUP_REDUCE(name, Type, combine)                        \
+    DEFINE_LANE_REDUCE(name##_lanes, Type, combine)                     \
+    DEVICE Type name(Type value, Type *scratch) {                       \
+        value = name##_lanes(value, WARP, scratch);                     \
+        if (local_x() % WARP == 0) scratch[local_x() / WARP] = value;   \
+        local_barrier();                                                \
+        value = scratch[local_x() % GROUP_SCRATCH];                     \
+        local_barrier();                                                \
+        return name##_lanes(value, GROUP_SCRATCH, scratch);             \
+    }
+
+#define DEFINE_GROUP_SCAN(name, Type, combine)                                \
+    DEVICE Type name(Type value, Type identity, Type *total, Type *scratch) { \
+        u32 lane = local_x() % WARP, warp = local_x() / WARP;                 \
+        UNROLL for (u32 reach = 1; reach < WARP; reach *= 2) {                \
+            Type other = from_lane(value, lane - reach);                      \
+            if (lane >= reach) value = combine(other, value);                 \
+        }                                                                     \
+        if (lane == WARP - 1) scratch[warp] = value;                          \
+        Type in_warp = from_lane(value, lane - 1);                            \
+        local_barrier();                                                      \
+        Type all = identity, before = identity;                               \
+        UNROLL for (u32 i = 0; i < GROUP_SCRATCH; i++) {                      \
+            if (i == warp) before = all;                                      \
+            Type other = scratch[i];                                          \
+            all = combine(all, other);                                        \
+        }                                                                     \
+        local_barrier();                                                      \
+        *total = all;                                                         \
+        if (lane > 0) before = combine(before, in_warp);                      \
+        return before;                                                        \
+    }

@@ -117,6 +117,22 @@ impl Buffer {
     }
 
     pub fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
+        self.store(offset, data)?;
+        self.mark_initialised()
+    }
+
+    /// Oclgrind takes only a buffer's latest write from the host to be initialised, and would
+    /// report reads of the rest. So there, each such write is followed by one of the whole buffer.
+    pub fn mark_initialised(&self) -> Result<()> {
+        if !self.session.info.simulated || self.mapping.is_some() {
+            return Ok(());
+        }
+        let mut whole = vec![0; self.memory.size().or_cannot("measure a buffer")?];
+        self.read(0, &mut whole)?;
+        self.store(0, &whole)
+    }
+
+    fn store(&self, offset: usize, data: &[u8]) -> Result<()> {
         let (queue, memory) = (self.session.queue.get(), self.memory.get());
         let (from, bytes) = (data.as_ptr(), data.len());
         if let Some(start) = self.mapping {

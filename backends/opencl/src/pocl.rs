@@ -6,9 +6,7 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
-use std::{env, path};
-
-use rustix::fs::{Access, access};
+use std::{env, path, process};
 
 /// With one of these set, the user has chosen how PoCL's threads run.
 const THREAD_SETTINGS: [&str; 5] = [
@@ -71,7 +69,9 @@ fn cache_folder() -> PathBuf {
 fn can_write(folder: &Path) -> bool {
     let Ok(folder) = path::absolute(folder) else { return false };
     folder.ancestors().find(|path| path.exists()).is_some_and(|path| {
-        path.is_dir() && access(path, Access::WRITE_OK | Access::EXEC_OK).is_ok()
+        // Permissions do not tell: root passes them all, and a quota can be spent.
+        let trial = path.join(format!(".benchrun-{}", process::id()));
+        fs::create_dir(&trial).and_then(|()| fs::remove_dir(&trial)).is_ok()
     })
 }
 

@@ -56,11 +56,11 @@ impl Command for Fill {
         let (to, View { offset, bytes, .. }) = (self.to.buffer.on_device()?, &self.to);
         let (pattern, width) = (self.pattern.as_ptr().cast(), self.pattern.len());
         // SAFETY: the driver copies the pattern at once, and checks the range.
-        unsafe {
+        let event = unsafe {
             enqueue_fill_buffer(queue.get(), to, pattern, width, *offset, *bytes, 0, ptr::null())
-        }
-        .map(Event::new)
-        .or_cannot("fill a buffer")
+        };
+        let event = event.map(Event::new).or_cannot("fill a buffer")?;
+        self.to.buffer.mark_initialised().map(|()| event)
     }
 }
 
@@ -141,7 +141,8 @@ impl Command for Transfer {
                 }
             }
         };
-        event.map(Event::new).or_cannot("copy a buffer")
+        let event = event.map(Event::new).or_cannot("copy a buffer")?;
+        to.buffer.mark_initialised().map(|()| event)
     }
 
     fn may_block(&self) -> bool {

@@ -70,7 +70,9 @@ DEVICE void stage_products(GLOBAL const u32 *col_indices, GLOBAL const T *values
     UNROLL for (u32 i = 0; i < ITEMS; i++) {
         factors[i] = i * GROUP + local_x() < count ? x[cols[i]] : 0;
     }
-    UNROLL for (u32 i = 0; i < ITEMS; i++) products[i * GROUP + local_x()] = entries[i] * factors[i];
+    UNROLL for (u32 i = 0; i < ITEMS; i++) {
+        products[i * GROUP + local_x()] = entries[i] * factors[i];
+    }
 }
 
 // A tile is TILE entries. Rows that have none are not written, so y must start as zeros.

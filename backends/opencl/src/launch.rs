@@ -1,6 +1,7 @@
 //! Checks a launch of compiled source against the device's limits, and binds its arguments.
 //!
-//! Drivers answer some mistakes with a crash and the rest with a bare code, so they are caught here.
+//! Drivers answer some mistakes with a crash and the rest with a bare code, so both are caught
+//! here.
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;

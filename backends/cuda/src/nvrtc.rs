@@ -159,9 +159,8 @@ impl Nvrtc {
         };
         let cubin = unit.bytes(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)?;
         if cubin.is_empty() {
-            return Err(ErrorKind::Build.because(
-                "NVRTC made no machine code; take `compute_` architectures and -dlto out of `flags`",
-            ));
+            return Err(ErrorKind::Build
+                .because("NVRTC made no machine code; take options such as -dlto out of `flags`"));
         }
         Ok(Compiled { symbols, ptx: unit.text(api.nvrtcGetPTXSize, api.nvrtcGetPTX)?, cubin })
     }

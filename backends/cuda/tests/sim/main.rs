@@ -1,0 +1,8 @@
+//! The plugin on the stand-in driver of `tools/cuda-sim`, and the stand-in's own checks.
+
+mod builtins;
+mod findings;
+mod harness;
+mod launches;
+mod routines;
+mod setups;

@@ -1,0 +1,95 @@
+//! Fills, copies and cuSPARSE.
+
+use std::rc::Rc;
+
+use benchrun_api::{Device, ErrorKind, Place, Type, View};
+
+use crate::harness::*;
+
+#[test]
+fn a_fill_covers_its_view_and_no_more() {
+    on_gpu(|gpu| {
+        let mixed = 0x0807_0605_0403_0201_u64;
+        let fills = [Type::U8, Type::I16, Type::F32, Type::F64].map(|ty| (ty, mixed));
+        for (ty, bits) in fills.into_iter().chain([(Type::U64, 0x0403_0201_0403_0201)]) {
+            for count in [0, 1, 20_001] {
+                let bytes = count * ty.bytes();
+                let mut wanted = vec![0xee_u8; 4096 + bytes + 8];
+                let whole = array(gpu, Type::U8, &wanted);
+                let part = View { offset: 4096, bytes, ty, ..whole.clone() };
+                run(gpu, routine("@fill", vec![buffer(&part), number(ty, bits)])).unwrap();
+                let pattern = bits.to_le_bytes()[..ty.bytes()].repeat(count);
+                wanted[4096..][..bytes].copy_from_slice(&pattern);
+                assert!(contents::<u8>(gpu, &whole) == wanted, "{count} of {ty:?}");
+            }
+        }
+    });
+}
+
+#[test]
+fn data_goes_up_across_and_down() {
+    on_gpu(|gpu| {
+        let [source, up, across, down] = [
+            (Place::Host, &[1, 2, 3, 4][..]),
+            (Place::Device, &[0; 3]),
+            (Place::Device, &[0; 3]),
+            (Place::Host, &[0; 2]),
+        ]
+        .map(|(place, values)| placed_array(gpu, place, 4096, Type::I32, values));
+        let copy = |entry, to, from| run(gpu, routine(entry, vec![buffer(to), buffer(from)]));
+        copy("@upload", &up, &source).unwrap();
+        copy("@copy", &across, &up).unwrap();
+        copy("@download", &down, &across).unwrap();
+        assert_eq!(contents::<i32>(gpu, &down), [1, 2]);
+
+        let empty = array::<i32>(gpu, Type::I32, &[]);
+        copy("@copy", &empty, &up).unwrap();
+        assert_error(copy("@upload", &up, &down), ErrorKind::Failed, "has 8 bytes");
+        assert_error(copy("@copy", &up, &source), ErrorKind::Failed, "device memory");
+        assert_error(copy("@nothing", &up, &up), ErrorKind::Failed, "no routine `@nothing`");
+    });
+}
+
+#[test]
+fn offsets_go_past_32_bits() {
+    on_sim(&[("BENCHRUN_SIM_MEMORY_MIB", "8192")], || {
+        let gpu = &<benchrun_cuda::Cuda as benchrun_api::Backend>::open(0).unwrap();
+        let far = placed_array(gpu, Place::Device, 1 << 32, Type::U32, &[7_u32]);
+        let whole = View { buffer: Rc::clone(&far.buffer), offset: 0, bytes: 4, ty: Type::U32 };
+        let source = "__global__ void k(char* x, size_t at) { x[at]++; }";
+        run(gpu, kernel(gpu, source, 1, vec![buffer(&whole), number(Type::U64, 1 << 32)])).unwrap();
+        assert_eq!(contents::<u32>(gpu, &far), [8]);
+    });
+}
+
+#[test]
+fn cusparse_multiplies_both_formats_and_types_and_empty_matrices() {
+    fn check<T: bytemuck::Pod + From<f32> + PartialEq + std::fmt::Debug>(gpu: &Gpu, ty: Type) {
+        let reals = |values: &[f32]| values.iter().map(|v| T::from(*v)).collect::<Vec<_>>();
+        let cases: [(_, &[u32], &[u32], &[f32], _); 4] = [
+            ("cusparse_spmv", &[0, 2, 2, 3], &[0, 1, 1], &[1., 2., 3.], [210., 0., 300.]),
+            ("cusparse_spmv_coo", &[0, 0, 2], &[0, 1, 1], &[1., 2., 3.], [210., 0., 300.]),
+            ("cusparse_spmv", &[0; 4], &[], &[], [0.; 3]),
+            ("cusparse_spmv_coo", &[], &[], &[], [0.; 3]),
+        ];
+        for (entry, rows, columns, values, wanted) in cases {
+            let [rows, columns] = [rows, columns].map(|indices| array(gpu, Type::U32, indices));
+            let [values, x, y] =
+                [values, &[10., 100.], &[f32::NAN; 3]].map(|values| array(gpu, ty, &reals(values)));
+            let multiply = |cols| {
+                let mut args = vec![number(Type::I64, 3), number(Type::I64, cols)];
+                args.extend([&rows, &columns, &values, &x, &y].map(buffer));
+                run(gpu, routine(entry, args))
+            };
+            multiply(2).unwrap();
+            assert_eq!(contents::<T>(gpu, &y), reals(&wanted), "{entry}");
+            assert_error(multiply(3), ErrorKind::Failed, "argument 6");
+            assert_error(multiply(1 << 31), ErrorKind::Unsupported, "2147483647");
+        }
+    }
+    on_gpu(|gpu| {
+        check::<f32>(gpu, Type::F32);
+        check::<f64>(gpu, Type::F64);
+        gpu.evict_cache().unwrap();
+    });
+}

@@ -1,0 +1,169 @@
+// The driver's modules and launches. Loading a module compiles its source with g++.
+#include <dlfcn.h>
+#include <elf.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "sim.h"
+
+asm(".pushsection .rodata\n"
+    "sim_prelude: .incbin \"hooks.h\"\n .incbin \"device.h\"\n .byte 0\n"
+    ".popsection");
+extern "C" __attribute__((visibility("hidden"))) const char sim_prelude[];
+
+namespace sim {
+
+// The path of the source compiled as a library, or nothing if g++ refuses it.
+static string compile_for_host(const string& source, const vector<string>& flags) {
+  vector<string> command = {
+      // This folder stands for the current one in line tables, and is mapped away.
+      "env", "PWD=/proc/self/cwd", "g++", "-fdebug-prefix-map=/proc/self/cwd=.", "-g1",
+      "-gdwarf-4",  // addr2line misreads the file names of version 5
+      // Higher levels move loads out of their conditions, where they would be false findings.
+      "-Og", "-std=c++20", "-w", "-pipe", "-fpermissive", "-fno-builtin", "-fwrapv",
+      "-fno-strict-aliasing", "-ffp-contract=off", "-fno-exceptions", "-fno-extern-tls-init",
+      "-fno-asynchronous-unwind-tables", "-fvisibility=hidden", "-fno-gnu-unique",
+      // The sanitizers' hooks are those of checks.cpp, not of their own libraries.
+      "-fsanitize=thread,alignment,bounds,shift-exponent,integer-divide-by-zero",
+      "--param=tsan-instrument-func-entry-exit=0", "-shared", "-fPIC", "-nostdlib"};
+  command.insert(command.end(), flags.begin(), flags.end());
+  const string text = string("#line 1 \"<cuda-sim>\"\n") + sim_prelude + source;
+  string key = text;
+  for (const string& word : command) key += '\n' + word;
+  // Included files can change unseen.
+  const auto includes = [](const string& flag) { return flag.rfind("-I", 0) == 0; };
+  const bool reusable = std::none_of(flags.begin(), flags.end(), includes);
+  const string library = cache_path(key) + ".so";
+  if (reusable && access(library.c_str(), R_OK) == 0) return library;
+
+  const string partial = format("%s.%d", library.c_str(), getpid()), input = partial + ".cpp";
+  command.insert(command.end(), {input, own_path(), "-o", partial});
+  string log = "cannot write " + input;
+  const bool built =
+      write_file(input, text) && run(command, log) && !rename(partial.c_str(), library.c_str());
+  unlink(input.c_str());
+  if (!built) fprintf(stderr, "cuda-sim: g++ cannot compile this source:\n%s\n", log.c_str());
+  return built ? library : "";
+}
+
+// Finds the module's variables in its ELF file.
+static void read_layout(Module& module) {
+  const string file = read_file(module.path);
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(file.data());
+  const auto* sections = reinterpret_cast<const Elf64_Shdr*>(&file[header.e_shoff]);
+  for (const Elf64_Shdr* section = sections; section < sections + header.e_shnum; section++) {
+    if (section->sh_flags & SHF_ALLOC && !(section->sh_flags & SHF_TLS)) {
+      module.image.bytes = std::max(module.image.bytes, section->sh_addr + section->sh_size);
+    }
+    if (section->sh_type != SHT_SYMTAB) continue;
+    const auto* symbols = reinterpret_cast<const Elf64_Sym*>(&file[section->sh_offset]);
+    const char* names = &file[sections[section->sh_link].sh_offset];
+    for (size_t i = 0; i < section->sh_size / sizeof *symbols; i++) {
+      const Elf64_Sym& symbol = symbols[i];
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_TLS || !symbol.st_size) continue;
+      module.shared_arrays.push_back({symbol.st_value, symbol.st_size});
+      if (!strcmp(names + symbol.st_name, "sim_dynamic_shared"))
+        module.dynamic_shared_offset = symbol.st_value;
+    }
+  }
+}
+
+EXPORT Status cuModuleLoadData(Module** loaded, const char* image) {
+  if (Status status = ready()) return status;
+  int target, nvrtc_major, strict;
+  if (sscanf(image, "benchrun-sim %d %d %d", &target, &nvrtc_major, &strict) != 3)
+    return INVALID_IMAGE;
+  // Refusing a lax image makes the plugin compile again what it had cached.
+  if (nvrtc_major > driver_major() || strict < knob("STRICT", 0)) return INVALID_IMAGE;
+  if (target / 10 != architecture() / 10 || target > architecture()) return NO_BINARY_FOR_GPU;
+
+  const char* source = strstr(image, "\n\n") + 2;
+  Module module{};
+  vector<string> flags;
+  for (const string& line : lines(string(image, source))) {
+    unsigned threads, shared;
+    int symbol, end;
+    if (line.rfind("flag ", 0) == 0) flags.push_back(line.substr(5));
+    if (sscanf(line.c_str(), "entry %u %u %n%*s%n", &threads, &shared, &symbol, &end) == 2) {
+      module.functions.push_back({nullptr, line.substr(symbol, end - symbol), line.substr(end + 1),
+                                  nullptr, threads, shared, DEFAULT_SHARED_BYTES - shared});
+    }
+  }
+  module.context = current;
+  module.path = compile_for_host(source, flags);
+  if (module.path.empty()) return NOT_SUPPORTED;
+  module.library = dlopen(module.path.c_str(), RTLD_NOW);
+  if (!module.library) {
+    fprintf(stderr, "cuda-sim: %s\n", dlerror());
+    return NOT_SUPPORTED;
+  }
+  const auto* entries = static_cast<const Entry*>(dlsym(module.library, "sim_entries"));
+  Dl_info info;
+  dladdr(entries, &info);
+  module.image.start = uintptr_t(info.dli_fbase);
+  read_layout(module);
+  *loaded = new Module(module);
+  for (Function& function : (*loaded)->functions) {
+    function.module = *loaded;
+    function.entry = *entries++;
+  }
+  return SUCCESS;
+}
+
+EXPORT Status cuModuleUnload(Module* module) {
+  if (Status status = ready()) return status;
+  dlclose(module->library);
+  delete module;
+  return SUCCESS;
+}
+
+EXPORT Status cuModuleGetFunction(Function** found, Module* module, const char* symbol) {
+  for (Function& function : module->functions) {
+    if (function.symbol != symbol) continue;
+    *found = &function;
+    return ready();
+  }
+  return NOT_FOUND;
+}
+
+enum FunctionAttribute { MAX_THREADS_PER_BLOCK = 0, SHARED_SIZE = 1, MAX_DYNAMIC_SHARED_SIZE = 8 };
+
+EXPORT Status cuFuncGetAttribute(int* value, int attribute, Function* function) {
+  switch (attribute) {
+    case MAX_THREADS_PER_BLOCK: *value = function->max_threads; break;
+    case SHARED_SIZE: *value = function->static_shared_bytes; break;
+    case MAX_DYNAMIC_SHARED_SIZE: *value = function->max_dynamic_shared_bytes; break;
+    default: return INVALID_VALUE;
+  }
+  return ready();
+}
+
+EXPORT Status cuFuncSetAttribute(Function* function, int attribute, int value) {
+  if (attribute != MAX_DYNAMIC_SHARED_SIZE) return INVALID_VALUE;
+  if (unsigned(value) > MAX_SHARED_BYTES - function->static_shared_bytes) return INVALID_VALUE;
+  function->max_dynamic_shared_bytes = value;
+  return ready();
+}
+
+EXPORT Status cuLaunchKernel(Function* function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                             unsigned by, unsigned bz, unsigned shared_bytes, Stream* stream,
+                             void** arguments, void** extra) {
+  if (Status status = ready(stream)) return status;
+  if (function->module->context != current) return INVALID_HANDLE;
+  const auto up_to = [](u64 size, u64 limit) { return size >= 1 && size <= limit; };
+  const bool valid = up_to(gx, MAX_GRID_X) && up_to(gy, MAX_GRID_YZ) && up_to(gz, MAX_GRID_YZ) &&
+                     up_to(bx, MAX_THREADS) && up_to(by, MAX_THREADS) && up_to(bz, MAX_BLOCK_Z) &&
+                     bx * by * bz <= MAX_THREADS &&
+                     shared_bytes <= function->max_dynamic_shared_bytes;
+  if (!valid || extra) return INVALID_VALUE;
+  if (bx * by * bz > function->max_threads) return LAUNCH_OUT_OF_RESOURCES;
+  begin_launch(*function->module, shared_bytes);
+  run_grid(*function, {gx, gy, gz}, {bx, by, bz}, arguments);
+  // As on a GPU, a fault shows only in later calls.
+  return SUCCESS;
+}
+
+}  // namespace sim

@@ -1,0 +1,207 @@
+// The cuSPARSE and NVML calls that the plugin makes, refusing what their manuals rule out.
+#include <algorithm>
+#include <cstdio>
+#include <string_view>
+
+#include "sim.h"
+
+namespace sim {
+
+enum SparseStatus {
+  SPARSE_OK,
+  SPARSE_NOT_INITIALIZED,
+  SPARSE_INVALID_VALUE = 3,
+  SPARSE_NOT_SUPPORTED = 10
+};
+enum DataType { REAL_32 = 0, REAL_64 = 1 };
+constexpr int INDEX_32I = 2;
+constexpr size_t WORKSPACE_BYTES = 128;
+
+struct SparseHandle {
+  Context* context;
+};
+
+struct Vector {
+  int64_t size;
+  void* values;
+  int type;
+};
+
+struct Matrix {
+  bool is_csr;
+  int64_t rows, cols;
+  const int *row_array, *columns;
+  Vector values;
+  // Set by preprocessing, after which the indices and the workspace must stay the same.
+  void* workspace = nullptr;
+  size_t fingerprint = 0;
+
+  size_t row_array_size() const { return is_csr ? rows + 1 : values.size; }
+};
+
+static bool is_array(const void* start, size_t count, size_t width) {
+  return uintptr_t(start) % width == 0 && (count == 0 || on_device(start, count * width));
+}
+
+static bool is_valid(const Vector& vector) {
+  if (vector.size < 0 || (vector.type != REAL_32 && vector.type != REAL_64)) return false;
+  return is_array(vector.values, vector.size, vector.type == REAL_32 ? 4 : 8);
+}
+
+static bool has_valid_indices(const Matrix& a) {
+  const auto all_below = [](const int* first, size_t count, int64_t limit) {
+    return std::all_of(first, first + count,
+                       [&](int index) { return index >= 0 && index < limit; });
+  };
+  const int64_t nnz = a.values.size;
+  return all_below(a.columns, nnz, a.cols) &&
+         std::is_sorted(a.row_array, a.row_array + a.row_array_size()) &&
+         (a.is_csr ? a.row_array[0] == 0 && a.row_array[a.rows] == nnz
+                   : all_below(a.row_array, nnz, a.rows));
+}
+
+static size_t fingerprint(const Matrix& a) {
+  const auto hash = [](const int* first, size_t count) {
+    return std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(first), count * sizeof *first});
+  };
+  return hash(a.row_array, a.row_array_size()) * 31 + hash(a.columns, a.values.size);
+}
+
+static SparseStatus create_matrix(Matrix** made, Matrix a, int index_type, int base) {
+  if (index_type != INDEX_32I || base != 0) return SPARSE_NOT_SUPPORTED;
+  const int64_t nnz = a.values.size;
+  if (std::min(a.rows, a.cols) < 0 || std::max({a.rows, a.cols, nnz}) > INT32_MAX ||
+      nnz > a.rows * a.cols || !is_valid(a.values) ||
+      !is_array(a.row_array, a.row_array_size(), 4) || !is_array(a.columns, nnz, 4)) {
+    return SPARSE_INVALID_VALUE;
+  }
+  *made = new Matrix(a);
+  return SPARSE_OK;
+}
+
+template <class T>
+static void multiply(T alpha, const Matrix& a, const T* x, T beta, T* y) {
+  const T* values = static_cast<const T*>(a.values.values);
+  for (int64_t row = 0, at = 0; row < a.rows; row++) {
+    T sum = 0;
+    for (; a.is_csr ? at < a.row_array[row + 1] : at < a.values.size && a.row_array[at] == row;
+         at++) {
+      sum += values[at] * x[a.columns[at]];
+    }
+    y[row] = beta == 0 ? alpha * sum : alpha * sum + beta * y[row];
+  }
+}
+
+EXPORT SparseStatus cusparseGetProperty(int property, int* value) {
+  const int version[] = {12, 6, 0};  // that of CUDA 13.0
+  if (property < 0 || property > 2) return SPARSE_INVALID_VALUE;
+  *value = version[property];
+  return SPARSE_OK;
+}
+
+EXPORT const char* cusparseGetErrorString(SparseStatus status) {
+  return status == SPARSE_INVALID_VALUE ? "invalid value" : "the simulator refused the call";
+}
+
+EXPORT SparseStatus cusparseCreate(SparseHandle** handle) {
+  if (ready() || driver_major() < 13) return SPARSE_NOT_INITIALIZED;
+  *handle = new SparseHandle{current};
+  return SPARSE_OK;
+}
+
+EXPORT SparseStatus cusparseSetStream(SparseHandle* handle, Stream* stream) {
+  return stream && stream->context != handle->context ? SPARSE_INVALID_VALUE : SPARSE_OK;
+}
+
+EXPORT SparseStatus cusparseCreateCsr(Matrix** made, int64_t rows, int64_t cols, int64_t nnz,
+                                      int* offsets, int* columns, void* values, int offset_type,
+                                      int index_type, int base, int type) {
+  if (offset_type != index_type) return SPARSE_NOT_SUPPORTED;
+  return create_matrix(made, {true, rows, cols, offsets, columns, {nnz, values, type}}, index_type,
+                       base);
+}
+
+EXPORT SparseStatus cusparseCreateCoo(Matrix** made, int64_t rows, int64_t cols, int64_t nnz,
+                                      int* row_indices, int* columns, void* values, int index_type,
+                                      int base, int type) {
+  return create_matrix(made, {false, rows, cols, row_indices, columns, {nnz, values, type}},
+                       index_type, base);
+}
+
+EXPORT SparseStatus cusparseCreateDnVec(Vector** made, int64_t size, void* values, int type) {
+  if (!is_valid({size, values, type})) return SPARSE_INVALID_VALUE;
+  *made = new Vector{size, values, type};
+  return SPARSE_OK;
+}
+
+EXPORT SparseStatus cusparseDestroySpMat(Matrix* matrix) { return delete matrix, SPARSE_OK; }
+EXPORT SparseStatus cusparseDestroyDnVec(Vector* vector) { return delete vector, SPARSE_OK; }
+
+#define SPMV_PARAMETERS                                                                           \
+  SparseHandle *handle, int operation, const void *alpha, Matrix *a, Vector *x, const void *beta, \
+      Vector *y, int type, int algorithm
+#define SPMV_ARGUMENTS handle, operation, alpha, a, x, beta, y, type, algorithm
+
+static SparseStatus check_operands(SPMV_PARAMETERS) {
+  if (ready() || handle->context != current) return SPARSE_NOT_INITIALIZED;
+  if (operation || algorithm || a->values.type != type || x->type != type || y->type != type) {
+    return SPARSE_NOT_SUPPORTED;
+  }
+  const bool factors_on_host = alpha && beta && !on_device(alpha, 1) && !on_device(beta, 1);
+  return factors_on_host && x->size == a->cols && y->size == a->rows ? SPARSE_OK
+                                                                     : SPARSE_INVALID_VALUE;
+}
+
+static SparseStatus check_contents(const Matrix& a, void* workspace) {
+  const bool unchanged =
+      !a.workspace || (a.workspace == workspace && a.fingerprint == fingerprint(a));
+  const bool valid = unchanged && on_device(workspace, WORKSPACE_BYTES) && has_valid_indices(a);
+  return valid ? SPARSE_OK : SPARSE_INVALID_VALUE;
+}
+
+EXPORT SparseStatus cusparseSpMV_bufferSize(SPMV_PARAMETERS, size_t* bytes) {
+  *bytes = WORKSPACE_BYTES;
+  return check_operands(SPMV_ARGUMENTS);
+}
+
+EXPORT SparseStatus cusparseSpMV_preprocess(SPMV_PARAMETERS, void* workspace) {
+  if (SparseStatus status = check_operands(SPMV_ARGUMENTS) ?: check_contents(*a, workspace))
+    return status;
+  a->workspace = workspace;
+  a->fingerprint = fingerprint(*a);
+  return SPARSE_OK;
+}
+
+EXPORT SparseStatus cusparseSpMV(SPMV_PARAMETERS, void* workspace) {
+  if (SparseStatus status = check_operands(SPMV_ARGUMENTS) ?: check_contents(*a, workspace))
+    return status;
+  const auto as = [&](auto zero) {
+    using T = decltype(zero);
+    multiply(*static_cast<const T*>(alpha), *a, static_cast<T*>(x->values),
+             *static_cast<const T*>(beta), static_cast<T*>(y->values));
+  };
+  type == REAL_32 ? as(0.0f) : as(0.0);
+  return SPARSE_OK;
+}
+
+enum NvmlStatus { NVML_OK, NVML_UNINITIALIZED, NVML_INVALID_ARGUMENT };
+static bool nvml_initialised;
+
+EXPORT NvmlStatus nvmlInit_v2() { return nvml_initialised = true, NVML_OK; }
+
+EXPORT NvmlStatus nvmlDeviceGetHandleByPciBusId_v2(const char* id, void** device) {
+  unsigned bus;
+  if (sscanf(id, "0000:%x:00.0", &bus) != 1) return NVML_INVALID_ARGUMENT;
+  *device = &nvml_initialised;
+  return nvml_initialised ? NVML_OK : NVML_UNINITIALIZED;
+}
+
+EXPORT NvmlStatus nvmlDeviceGetClockInfo(void* device, int clock, unsigned* mhz) {
+  constexpr int CLOCK_SM = 1;
+  if (device != &nvml_initialised || clock != CLOCK_SM) return NVML_INVALID_ARGUMENT;
+  *mhz = knob("CLOCK_MHZ", CLOCK_MHZ);
+  return NVML_OK;
+}
+
+}  // namespace sim

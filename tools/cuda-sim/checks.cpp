@@ -35,15 +35,16 @@ static u64 now, block_start, last_barrier;
 // When each thread last met each lane of its warp at a __syncwarp.
 static u64 last_warp_sync[MAX_THREADS][WARP];
 
-static Range module_image, shared_memory;
+static Range module_image;
+static uintptr_t shared_start;
 static vector<SharedArray> shared_arrays;
-// For each slot of shared_memory, the index of the array that it belongs to.
+// For each slot from shared_start on, the index of the array that it belongs to.
 static vector<size_t> slot_owners;
 
 void begin_launch(const Module& module, size_t dynamic_shared_bytes) {
   const auto locate_shared =
       reinterpret_cast<char* (*)()>(dlsym(module.library, "sim_locate_shared"));
-  const uintptr_t base = uintptr_t(locate_shared()) - module.dynamic_shared_offset;
+  shared_start = uintptr_t(locate_shared()) - module.dynamic_shared_offset;
   module_image = module.image;
   shared_arrays.clear();
   slot_owners.clear();
@@ -53,10 +54,9 @@ void begin_launch(const Module& module, size_t dynamic_shared_bytes) {
     slot_owners.resize(std::max(slot_owners.size(), end));
     std::fill(slot_owners.begin() + first, slot_owners.begin() + end, shared_arrays.size());
     SharedArray& added = shared_arrays.emplace_back();
-    added.start = base + array.start;
+    added.start = shared_start + array.start;
     added.bytes = array.start == module.dynamic_shared_offset ? dynamic_shared_bytes : array.bytes;
   }
-  shared_memory = {base, slot_owners.size() * SLOT_BYTES};
 }
 
 void begin_block() { block_start = last_barrier = ++now; }
@@ -102,16 +102,8 @@ static void record(History& history, Kind kind, const void* caller) {
   }
 }
 
-[[noreturn]] static void out_of_bounds(const char* space, const Range* near, uintptr_t at,
-                                       size_t bytes, Kind kind, const void* caller) {
-  string text = format("Invalid %s %s of size %zu bytes", space, KIND_NAMES[kind], bytes);
-  if (near) text += format(", at offset %td of %zu bytes", intptr_t(at - near->start), near->bytes);
-  fault(ILLEGAL_ADDRESS, text, caller);
-}
-
-static void check_shared(uintptr_t at, size_t bytes, Kind kind, const void* caller) {
-  SharedArray& array = shared_arrays[slot_owners[(at - shared_memory.start) / SLOT_BYTES]];
-  if (!array.holds(at, bytes)) out_of_bounds("__shared__", &array, at, bytes, kind, caller);
+static void check_shared(SharedArray& array, uintptr_t at, size_t bytes, Kind kind,
+                         const void* caller) {
   if (array.used_in_block != block_start) {
     // A block inherits no values: it finds NaN, or the largest unsigned integer.
     memset(reinterpret_cast<void*>(array.start), 0xff, array.bytes);
@@ -130,25 +122,34 @@ static void check_shared(uintptr_t at, size_t bytes, Kind kind, const void* call
     record(*history, kind, caller);
 }
 
-static void check_global(uintptr_t at, size_t bytes, Kind kind, const void* caller) {
+static bool is_global(uintptr_t at, size_t bytes) {
   const Allocation* found = allocation_before(at);
-  if (found && found->holds(at, bytes) && (!found->context || found->context == current)) return;
-  if (module_image.holds(at, bytes) ||
-      Range{uintptr_t(&sim_position), sizeof sim_position}.holds(at, bytes))
-    return;
+  if (found && found->holds(at, bytes)) return !found->context || found->context == current;
+  return module_image.holds(at, bytes) ||
+         Range{uintptr_t(&sim_position), sizeof sim_position}.holds(at, bytes);
+}
+
+static const Range* allocation_near(uintptr_t at) {
   constexpr size_t NEAR_BYTES = 1 << 20;
-  const auto near = std::find_if(allocations.begin(), allocations.end(), [&](const Range& range) {
-    return at + NEAR_BYTES - range.start < range.bytes + 2 * NEAR_BYTES;
-  });
-  out_of_bounds("__global__", near == allocations.end() ? nullptr : &*near, at, bytes, kind,
-                caller);
+  for (const Range& range : allocations) {
+    if (at + NEAR_BYTES - range.start < range.bytes + 2 * NEAR_BYTES) return &range;
+  }
+  return nullptr;
 }
 
 static void check(const volatile void* address, size_t bytes, Kind kind, const void* caller) {
   const auto at = uintptr_t(address);
   if (thread_stack.holds(at, bytes)) return;
-  if (shared_memory.holds(at, 1)) return check_shared(at, bytes, kind, caller);
-  check_global(at, bytes, kind, caller);
+  const size_t slot = (at - shared_start) / SLOT_BYTES;
+  SharedArray* array = slot < slot_owners.size() ? &shared_arrays[slot_owners[slot]] : nullptr;
+  if (array && array->holds(at, bytes)) return check_shared(*array, at, bytes, kind, caller);
+  // The unused end of the last slot is not reserved, and an allocation may lie there.
+  if (is_global(at, bytes)) return;
+  const Range* near = array ? array : allocation_near(at);
+  string text = format("Invalid %s %s of size %zu bytes", array ? "__shared__" : "__global__",
+                       KIND_NAMES[kind], bytes);
+  if (near) text += format(", at offset %td of %zu bytes", intptr_t(at - near->start), near->bytes);
+  fault(ILLEGAL_ADDRESS, text, caller);
 }
 
 }  // namespace sim

@@ -6,8 +6,6 @@ use benchrun_api::Type;
 use bytemuck::Pod;
 use num_traits::NumAssign;
 
-use crate::simd::HasLanes;
-
 pub trait Element: Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumCast {
     const TYPE: Type;
 
@@ -52,8 +50,8 @@ elements! {
     f64: F64, AtomicU64;
 }
 
-/// `mul_add` is a slow library call where the processor has no FMA, so portable code avoids it.
-pub trait Float: Element + num_traits::Float + HasLanes {}
+/// Fuse with [`Simd::mul_add`](crate::simd::Simd::mul_add), not with the method of this trait.
+pub trait Float: Element + num_traits::Float {}
 
 impl Float for f32 {}
 impl Float for f64 {}

@@ -50,15 +50,6 @@ pub fn cache_bytes() -> Option<usize> {
     Some(caches.values().sum()).filter(|bytes| *bytes > 0)
 }
 
-/// Whether a gather instruction beats separate loads. AMD's are microcoded, and so are Intel's
-/// once patched against gather data sampling.
-pub fn gathers_are_fast() -> bool {
-    let sampling =
-        fs::read_to_string("/sys/devices/system/cpu/vulnerabilities/gather_data_sampling");
-    cpu_field("vendor_id").is_some_and(|vendor| vendor == "GenuineIntel")
-        && !sampling.is_ok_and(|status| status.starts_with("Mitigation"))
-}
-
 fn cpu_field(name: &str) -> Option<String> {
     fs::read_to_string("/proc/cpuinfo").ok()?.lines().find_map(|line| {
         let (key, value) = line.split_once(':')?;

@@ -1,5 +1,6 @@
 //! y = Ax in each sparse layout. Threads get whole rows, with about equal numbers of entries.
 
+use std::array;
 use std::ops::Range;
 
 use benchrun_api::Result;
@@ -7,17 +8,23 @@ use benchrun_api::Result;
 use super::require;
 use crate::element::Float;
 use crate::memory::CACHE_LINE;
-use crate::simd::{LANES, Lanes, prefetch, with_lanes};
+use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 
 /// The rows of a slice, which is also how many rows of ELL are summed at once.
 const HEIGHT: usize = 32;
 
+/// The rows that share a vector.
+const LANES: usize = 8;
+
 /// How many entries ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
 const AHEAD: usize = 512;
 
-/// The same for each of ELL's many streams, whose lines must all stay in the first-level cache.
-const ELL_AHEAD: usize = 2 * HEIGHT;
+/// ELL has two streams per slot, more than prefetchers can follow. So it is read a few slots at a
+/// time, in blocks of rows whose part of y stays in cache, and prefetched a short way ahead.
+const ELL_SLOTS: usize = 5;
+const ELL_BLOCK: usize = 256 * HEIGHT;
+const ELL_AHEAD: usize = 4 * HEIGHT;
 
 /// Stored entries and the vector that they multiply.
 #[derive(Clone, Copy)]
@@ -51,14 +58,6 @@ impl<'a, T: Float> Products<'a, T> {
         self.values[entry] * self.x[self.columns[entry] as usize]
     }
 
-    /// The values from `entry` on and the elements of x that they multiply.
-    #[inline(always)]
-    fn factors<L: Lanes<T>>(self, lanes: L, entry: usize) -> (L::Vector, L::Vector) {
-        let columns = &self.columns[entry..entry + LANES].as_chunks().0[0];
-        let values = &self.values[entry..entry + LANES].as_chunks().0[0];
-        (lanes.load(values), lanes.gather(self.x, columns))
-    }
-
     #[inline(always)]
     fn prefetch(self, entry: usize, count: usize) {
         for offset in (0..count).step_by(CACHE_LINE / size_of::<u32>()) {
@@ -70,72 +69,89 @@ impl<'a, T: Float> Products<'a, T> {
     }
 
     #[inline(always)]
-    fn sum_singly(self, entries: Range<usize>) -> T {
-        let mut sum = T::zero();
-        for entry in entries {
-            sum += self.one(entry);
+    fn row(self, simd: Simd, entries: Range<usize>) -> T {
+        let mut ahead = entries.start + AHEAD;
+        self.prefetch(ahead, 1);
+        let (columns, last_columns) = self.columns[entries.clone()].as_chunks::<4>();
+        let (values, last_values) = self.values[entries].as_chunks::<4>();
+        let mut sums = [T::zero(); 2];
+        for (columns, values) in columns.iter().zip(values) {
+            ahead += 4;
+            self.prefetch(ahead, 1);
+            for lane in 0..4 {
+                let x = self.x[columns[lane] as usize];
+                sums[lane % 2] = simd.mul_add(values[lane], x, sums[lane % 2]);
+            }
         }
-        sum
+        for (column, value) in last_columns.iter().zip(last_values) {
+            sums[0] = simd.mul_add(*value, self.x[*column as usize], sums[0]);
+        }
+        sums[0] + sums[1]
     }
 
-    /// The last vector reads on into the next rows and is masked, which spares the branches that
-    /// a loop over the remainder would mispredict.
+    /// Adds one slot of `N` rows to `sums` if its columns are consecutive, as they are in most of
+    /// a banded matrix. Then x is loaded by vectors.
     #[inline(always)]
-    fn row(self, lanes: impl Lanes<T>, entries: Range<usize>) -> T {
-        let Range { start: mut entry, end } = entries;
-        if end + LANES > self.columns.len() {
-            let whole = end - entries.len() % LANES;
-            let mut sums = lanes.zero();
-            for entry in (entry..whole).step_by(LANES) {
-                let (values, x) = self.factors(lanes, entry);
-                sums = lanes.mul_add(values, x, sums);
-            }
-            return lanes.sum(sums) + self.sum_singly(whole..end);
+    fn try_run<const N: usize>(self, simd: Simd, entry: usize, sums: &mut [T; N]) -> bool {
+        let columns = window::<_, N>(self.columns, entry);
+        if *columns != array::from_fn(|lane| columns[0].wrapping_add(lane as u32)) {
+            return false;
         }
-        let mut sums = lanes.zero();
-        loop {
-            self.prefetch(entry + AHEAD, LANES);
-            let (values, x) = self.factors(lanes, entry);
-            if entry + LANES >= end {
-                return lanes.sum(lanes.mul_add(values, lanes.keep_first(x, end - entry), sums));
-            }
-            sums = lanes.mul_add(values, x, sums);
-            entry += LANES;
+        // Copies, since the compiler cannot tell that `sums` is apart from them.
+        let values = *window::<_, N>(self.values, entry);
+        let x = *window::<_, N>(self.x, columns[0] as usize);
+        for lane in 0..N {
+            sums[lane] = simd.mul_add(values[lane], x[lane], sums[lane]);
         }
+        true
     }
 
-    /// Sums [`HEIGHT`] rows side by side. Their slots start at `first`, `stride` apart.
+    /// Adds [`HEIGHT`] rows to `sums`, side by side.
     #[inline(always)]
-    fn strip(self, lanes: impl Lanes<T>, slots: Slots, ahead: usize, y: &mut [T]) {
-        let mut sums = [lanes.zero(); HEIGHT / LANES];
+    fn strip(self, simd: Simd, slots: Slots, ahead: usize, sums: &mut [T; HEIGHT]) {
         for slot in 0..slots.width {
             let entry = slots.first + slot * slots.stride;
             self.prefetch(entry + ahead, HEIGHT);
-            for (index, sum) in sums.iter_mut().enumerate() {
-                let (values, x) = self.factors(lanes, entry + index * LANES);
-                *sum = lanes.mul_add(values, x, *sum);
+            if self.try_run(simd, entry, sums) {
+                continue;
+            }
+            for (group, sums) in sums.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+                let entry = entry + group * LANES;
+                if !self.try_run(simd, entry, sums) {
+                    let columns = window::<_, LANES>(self.columns, entry);
+                    let values = window::<_, LANES>(self.values, entry);
+                    for lane in 0..LANES {
+                        let x = self.x[columns[lane] as usize];
+                        sums[lane] = simd.mul_add(values[lane], x, sums[lane]);
+                    }
+                }
             }
         }
-        let mut rows = [[T::zero(); LANES]; HEIGHT / LANES];
-        for (rows, sum) in rows.iter_mut().zip(sums) {
-            *rows = lanes.to_array(sum);
-        }
-        y.copy_from_slice(&rows.as_flattened()[..y.len()]);
     }
 
-    /// Sums the ELL rows from `slots.first` into `y`.
+    /// Sets `y`, of at most [`ELL_BLOCK`] rows, to the sums of `slots`.
     #[inline(always)]
-    fn ell(self, lanes: impl Lanes<T>, mut slots: Slots, y: &mut [T]) {
+    fn ell_block(self, simd: Simd, slots: Slots, y: &mut [T]) {
+        let Slots { first, stride, width } = slots;
         let (strips, rest) = y.as_chunks_mut::<HEIGHT>();
-        for y in strips {
-            self.strip(lanes, slots, ELL_AHEAD, y);
-            slots.first += HEIGHT;
+        for slot in (0..width.max(1)).step_by(ELL_SLOTS) {
+            let width = ELL_SLOTS.min(width - slot);
+            for (first, y) in (first + slot * stride..).step_by(HEIGHT).zip(&mut *strips) {
+                if slot == 0 {
+                    y.fill(T::zero());
+                }
+                self.strip(simd, Slots { first, stride, width }, ELL_AHEAD, y);
+            }
         }
-        for (row, y) in (slots.first..).zip(rest) {
-            *y = (0..slots.width)
-                .fold(T::zero(), |sum, slot| sum + self.one(row + slot * slots.stride));
+        for (row, y) in (first + strips.len() * HEIGHT..).zip(rest) {
+            *y = (0..width).fold(T::zero(), |sum, slot| sum + self.one(row + slot * stride));
         }
     }
+}
+
+#[inline(always)]
+fn window<T, const N: usize>(items: &[T], start: usize) -> &[T; N] {
+    &items[start..start + N].as_chunks().0[0]
 }
 
 /// Where the entries of a run of rows lie in a slot-major layout.
@@ -171,10 +187,10 @@ pub fn csr<T: Float>(
     let products = Products::new(columns, values, x)?;
     let split = team.weighted(y.len(), |row| Products::<T>::cost(row, offsets[row] as usize));
     split.write(y, |rows, y| {
-        with_lanes!(team.simd, T, |lanes| {
+        vectorize!(team.simd, |simd| {
             let products = products.matched();
-            for (y, entries) in y.iter_mut().zip(row_entries(offsets, rows.clone())) {
-                *y = products.row(lanes, entries);
+            for (y, entries) in y.iter_mut().zip(row_entries(offsets, rows)) {
+                *y = products.row(simd, entries);
             }
         })
     });
@@ -222,8 +238,11 @@ pub fn ell<T: Float>(
     let (products, stride) = (Products::new(columns, values, x)?, y.len());
     require_slots(values, width, stride)?;
     team.even(stride, Products::<T>::cost(0, width + 1)).write(y, |rows, y| {
-        let slots = Slots { first: rows.start, stride, width };
-        with_lanes!(team.simd, T, |lanes| products.matched().ell(lanes, slots, y))
+        vectorize!(team.simd, |simd| {
+            for (first, y) in rows.step_by(ELL_BLOCK).zip(y.chunks_mut(ELL_BLOCK)) {
+                products.matched().ell_block(simd, Slots { first, stride, width }, y);
+            }
+        })
     });
     Ok(())
 }
@@ -244,8 +263,6 @@ pub fn hyb<T: Float>(
     x: &[T],
     y: &mut [T],
 ) -> Result<()> {
-    /// Few enough rows for y to stay in cache between the two parts.
-    const BLOCK: usize = 64 * HEIGHT;
     let (head, tail) =
         (Products::new(ell_columns, ell_values, x)?, Products::new(columns, values, x)?);
     let stride = y.len();
@@ -254,16 +271,16 @@ pub fn hyb<T: Float>(
     let cost = |row| Products::<T>::cost(0, row * (width + 1) + offsets[row] as usize);
     let split = team.weighted(stride.div_ceil(HEIGHT), |strip| cost(stride.min(strip * HEIGHT)));
     split.scaled(HEIGHT, stride).write(y, |rows, y| {
-        with_lanes!(team.simd, T, |lanes| {
+        vectorize!(team.simd, |simd| {
             let (head, tail) = (head.matched(), tail.matched());
-            for (first, y) in (rows.start..).step_by(BLOCK).zip(y.chunks_mut(BLOCK)) {
-                head.ell(lanes, Slots { first, stride, width }, y);
+            for (first, y) in rows.step_by(ELL_BLOCK).zip(y.chunks_mut(ELL_BLOCK)) {
+                head.ell_block(simd, Slots { first, stride, width }, y);
                 if offsets[first] == offsets[first + y.len()] {
                     continue;
                 }
                 for (entries, y) in row_entries(offsets, first..first + y.len()).zip(y) {
                     if !entries.is_empty() {
-                        *y += tail.row(lanes, entries);
+                        *y += tail.row(simd, entries);
                     }
                 }
             }
@@ -291,12 +308,18 @@ pub fn sliced_ell<T: Float>(
         Products::<T>::cost(0, entries + slice * HEIGHT)
     });
     split.scaled(HEIGHT, y.len()).write(y, |rows, y| {
-        with_lanes!(team.simd, T, |lanes| {
+        vectorize!(team.simd, |simd| {
             let products = products.matched();
-            for (slice, y) in (rows.start / HEIGHT..).zip(y.chunks_mut(HEIGHT)) {
+            let (strips, rest) = y.as_chunks_mut::<HEIGHT>();
+            // The last slice is stored whole, but y may end inside it.
+            let mut last = [T::zero(); HEIGHT];
+            let strips = strips.iter_mut().chain((!rest.is_empty()).then_some(&mut last));
+            for (slice, y) in (rows.start / HEIGHT..).zip(strips) {
                 let (first, width) = (offsets[slice] as usize, widths[slice] as usize);
-                products.strip(lanes, Slots { first, stride: HEIGHT, width }, AHEAD, y);
+                y.fill(T::zero());
+                products.strip(simd, Slots { first, stride: HEIGHT, width }, AHEAD, y);
             }
+            rest.copy_from_slice(&last[..rest.len()]);
         })
     });
     Ok(())

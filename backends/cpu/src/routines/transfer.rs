@@ -9,7 +9,7 @@ use crate::team::Team;
 
 pub fn fill<T: Element>(team: &Team, buffer: &mut [T], value: T) -> Result<()> {
     team.even(buffer.len(), size_of::<T>())
-        .write(buffer, |_, part| vectorize!(team.simd, part.fill(value)));
+        .write(buffer, |_, part| vectorize!(team.simd, |_| part.fill(value)));
     Ok(())
 }
 

@@ -1,0 +1,140 @@
+//! SIMD chosen at run time.
+//!
+//! [`vectorize!`] compiles a body once for each level, and the compiler vectorises its loops and
+//! fixed-size arrays. Only what is inlined into the body gets the level's instructions, so the
+//! functions that it calls are `#[inline(always)]`.
+//!
+//! Nothing here gathers. The instruction is microcoded on AMD, and several times slower than
+//! separate loads on an Intel patched against gather data sampling, which a guest cannot detect.
+#![allow(unsafe_code)]
+
+use std::env;
+
+use benchrun_api::{ErrorKind, Result};
+
+use crate::element::Float;
+
+/// Caps the level, to compare levels or to test a lower one.
+const CAP_VARIABLE: &str = "BENCHRUN_CPU_SIMD";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Portable,
+    Avx2,
+    Avx512,
+}
+
+impl Level {
+    const ALL: [Self; 3] = [Self::Portable, Self::Avx2, Self::Avx512];
+
+    fn name(self) -> &'static str {
+        ["portable", "avx2", "avx512"][self as usize]
+    }
+
+    fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        {
+            macro_rules! has {
+                ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+            }
+            if has!("avx2", "fma", "bmi1", "bmi2", "popcnt") {
+                let wide = has!("avx512f", "avx512vl", "avx512bw", "avx512dq");
+                return if wide { Self::Avx512 } else { Self::Avx2 };
+            }
+        }
+        Self::Portable
+    }
+}
+
+/// A level that this processor has. The `unsafe` code relies on that, so the field is private.
+#[derive(Clone, Copy, Debug)]
+pub struct Simd(Level);
+
+impl Simd {
+    pub fn from_environment() -> Result<Self> {
+        Self::capped(&env::var_os(CAP_VARIABLE).unwrap_or_default().to_string_lossy())
+    }
+
+    /// The best level up to the one named, or the best of all if the name is empty.
+    pub fn capped(name: &str) -> Result<Self> {
+        let is_cap = |level: &Level| name.is_empty() || name.eq_ignore_ascii_case(level.name());
+        let cap = Level::ALL.into_iter().rfind(is_cap).ok_or_else(|| {
+            let names = Level::ALL.map(Level::name).join(", ");
+            ErrorKind::Unavailable
+                .because(format!("{CAP_VARIABLE} is `{name}`; unset it or use one of {names}"))
+        })?;
+        Ok(Self(cap.min(Level::best())))
+    }
+
+    /// Every level that this processor has.
+    #[cfg(test)]
+    pub fn all() -> impl Iterator<Item = Self> {
+        Level::ALL.into_iter().filter(|level| *level <= Level::best()).map(Self)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+
+    #[inline(always)]
+    pub fn vector_bytes(self) -> usize {
+        16 << self.0 as usize
+    }
+
+    /// `a * b + c`, fused where that is an instruction and not a slow library call.
+    #[inline(always)]
+    pub fn mul_add<T: Float>(self, a: T, b: T, c: T) -> T {
+        let fused = cfg!(target_arch = "aarch64") || self.0 >= Level::Avx2;
+        if fused { a.mul_add(b, c) } else { a * b + c }
+    }
+
+    /// Calls `work` from a function compiled for the level. Use [`vectorize!`].
+    #[inline(always)]
+    pub fn enter<R>(self, work: impl FnOnce(Self) -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        {
+            #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+            fn avx2<R>(work: impl FnOnce(Simd) -> R) -> R {
+                work(Simd(Level::Avx2))
+            }
+            #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+            #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq")]
+            fn avx512<R>(work: impl FnOnce(Simd) -> R) -> R {
+                work(Simd(Level::Avx512))
+            }
+            match self.0 {
+                // SAFETY: the processor has the level.
+                Level::Avx2 => return unsafe { avx2(work) },
+                // SAFETY: as above.
+                Level::Avx512 => return unsafe { avx512(work) },
+                Level::Portable => {}
+            }
+        }
+        work(Self(Level::Portable))
+    }
+}
+
+/// `vectorize!(team.simd, |simd| body)` runs `body` as compiled for the level. Inside it `simd` is
+/// a constant, so its methods cost nothing.
+macro_rules! vectorize {
+    ($level:expr, |$simd:pat_param| $body:expr) => {
+        $level.enter(
+            #[inline(always)]
+            |$simd| $body,
+        )
+    };
+}
+
+pub(crate) use vectorize;
+
+/// Starts loading the cache line of `items[index]`. The index may be out of range.
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+#[inline(always)]
+pub fn prefetch<T>(items: &[T], index: usize) {
+    // SAFETY: every x86-64 has SSE, and a prefetch never faults.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
+    }
+}

@@ -1,0 +1,70 @@
+// What CPU-shaped OpenCL kernels share. Each runs as a few groups of one work-item, and each
+// work-item walks a contiguous chunk with explicit vectors.
+#ifndef BENCHRUN_CPU_H
+#define BENCHRUN_CPU_H
+
+// `T` is a typedef, so its vector types cannot be had by pasting tokens.
+typedef T T4 __attribute__((ext_vector_type(4)));
+typedef T T8 __attribute__((ext_vector_type(8)));
+typedef T T16 __attribute__((ext_vector_type(16)));
+
+#define INLINE static inline __attribute__((always_inline))
+#define INPUT(type) const __global type *restrict
+#define OUTPUT(type) __global type *restrict
+
+#define CACHE_LINE 64
+
+// Starts loading `count` elements, which may lie past the buffer. PoCL ignores OpenCL's own
+// `prefetch`, and a simulator would take the builtin for an unknown function.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define PREFETCH(first, count)                                          \
+  for (uint at_ = 0; at_ < (count); at_ += CACHE_LINE / sizeof *(first)) \
+  __builtin_prefetch((const void *)(size_t)((first) + at_))
+#else
+#define PREFETCH(first, count)
+#endif
+
+typedef struct {
+  size_t begin, end;
+} Chunk;
+
+// How much of `total` comes before this work-item's share (`next` = 0) or the next one's (1).
+INLINE size_t share_before(size_t total, uint next) {
+  return (ulong)total * (get_global_id(0) + next) / get_global_size(0);
+}
+
+// This work-item's equal share of `count` items, which starts at a multiple of `grain`.
+INLINE Chunk even_chunk(size_t count, size_t grain) {
+  const size_t grains = (count + grain - 1) / grain;
+  const Chunk chunk = {min(count, grain * share_before(grains, 0)),
+                       min(count, grain * share_before(grains, 1))};
+  return chunk;
+}
+
+// The first i up to `count` with `offsets[i] + i * overhead` of at least `target`.
+INLINE size_t first_reaching(INPUT(uint) offsets, size_t count, size_t overhead, size_t target) {
+  size_t low = 0, high = count;
+  while (low < high) {
+    const size_t middle = (low + high) / 2;
+    if (offsets[middle] + middle * overhead < target)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+// This work-item's share of `count` segments that start at `offsets` and hold `elements` in all.
+// A segment costs its elements plus `overhead`, which is at least 1.
+INLINE Chunk weighted_chunk(INPUT(uint) offsets, size_t count, size_t elements, size_t overhead) {
+  const size_t cost = elements + count * overhead;
+  const Chunk chunk = {first_reaching(offsets, count, overhead, share_before(cost, 0)),
+                       first_reaching(offsets, count, overhead, share_before(cost, 1))};
+  return chunk;
+}
+
+INLINE T sum4(T4 v) { return (v.s0 + v.s2) + (v.s1 + v.s3); }
+
+INLINE T sum8(T8 v) { return sum4(v.lo + v.hi); }
+
+#endif

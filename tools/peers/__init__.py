@@ -1,0 +1,1 @@
+"""Times benchrun against the libraries that a user would otherwise pick."""

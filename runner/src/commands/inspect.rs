@@ -1,0 +1,79 @@
+//! `benchrun inspect`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::{Exit, finish};
+use crate::data::{Element, Sum};
+use crate::sparse::{layout, market};
+use crate::stats::Sorted;
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A Matrix Market file (.mtx, .mtx.gz or .tar.gz)
+    file: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: &Args) -> Exit {
+    let facts = of_matrix(&args.file)?;
+    if args.json {
+        return finish(facts);
+    }
+    let plain = facts.as_object().into_iter().flatten().filter(|(_, value)| !value.is_array());
+    let mut lines: Vec<_> = plain.map(|(name, value)| format!("{name:<12} {value}")).collect();
+    if let Some(formats) = facts["formats"].as_array() {
+        let rows = formats.iter().map(|format| {
+            let bytes = |key: &str| text::bytes(format[key].as_u64().unwrap_or(0));
+            let word = |key: &str| format[key].as_str().unwrap_or("").to_string();
+            let skipped =
+                format["skipped"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            vec![
+                word("format"),
+                format["slots"].to_string(),
+                bytes("f32_bytes"),
+                bytes("f64_bytes"),
+                text::join(skipped, " "),
+            ]
+        });
+        lines.push(format!(
+            "\n{}",
+            text::table(&["format", ">slots", ">f32", ">f64", "too large in"], rows)
+        ));
+    }
+    finish(lines.join("\n"))
+}
+
+fn of_matrix(path: &Path) -> anyhow::Result<Value> {
+    let matrix = market::read(path)?;
+    let (mut sum_abs, mut checksum) = (Sum::default(), Sum::default());
+    for row in 0..matrix.rows() {
+        for (col, value) in matrix.row(row) {
+            sum_abs.add(value.abs());
+            checksum.add_product(value, ((1 + row % 7) * (1 + col % 11)) as f64);
+        }
+    }
+    let lengths = Sorted::new(matrix.row_lengths().map(|length| length as f64));
+    let formats = layout::FORMATS.map(|format| {
+        let [single, double] = Element::FLOATS.map(|element| layout::footprint(format, &matrix, element));
+        let skipped: Vec<_> = Element::FLOATS.into_iter().filter(|element| layout::admit(format, &matrix, *element).is_err()).collect();
+        json!({ "format": format, "slots": single.slots, "f32_bytes": single.bytes, "f64_bytes": double.bytes, "skipped": skipped })
+    });
+    Ok(json!({
+        "rows": matrix.rows(),
+        "cols": matrix.cols,
+        "nnz": matrix.nnz(),
+        "sum_abs": sum_abs.value(),
+        "checksum": checksum.value(),
+        "shortest_row": lengths.quantile(0.0) as u64,
+        "median_row": lengths.quantile(0.5),
+        "mean_row": (100.0 * matrix.nnz() as f64 / matrix.rows() as f64).round() / 100.0,
+        "longest_row": matrix.longest_row(),
+        "empty_rows": matrix.row_lengths().filter(|&length| length == 0).count(),
+        "formats": formats,
+    }))
+}

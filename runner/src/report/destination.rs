@@ -1,0 +1,188 @@
+//! Where a report goes. Files are renamed into place, so an earlier report stays whole until the
+//! new one is.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use tempfile::NamedTempFile;
+
+use super::Row;
+use crate::run::Record;
+
+pub enum Destination {
+    StandardOutput,
+    /// A pipe or a device, which cannot be renamed and gets no samples file.
+    Stream(PathBuf),
+    File {
+        path: PathBuf,
+        /// An earlier report moves to `history/` beside it.
+        keeps_history: bool,
+    },
+}
+
+impl Destination {
+    /// The report of a spec that no `-o` names.
+    pub fn default_for(spec: &Path) -> Self {
+        let name = format!("{}.csv", spec.file_stem().unwrap_or_default().to_string_lossy());
+        Self::File { path: Path::new("reports").join(name), keeps_history: true }
+    }
+
+    pub fn named(path: &Path) -> Self {
+        match path.metadata() {
+            _ if path == Path::new("-") => Self::StandardOutput,
+            Ok(found) if !found.is_file() && !found.is_dir() => Self::Stream(path.into()),
+            // Renaming onto a link would replace the link, and not the report it leads to.
+            Ok(_) if path.is_symlink() => Self::File {
+                path: path.canonicalize().unwrap_or(path.into()),
+                keeps_history: false,
+            },
+            _ => Self::File { path: path.into(), keeps_history: false },
+        }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::StandardOutput => None,
+            Self::Stream(path) | Self::File { path, .. } => Some(path),
+        }
+    }
+
+    /// Finds out now, and not after an hour of timing, that the report cannot be written.
+    pub fn prepare(&self) -> anyhow::Result<()> {
+        let Self::File { path, .. } = self else { return Ok(()) };
+        if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            bail!("cannot write the report {}: it is a folder; name a file in it", path.display());
+        }
+        if crate::input::has_suffix(path, &[".toml"]) {
+            bail!(
+                "{} has the name of a spec; give the report one that ends in .csv",
+                path.display()
+            );
+        }
+        let probe = || -> io::Result<()> {
+            fs::create_dir_all(folder_of(path))?;
+            draft(path, |file| file.write_all(b"\n")).map(drop)
+        };
+        probe().with_context(|| format!("cannot write the report {}", path.display()))
+    }
+
+    /// `records` are those of `rows`, and `None` for a run that timed nothing.
+    pub fn write(&self, rows: &[Row], records: Option<&[&Record]>) -> anyhow::Result<()> {
+        let written = match self {
+            Self::StandardOutput => write_rows(&mut io::stdout().lock(), rows),
+            Self::Stream(path) => {
+                File::create(path).and_then(|mut file| write_rows(&mut file, rows))
+            }
+            Self::File { path, keeps_history } => replace(path, *keeps_history, rows, records),
+        };
+        written.with_context(|| {
+            format!(
+                "cannot write the report {}",
+                self.path().unwrap_or("to standard output".as_ref()).display()
+            )
+        })
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+}
+
+/// `NAME.samples.csv` for `NAME.csv`.
+fn samples_path(report: &Path) -> PathBuf {
+    if crate::input::has_suffix(report, &[".csv"]) {
+        report.with_extension("samples.csv")
+    } else {
+        PathBuf::from(format!("{}.samples.csv", report.display()))
+    }
+}
+
+/// A complete file beside `path`, which is removed unless it is renamed.
+fn draft(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<NamedTempFile> {
+    let mut draft = tempfile::Builder::new()
+        .prefix(".benchrun-")
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder_of(path))?;
+    write(draft.as_file_mut())?;
+    draft.as_file().sync_all()?;
+    Ok(draft)
+}
+
+fn replace(
+    path: &Path,
+    keeps_history: bool,
+    rows: &[Row],
+    records: Option<&[&Record]>,
+) -> io::Result<()> {
+    let report = draft(path, |file| write_rows(file, rows))?;
+    let samples = records
+        .map(|records| draft(path, |file| write_samples(file, rows, records)))
+        .transpose()?;
+    if keeps_history && path.exists() {
+        archive(path)?;
+    }
+    match samples {
+        Some(samples) => _ = samples.persist(samples_path(path))?,
+        // Those of an earlier run would pass for this one's.
+        None if samples_path(path).exists() => fs::remove_file(samples_path(path))?,
+        None => {}
+    }
+    report.persist(path)?;
+    Ok(())
+}
+
+/// Moves a report and its samples to `history/NAME.TIME.csv`.
+fn archive(path: &Path) -> io::Result<()> {
+    let folder = folder_of(path).join("history");
+    fs::create_dir_all(&folder)?;
+    let time = humantime::format_rfc3339_seconds(path.metadata()?.modified()?)
+        .to_string()
+        .replace([':', '-'], "");
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let mut names = (1..).map(|count| {
+        folder.join(if count == 1 {
+            format!("{stem}.{time}.csv")
+        } else {
+            format!("{stem}.{time}-{count}.csv")
+        })
+    });
+    let kept = names.find(|name| !name.exists()).expect("the names never end");
+    if samples_path(path).exists() {
+        fs::rename(samples_path(path), samples_path(&kept))?;
+    }
+    fs::rename(path, kept)
+}
+
+fn write_rows(into: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+    // The csv crate names the columns only with a first row, and a report may have none.
+    let columns = Row::default().json();
+    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(into);
+    writer.write_record(columns.as_object().into_iter().flat_map(|columns| columns.keys()))?;
+    rows.iter().try_for_each(|row| writer.serialize(row.record()))?;
+    writer.flush()
+}
+
+fn write_samples(into: &mut dyn Write, rows: &[Row], records: &[&Record]) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(into);
+    writer.write_record(["case_id", "round", "sample", "time_s", "wall_s"])?;
+    for (row, record) in rows.iter().zip(records).filter(|(row, _)| row.time.median_s.is_some()) {
+        for (round, samples) in (1..).zip(&record.rounds) {
+            for (index, sample) in (1..).zip(samples) {
+                writer.serialize((
+                    &row.origin.case_id,
+                    round,
+                    index,
+                    sample.time_s,
+                    sample.wall_s,
+                ))?;
+            }
+        }
+    }
+    writer.flush()
+}

@@ -1,0 +1,175 @@
+//! Makes a report's rows from what a run recorded.
+
+use std::time::SystemTime;
+
+use super::row::{Costs, Origin, Outcome, REPORT_VERSION, Rates, Row, Time};
+use crate::cases::{self, Case, CaseColumns};
+use crate::outcome::Status;
+use crate::run::Record;
+use crate::stats::{self, Sorted};
+use crate::workloads::{Problem, Source};
+use crate::{hash, linux, text};
+
+/// What all the rows of one run share.
+pub struct RunFacts {
+    pub run_id: String,
+    pub started: String,
+    host: String,
+    /// The flags, other than `--file`, that a command needs to make the same cases.
+    flags: Vec<String>,
+    replaces_files: bool,
+}
+
+impl RunFacts {
+    pub fn now(flags: Vec<String>, replaces_files: bool) -> Self {
+        let (now, host) = (SystemTime::now(), linux::host_name());
+        let run_id = hash::short('r', [format!("{now:?} {host} {}", std::process::id())]);
+        Self {
+            run_id,
+            started: humantime::format_rfc3339_seconds(now).to_string(),
+            host,
+            flags,
+            replaces_files,
+        }
+    }
+
+    pub fn row(&self, problem: &Problem, case: &Case, record: &Record) -> Row {
+        let rival = case.rival.as_ref().ok();
+        let is_timed = record.failure.is_none() && !record.rounds.is_empty();
+        let time = if is_timed { time(record) } else { Time::default() };
+        let costs = if is_timed { costs(record) } else { Costs::default() };
+        let per_second = |amount: Option<u64>, unit: f64| {
+            Some(amount? as f64 / time.median_s.filter(|seconds| *seconds > 0.0)? / unit)
+        };
+        let (flops, bytes) =
+            (record.work.and_then(|work| work.flops), record.work.map(|work| work.bytes));
+        Row {
+            case: case.columns.clone(),
+            outcome: self.outcome(problem, case, record),
+            costs: Costs { device_bytes: record.device_bytes, ..costs },
+            rates: Rates {
+                flops,
+                bytes,
+                nnz: record.work.and_then(|work| work.nnz),
+                gflops: per_second(flops, 1e9),
+                gbytes_per_s: per_second(bytes, 1e9),
+                items_per_s: per_second(record.work.map(|work| work.items), 1.0),
+                ..Rates::default()
+            },
+            time,
+            origin: Origin {
+                case_id: case.id.clone(),
+                spec: case.spec.display().to_string().into(),
+                seed: problem.seed,
+                kernel_hash: rival.map(|rival| rival.kernel_hash()).unwrap_or_default(),
+                run_id: self.run_id.clone(),
+                shard: "".into(),
+                started: self.started.clone(),
+                host: (&self.host).into(),
+                driver: rival.map_or("", |rival| &rival.device.facts.driver).into(),
+                benchrun_version: env!("CARGO_PKG_VERSION").into(),
+                report_version: REPORT_VERSION,
+            },
+        }
+    }
+
+    fn outcome(&self, problem: &Problem, case: &Case, record: &Record) -> Outcome {
+        let status = record.failure.as_ref().map_or(Status::Ok, |failure| failure.status);
+        let mut remarks = match &record.failure {
+            // A row stays on one line, and a compiler's log within what a spreadsheet's cell holds.
+            Some(failure) => {
+                vec![format!("{:.2000}", text::join(failure.message.split_whitespace(), " "))]
+            }
+            None => record.notes.clone(),
+        };
+        let samples = || record.rounds.iter().flatten();
+        match samples().filter(|sample| sample.throttled).count() {
+            throttled if throttled > 0 && status.ran() => remarks.push(format!(
+                "the device's clock was throttled in {throttled} of {} samples",
+                samples().count()
+            )),
+            _ if status.failed() && record.work.is_some() => {
+                remarks.push(format!("{REPEAT}{}", self.command_for(problem, case, record)))
+            }
+            _ => {}
+        }
+        let finite = |figure: f64| Some(figure).filter(|figure| figure.is_finite());
+        Outcome {
+            status,
+            message: remarks.join("; ").into(),
+            tolerance: (&record.rule).into(),
+            max_abs_error: record.errors.and_then(|errors| finite(errors.largest)),
+            error_ratio: record.errors.and_then(|errors| finite(errors.ratio)),
+        }
+    }
+
+    /// The command that runs this case alone.
+    fn command_for(&self, problem: &Problem, case: &Case, record: &Record) -> String {
+        let (mut words, mut id) = (
+            vec!["benchrun".into(), "check".into(), case.spec.display().to_string()],
+            case.id.clone(),
+        );
+        // It passed every check, so only timing it will show the fault again.
+        if record.verified {
+            words[1] = "run".into();
+            words.extend(["-o".into(), "-".into()]);
+        }
+        if let (Source::File { path, .. }, true) = (&problem.source, self.replaces_files) {
+            words.push(format!("--file={}", path.display()));
+            id = CaseColumns {
+                input: (&cases::file_labels([path])[path]).into(),
+                ..case.columns.clone()
+            }
+            .id();
+        }
+        words.extend(self.flags.iter().cloned());
+        let quoted = words.iter().map(|word| shlex::try_quote(word).unwrap_or_default());
+        format!("{} --only case_id={id}", text::join(quoted, " "))
+    }
+}
+
+/// Starts the end of a failed row's `message`.
+pub const REPEAT: &str = "repeat with: ";
+
+fn time(record: &Record) -> Time {
+    let medians: Vec<f64> = record
+        .rounds
+        .iter()
+        .map(|round| stats::median(round.iter().map(|sample| sample.time_s)))
+        .collect();
+    let (rounds, all) = (
+        Sorted::new(medians.clone()),
+        Sorted::new(record.rounds.iter().flatten().map(|sample| sample.time_s)),
+    );
+    let (ci95_low_s, ci95_high_s) = rounds.median_interval().unzip();
+    let [min_s, p05_s, p95_s, max_s] =
+        [0.0, 0.05, 0.95, 1.0].map(|share| Some(all.quantile(share)));
+    Time {
+        samples: Some(all.len()),
+        rounds: Some(rounds.len()),
+        median_s: Some(rounds.quantile(0.5)),
+        ci95_low_s,
+        ci95_high_s,
+        mean_s: Some(all.mean()),
+        stddev_s: all.standard_deviation(),
+        min_s,
+        p05_s,
+        p95_s,
+        max_s,
+        outliers: Some(all.outliers()),
+        round_medians_s: text::join(medians.iter().map(|median| format!("{median:e}")), " "),
+    }
+}
+
+fn costs(record: &Record) -> Costs {
+    let medians =
+        record.rounds.iter().map(|round| stats::median(round.iter().map(|sample| sample.wall_s)));
+    Costs {
+        wall_median_s: Some(stats::median(medians)),
+        setup_s: Some(record.costs.conversion_s + record.costs.loaded.setup_s),
+        build_s: record.costs.loaded.build_s,
+        upload_s: Some(record.costs.loaded.upload_s),
+        download_s: Some(record.costs.download_s),
+        device_bytes: None,
+    }
+}

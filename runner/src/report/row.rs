@@ -1,0 +1,102 @@
+//! The columns of a report. They are an interface: `docs/reports.md` describes each.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cases::CaseColumns;
+use crate::cell::{self, Text};
+use crate::outcome::Status;
+
+pub const REPORT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default)]
+pub struct Row {
+    pub case: CaseColumns,
+    pub outcome: Outcome,
+    pub time: Time,
+    pub costs: Costs,
+    pub rates: Rates,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: Status,
+    pub message: Text,
+    pub tolerance: Text,
+    pub max_abs_error: Option<f64>,
+    pub error_ratio: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Time {
+    pub samples: Option<usize>,
+    pub rounds: Option<usize>,
+    pub median_s: Option<f64>,
+    pub ci95_low_s: Option<f64>,
+    pub ci95_high_s: Option<f64>,
+    pub mean_s: Option<f64>,
+    pub stddev_s: Option<f64>,
+    pub min_s: Option<f64>,
+    pub p05_s: Option<f64>,
+    pub p95_s: Option<f64>,
+    pub max_s: Option<f64>,
+    pub outliers: Option<usize>,
+    pub round_medians_s: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Costs {
+    pub wall_median_s: Option<f64>,
+    pub setup_s: Option<f64>,
+    pub build_s: Option<f64>,
+    pub upload_s: Option<f64>,
+    pub download_s: Option<f64>,
+    pub device_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rates {
+    pub flops: Option<u64>,
+    pub bytes: Option<u64>,
+    pub nnz: Option<u64>,
+    pub gflops: Option<f64>,
+    pub gbytes_per_s: Option<f64>,
+    pub items_per_s: Option<f64>,
+    pub pct_of_peak: Option<f64>,
+    pub peak_gflops: Option<f64>,
+    pub peak_gbytes_per_s: Option<f64>,
+    pub launch_floor_s: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    pub case_id: String,
+    pub spec: Text,
+    pub seed: u64,
+    pub kernel_hash: String,
+    pub run_id: String,
+    pub shard: Text,
+    pub started: String,
+    pub host: Text,
+    pub driver: Text,
+    pub benchrun_version: String,
+    pub report_version: u32,
+}
+
+impl Row {
+    /// The columns in order, in the nesting that the csv crate can name.
+    pub fn record(&self) -> impl Serialize {
+        (&self.case, &self.outcome, &self.time, &self.costs, &self.rates, &self.origin)
+    }
+
+    /// The columns by name, with text as it really is.
+    pub fn json(&self) -> serde_json::Value {
+        let groups: Vec<serde_json::Map<_, _>> = serde_json::to_value(self.record())
+            .and_then(serde_json::from_value)
+            .expect("rows are plain data");
+        let plain = |value: serde_json::Value| {
+            value.as_str().map(|text| cell::unescape(text).into()).unwrap_or(value)
+        };
+        groups.into_iter().flatten().map(|(name, value)| (name, plain(value))).collect()
+    }
+}

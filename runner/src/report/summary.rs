@@ -1,0 +1,124 @@
+//! What a run prints when it ends.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+
+use super::Row;
+use super::from_run::REPEAT;
+use crate::outcome::Status;
+use crate::spec::size;
+use crate::text;
+
+/// More than this many lines of one kind are left to the report.
+const MOST_LISTED: usize = 30;
+
+pub fn of(rows: &[Row]) -> String {
+    let sections = [fastest(rows), remarks(rows), failures(rows), tally(rows)];
+    text::join(sections.iter().filter(|section| !section.is_empty()), "\n\n")
+}
+
+fn grouped<'a, K: std::hash::Hash + Eq>(
+    rows: impl Iterator<Item = &'a Row>,
+    key: impl Fn(&'a Row) -> K,
+) -> impl ExactSizeIterator<Item = Vec<&'a Row>> {
+    let mut groups: IndexMap<K, Vec<&Row>> = IndexMap::new();
+    rows.for_each(|row| groups.entry(key(row)).or_default().push(row));
+    groups.into_values()
+}
+
+fn fastest(rows: &[Row]) -> String {
+    let timed =
+        rows.iter().filter(|row| row.outcome.status == Status::Ok && row.time.median_s.is_some());
+    let winners = grouped(timed, |row| row.case.problem()).filter_map(|rivals| {
+        rivals.into_iter().min_by(|a, b| {
+            a.time.median_s.unwrap_or(0.0).total_cmp(&b.time.median_s.unwrap_or(0.0))
+        })
+    });
+    let lines: Vec<_> = winners
+        .map(|row| {
+            let [gflops, gbytes] = [row.rates.gflops, row.rates.gbytes_per_s]
+                .map(|rate| rate.filter(|rate| *rate > 0.0).map(text::figure).unwrap_or_default());
+            vec![
+                row.case.problem_name(),
+                row.case.rival_name(),
+                row.time.median_s.map(text::seconds).unwrap_or_default(),
+                gflops,
+                gbytes,
+            ]
+        })
+        .collect();
+    if lines.is_empty() {
+        String::new()
+    } else {
+        text::table(&["problem", "fastest", ">median", ">GFLOP/s", ">GB/s"], lines)
+    }
+}
+
+fn listed(mut entries: impl ExactSizeIterator<Item = String>) -> String {
+    let mut lines: Vec<_> = entries.by_ref().take(MOST_LISTED).collect();
+    if entries.len() > 0 {
+        lines.push(format!("... and {} more, which a report has", entries.len()));
+    }
+    lines.join("\n")
+}
+
+fn heading(word: &str, first: &Row, others: usize) -> String {
+    let others = if others > 0 { format!(", and {others} more") } else { String::new() };
+    text::paragraph(
+        &format!("{word}: {} on {}{others}", first.case.rival_name(), first.case.problem_name()),
+        0,
+    )
+}
+
+/// Skips and notes, each reason once.
+fn remarks(rows: &[Row]) -> String {
+    let remarked = rows.iter().filter(|row| {
+        (row.outcome.status.ran() || row.outcome.status == Status::Skipped)
+            && !row.outcome.message.is_empty()
+    });
+    listed(grouped(remarked, |row| &row.outcome.message).map(|rows| {
+        let word = if rows[0].outcome.status.ran() { "note" } else { "skipped" };
+        format!(
+            "{}\n{}",
+            heading(word, rows[0], rows.len() - 1),
+            text::paragraph(&rows[0].outcome.message, 2)
+        )
+    }))
+}
+
+/// Each kernel that failed, at the smallest size where it did.
+fn failures(rows: &[Row]) -> String {
+    let failed = rows.iter().filter(|row| row.outcome.status.failed());
+    // A file that cannot be read fails every rival alike.
+    let cause = |row: &Row| match row.outcome.message.contains(REPEAT) {
+        true => format!("{} {} {}", row.outcome.status, row.case.workload, row.case.rival_name()),
+        false => row.outcome.message.to_string(),
+    };
+    let elements = |row: &&&Row| {
+        size::parse(&row.case.size).unwrap_or_default().into_iter().fold(1, u64::saturating_mul)
+    };
+    listed(grouped(failed, cause).map(|rows| {
+        let smallest = rows.iter().min_by_key(elements).unwrap_or(&rows[0]);
+        let mut lines =
+            vec![heading(&smallest.outcome.status.to_string(), smallest, rows.len() - 1)];
+        let (reason, command) =
+            smallest.outcome.message.rsplit_once(REPEAT).unwrap_or((&smallest.outcome.message, ""));
+        lines.push(text::paragraph(reason.trim_end_matches("; "), 2));
+        if rows.iter().any(|row| row.case.size != smallest.case.size) {
+            lines.push(format!("  the smallest failing size is {}", smallest.case.size));
+        }
+        // A command is not wrapped, so that it can be copied.
+        lines.extend(
+            (!command.is_empty()).then(|| format!("  {REPEAT}{}", text::printable(command))),
+        );
+        lines.join("\n")
+    }))
+}
+
+fn tally(rows: &[Row]) -> String {
+    let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
+    rows.iter().for_each(|row| *counts.entry(row.outcome.status).or_default() += 1);
+    let counts = text::join(counts.iter().map(|(status, count)| format!("{count} {status}")), ", ");
+    format!("{}: {counts}", text::count(rows.len(), "case")).trim_end_matches(": ").into()
+}

@@ -1,0 +1,55 @@
+//! `--dump`: a folder for each case, with its operands and results as NumPy files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::held::Trial;
+use crate::cases::Case;
+use crate::data::{Array, npy};
+use crate::validate;
+use crate::workloads::Operands;
+
+fn folder_of(root: &Path, case: &Case) -> anyhow::Result<PathBuf> {
+    let name = format!("{} {}", case.columns.problem_name(), case.columns.rival_name());
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let folder = root.join(format!("{name:.150}-{}", case.id));
+    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    Ok(folder)
+}
+
+/// Writes the run that was just checked.
+pub fn write_arrays(
+    root: &Path,
+    case: &Case,
+    operands: &Operands,
+    trial: &Trial,
+) -> anyhow::Result<()> {
+    let folder = folder_of(root, case)?;
+    let write = |name: String, array: &Array, shape: &[usize]| {
+        let path = folder.join(name);
+        npy::write(&path, array, shape).with_context(|| format!("cannot write {}", path.display()))
+    };
+    for (name, input) in &operands.inputs {
+        write(format!("{name}.npy"), &input.array, &input.shape)?;
+    }
+    for (output, got) in trial.instance.outputs.iter().zip(&trial.got) {
+        write(format!("{}.got.npy", output.name), got, &output.shape)?;
+        let expected = validate::expected(output, got);
+        let shorter = [expected.len()];
+        write(
+            format!("{}.expected.npy", output.name),
+            &expected,
+            if expected.len() == got.len() { &output.shape } else { &shorter },
+        )?;
+    }
+    Ok(())
+}
+
+/// Writes `case.json`.
+pub fn write_case(root: &Path, case: &Case, columns: &serde_json::Value) -> anyhow::Result<()> {
+    let path = folder_of(root, case)?.join("case.json");
+    fs::write(&path, format!("{columns:#}\n"))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,114 @@
+//! A problem whose inputs and references are in memory.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use super::Record;
+use crate::cases::{Group, Rival};
+use crate::data::Array;
+use crate::outcome::Attempt;
+use crate::plan::Plan;
+use crate::spec::Tolerance;
+use crate::validate::{self, Judgement};
+use crate::worker::Worker;
+use crate::workloads::{self, Instance, Operands, Problem};
+
+pub struct Held<'a> {
+    pub group: &'a Group,
+    pub records: &'a mut [Record],
+    pub timed: Trial,
+    pub layouts: Layouts,
+}
+
+/// An instance that kernels are tried on.
+pub struct Trial {
+    pub instance: Instance,
+    /// Where workers download the outputs to.
+    pub got: Vec<Array>,
+}
+
+/// An instance's operands in each format that has been asked for, and the seconds that took.
+#[derive(Default)]
+pub struct Layouts(HashMap<&'static str, Attempt<(Operands, f64)>>);
+
+impl<'a> Held<'a> {
+    /// About what holding a group takes.
+    pub fn likely_bytes(group: &Group) -> f64 {
+        let mut formats: Vec<_> = group
+            .cases
+            .iter()
+            .filter_map(|case| Some(case.rival.as_ref().ok()?.table.format))
+            .collect();
+        formats.sort_unstable();
+        formats.dedup();
+        if formats.is_empty() {
+            0.0
+        } else {
+            group.problem.workload.operand_bytes(&group.problem) * formats.len() as f64
+        }
+    }
+
+    /// `None` if no case is left to run, or the problem cannot be made; the records then say why.
+    pub fn make(group: &'a Group, records: &'a mut [Record]) -> Option<Self> {
+        if records.iter().all(Record::is_settled) {
+            return None;
+        }
+        let (problem, unsettled) =
+            (&group.problem, records.iter_mut().filter(|record| !record.is_settled()));
+        match workloads::fit_host(problem.workload.host_bytes(problem) as u64)
+            .and_then(|()| problem.workload.instance(problem))
+        {
+            Ok(instance) => {
+                unsettled.for_each(|record| record.work = Some(instance.work));
+                Some(Self {
+                    group,
+                    records,
+                    timed: Trial::new(instance),
+                    layouts: Layouts::default(),
+                })
+            }
+            Err(failure) => {
+                unsettled.for_each(|record| record.fail(failure.clone()));
+                None
+            }
+        }
+    }
+}
+
+impl Layouts {
+    pub fn get(
+        &mut self,
+        format: &'static str,
+        problem: &Problem,
+        instance: &Instance,
+    ) -> Attempt<(Operands, f64)> {
+        let convert = || {
+            let start = Instant::now();
+            workloads::in_format(problem.workload, format, &instance.operands)
+                .map(|operands| (operands, start.elapsed().as_secs_f64()))
+        };
+        self.0.entry(format).or_insert_with(convert).clone()
+    }
+}
+
+impl Trial {
+    pub fn new(instance: Instance) -> Self {
+        let got = instance
+            .outputs
+            .iter()
+            .map(|output| Array::zeros(output.element, output.len()))
+            .collect();
+        Self { instance, got }
+    }
+
+    pub fn plan(&self, rival: &Rival, problem: &Problem, operands: &Operands) -> Attempt<Plan> {
+        let plan = Plan::new(rival, problem, operands, &self.instance.outputs)?;
+        plan.fit(&rival.device.facts).map(|()| plan)
+    }
+
+    /// A checked run of the plan that the worker has loaded, and the seconds of its download.
+    pub fn check(&self, worker: &mut Worker, tolerance: Tolerance) -> Attempt<(Judgement, f64)> {
+        let download_s = worker.check(&self.got)?;
+        Ok((validate::judge(&self.instance.outputs, &self.got, tolerance), download_s))
+    }
+}

@@ -1,0 +1,75 @@
+//! Runs the cases: a batch of problems is made and validated, then timed in rounds.
+//!
+//! One thing runs at a time. The runner generates, judges and draws only while workers wait.
+
+mod dump;
+mod held;
+mod measure;
+mod pool;
+mod progress;
+mod record;
+mod verify;
+
+use std::path::Path;
+
+pub use dump::write_case;
+pub use record::Record;
+
+use crate::cases::Group;
+use crate::data::Array;
+use crate::{interrupt, linux};
+use held::Held;
+use pool::Pool;
+use progress::Progress;
+
+/// Each batch starts its own workers, which costs seconds, so small problems share one up to this.
+const LEAST_BATCH_BYTES: f64 = (256 << 20) as f64;
+
+pub struct Options<'a> {
+    /// Otherwise the cases are only validated.
+    pub timed: bool,
+    pub dump: Option<&'a Path>,
+}
+
+/// What became of each case of each group.
+pub fn run(groups: &[Group], options: &Options) -> Vec<Vec<Record>> {
+    let mut records: Vec<Vec<Record>> =
+        groups.iter().map(|group| group.cases.iter().map(Record::new).collect()).collect();
+    let progress = Progress::new(groups, options.timed);
+    let fitting = groups
+        .iter()
+        .map(Held::likely_bytes)
+        .filter(|bytes| *bytes < linux::usable_memory() as f64 / 4.0);
+    let (batch_bytes, file_limit) =
+        (fitting.fold(LEAST_BATCH_BYTES, f64::max), linux::raise_file_limit());
+
+    let mut waiting = groups.iter().zip(&mut records).peekable();
+    while waiting.peek().is_some() && !interrupt::requested() {
+        let (mut batch, mut pool) = (Vec::new(), Pool::default());
+        let has_room = |group: &Group| {
+            let (arrays, bytes) = Array::live();
+            bytes as f64 + Held::likely_bytes(group) <= batch_bytes
+                && arrays < file_limit.min(20_000) / 2
+        };
+        while let Some((group, records)) = waiting
+            .next_if(|(group, _)| !interrupt::requested() && (batch.is_empty() || has_room(group)))
+        {
+            progress.show("checking", &group.cases[0].columns);
+            if let Some(mut held) = Held::make(group, records) {
+                verify::verify(&mut held, &mut pool, options);
+                if held.records.iter().any(Record::awaits_round) {
+                    batch.push(held);
+                }
+            }
+            progress.advance(group.cases.len());
+        }
+        drop(pool);
+        measure::measure(&mut batch, &progress);
+    }
+    records
+        .iter_mut()
+        .flatten()
+        .filter(|record| !record.is_settled())
+        .for_each(|record| record.fail(interrupt::failure()));
+    records
+}

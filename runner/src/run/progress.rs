@@ -1,0 +1,36 @@
+//! The progress bar. It is hidden unless standard error is a terminal, and has no thread of its
+//! own, so it never draws while a kernel is timed.
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::cases::{Case, CaseColumns, Group};
+use crate::text;
+
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    /// A step is a case's validation or one of its rounds.
+    pub fn new(groups: &[Group], timed: bool) -> Self {
+        let steps = |case: &Case| match case.rival {
+            Ok(_) if timed => {
+                1 + u64::from(
+                    case.settings.rounds.min(case.settings.repetitions.unwrap_or(u32::MAX)),
+                )
+            }
+            _ => 1,
+        };
+        let style =
+            ProgressStyle::with_template("{elapsed:>3} [{bar:30}] {percent:>3}% {wide_msg}")
+                .expect("the template is sound");
+        let bar = ProgressBar::new(groups.iter().flat_map(|group| &group.cases).map(steps).sum());
+        Self(bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear))
+    }
+
+    pub fn show(&self, doing: &str, columns: &CaseColumns) {
+        self.0.set_message(text::printable(&format!("{doing}: {}", columns.problem_name())));
+    }
+
+    pub fn advance(&self, steps: usize) {
+        self.0.inc(steps as u64);
+    }
+}

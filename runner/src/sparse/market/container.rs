@@ -1,0 +1,68 @@
+//! Finds the text of a matrix inside its file.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use flate2::read::MultiGzDecoder;
+
+use super::Fault;
+use crate::input::has_suffix;
+use crate::text;
+
+pub fn open<T>(
+    path: &Path,
+    read: impl Fn(&mut dyn BufRead) -> Result<T, Fault>,
+) -> Result<T, Fault> {
+    let decoded = |bytes: &mut dyn Read| {
+        let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
+        read(&mut BufReader::new(decoder))
+    };
+    let unzipped = || File::open(path).map(MultiGzDecoder::new);
+    if !has_suffix(path, &[".tar.gz", ".tgz"]) {
+        return if has_suffix(path, &[".gz"]) {
+            decoded(&mut unzipped()?)
+        } else {
+            decoded(&mut File::open(path)?)
+        };
+    }
+
+    // The collection packs NAME/NAME.mtx beside right-hand sides and the like. An archive with no
+    // such member is read again for its only matrix.
+    let mut only: Option<PathBuf> = None;
+    loop {
+        let mut others = Vec::new();
+        for member in tar::Archive::new(unzipped()?).entries()? {
+            let mut member = member?;
+            let name = member.path()?.into_owned();
+            if !has_suffix(&name, &[".mtx"]) || crate::input::is_hidden(&name) {
+                continue;
+            }
+            if name.file_stem() == name.parent().and_then(Path::file_name)
+                || only.as_ref() == Some(&name)
+            {
+                let inside = |fault: Fault| Fault {
+                    message: format!("{} (in {})", fault.message, name.display()),
+                    ..fault
+                };
+                return decoded(&mut member).map_err(inside);
+            }
+            others.push(name);
+        }
+        let message = match &others[..] {
+            [name] => {
+                only = Some(name.clone());
+                continue;
+            }
+            [] => "the archive holds no .mtx file".into(),
+            _ => format!(
+                "the archive holds several matrices ({}); unpack it and name one",
+                text::join(others.iter().take(5).map(|name| name.display()), ", ")
+            ),
+        };
+        return Err(io::Error::other(message).into());
+    }
+}

@@ -1,0 +1,67 @@
+//! Reads Matrix Market files: plain, gzipped, or in the archives of the SuiteSparse collection.
+
+mod body;
+mod container;
+mod header;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, BufRead};
+use std::path::Path;
+
+pub use header::Header;
+
+use super::Csr;
+use crate::outcome::{Attempt, Status};
+
+/// What is wrong with a file, before its name is added.
+struct Fault {
+    status: Status,
+    line: Option<u64>,
+    message: String,
+}
+
+impl Fault {
+    fn at(line: u64, message: impl Into<String>) -> Self {
+        Self { status: Status::Error, line: Some(line), message: message.into() }
+    }
+
+    /// The file is sound, but benchrun cannot use it.
+    fn skipped(self) -> Self {
+        Self { status: Status::Skipped, ..self }
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        let message = match error.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                "the compressed data is cut short; download it again".into()
+            }
+            _ => error.to_string(),
+        };
+        Self { status: Status::Error, line: None, message }
+    }
+}
+
+fn with_text<T>(path: &Path, read: impl Fn(&mut dyn BufRead) -> Result<T, Fault>) -> Attempt<T> {
+    container::open(path, read).map_err(|fault| {
+        let line = fault.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        fault.status.because(format!("{}{line}: {}", path.display(), fault.message))
+    })
+}
+
+pub fn read_header(path: &Path) -> Attempt<Header> {
+    with_text(path, Header::read)
+}
+
+/// The matrix in f64, with symmetry expanded, duplicates added up and explicit zeros kept.
+pub fn read(path: &Path) -> Attempt<Csr> {
+    with_text(path, parse)
+}
+
+fn parse(text: &mut dyn BufRead) -> Result<Csr, Fault> {
+    let header = Header::read(text)?;
+    let entries = body::read(&header, text)?;
+    Ok(Csr::from_entries(header.rows as usize, header.cols as usize, entries))
+}

@@ -1,0 +1,9 @@
+//! Sparse matrices: reading, generating and laying them out.
+
+mod csr;
+pub mod generate;
+pub mod layout;
+pub mod levels;
+pub mod market;
+
+pub use csr::{Csr, Entry, MAX_INDEX};

@@ -1,0 +1,130 @@
+//! Numbers, names and tables as people read them.
+
+use std::fmt::Display;
+
+use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
+
+/// The width that tables and wrapped text keep to.
+pub const WIDTH: u16 = 100;
+
+/// Bytes as text. A byte-order mark picks the encoding and is dropped.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// Escapes control characters but line ends, so that users' text cannot steer a terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for c in text.chars() {
+        if c.is_control() && !matches!(c, '\n' | '\t') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+pub fn join(items: impl IntoIterator<Item = impl Display>, between: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(between)
+}
+
+/// Joins the parts that are not empty with spaces.
+pub fn words<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    join(parts.into_iter().filter(|part| !part.is_empty()), " ")
+}
+
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// Three significant digits, or more before the point.
+pub fn figure(value: f64) -> String {
+    let decimals = if value.is_normal() { 2.0 - value.abs().log10().floor() } else { 0.0 };
+    format!("{value:.*}", decimals.clamp(0.0, 9.0) as usize)
+}
+
+pub fn seconds(seconds: f64) -> String {
+    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
+    let (scale, unit) =
+        units.into_iter().find(|(scale, _)| seconds >= *scale).unwrap_or((1e-9, "ns"));
+    format!("{} {unit}", figure(seconds / scale))
+}
+
+pub fn bytes(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).to_string()
+}
+
+/// What to say after an unknown name: the nearest known one, or else all of them.
+pub fn suggestion(unknown: &str, known: &[impl AsRef<str>]) -> String {
+    let known = || known.iter().map(AsRef::as_ref);
+    let likeness = |name: &str| {
+        strsim::normalized_damerau_levenshtein(&unknown.to_lowercase(), &name.to_lowercase())
+    };
+    // `rev` lets the first of equally near names win.
+    match known().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) >= 0.5 => format!("did you mean `{nearest}`?"),
+        Some(_) => format!("choose from {}", join(known(), ", ")),
+        None => "there is none to choose from here".into(),
+    }
+}
+
+/// A table within [`WIDTH`]. A heading that starts with `>` is of a column of figures, which is
+/// right-aligned and never wrapped. Columns with nothing in them are left out.
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let used: Vec<_> =
+        (0..headings.len()).filter(|&i| rows.iter().any(|row| !row[i].is_empty())).collect();
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.set_width(WIDTH).set_header(used.iter().map(|&i| headings[i].trim_start_matches('>')));
+    table.add_rows(
+        rows.iter().map(|row| used.iter().map(|&i| printable(&row[i])).collect::<Vec<_>>()),
+    );
+    for (column, &i) in table.column_iter_mut().zip(&used) {
+        column.set_padding((0, 2));
+        if headings[i].starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+            column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// `text` wrapped to [`WIDTH`], with every line indented.
+pub fn paragraph(text: &str, indent: usize) -> String {
+    let indent = " ".repeat(indent);
+    let options = textwrap::Options::new(WIDTH.into()).break_words(false);
+    textwrap::fill(&printable(text), options.initial_indent(&indent).subsequent_indent(&indent))
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub fn notice(text: impl Display) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{}", printable(&text.to_string()));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_keep_three_digits() {
+        assert_eq!([0.012345, 1.2345, 1234.5, 0.0].map(figure), ["0.0123", "1.23", "1234", "0"]);
+        assert_eq!(
+            [2.0, 0.0123, 4.56e-5, 7e-9].map(seconds),
+            ["2.00 s", "12.3 ms", "45.6 µs", "7.00 ns"]
+        );
+    }
+
+    #[test]
+    fn a_near_name_is_suggested_and_otherwise_all_are_listed() {
+        assert_eq!(suggestion("SMPV", &["sptrsv", "spmv"]), "did you mean `spmv`?");
+        assert_eq!(suggestion("lu", &["sptrsv", "spmv"]), "choose from sptrsv, spmv");
+    }
+
+    #[test]
+    fn escape_sequences_are_shown_and_not_obeyed() {
+        assert_eq!(printable("a\x1b[2J\r"), "a\\u{1b}[2J\\r");
+    }
+}

@@ -1,0 +1,173 @@
+//! Judges a kernel's outputs against an instance's expectations.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Array, Element, Poison};
+use crate::outcome::{Attempt, Failure, Status};
+use crate::spec::Tolerance;
+use crate::workloads::{Bound, Expect, Output};
+
+/// How near the outputs came. Both figures are infinite if an element is not finite.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Errors {
+    pub largest: f64,
+    /// The worst error over its allowance.
+    pub ratio: f64,
+}
+
+impl Errors {
+    pub fn max(self, other: Self) -> Self {
+        Self { largest: self.largest.max(other.largest), ratio: self.ratio.max(other.ratio) }
+    }
+}
+
+#[derive(Default)]
+pub struct Judgement {
+    pub errors: Errors,
+    pub failure: Option<Failure>,
+    /// An output of all zeros would have passed, though it should not be zero.
+    pub accepts_zeros: bool,
+}
+
+impl Judgement {
+    /// The failure, if there is one, after some words on when it happened.
+    pub fn verdict(self, preface: &str) -> Attempt<()> {
+        self.failure
+            .map_or(Ok(()), |failure| Err(failure.status.because(format!("{preface}{failure}"))))
+    }
+}
+
+/// What a pass over some elements found.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    errors: Errors,
+    wrong: usize,
+    first_wrong: Option<usize>,
+    expects_nonzero: bool,
+    rejects_zeros: bool,
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, index: usize, got: f64, expected: f64, allowance: f64) {
+        let error = (got - expected).abs();
+        // NaN fails every comparison, so it must be this way round.
+        let passes = got.is_finite() && error <= allowance;
+        if !passes {
+            self.wrong += 1;
+            self.first_wrong.get_or_insert(index);
+        }
+        let error = if error.is_nan() { f64::INFINITY } else { error };
+        if error > self.errors.largest {
+            self.errors.largest = error;
+        }
+        if error > self.errors.ratio * allowance {
+            self.errors.ratio = error / allowance;
+        }
+        self.expects_nonzero |= expected != 0.0;
+        self.rejects_zeros |= expected.abs() > allowance;
+    }
+
+    fn then(self, later: Self) -> Self {
+        Self {
+            errors: self.errors.max(later.errors),
+            wrong: self.wrong + later.wrong,
+            first_wrong: self.first_wrong.or(later.first_wrong),
+            expects_nonzero: self.expects_nonzero || later.expects_nonzero,
+            rejects_zeros: self.rejects_zeros || later.rejects_zeros,
+        }
+    }
+
+    fn over(len: usize, add: impl Fn(&mut Self, usize) + Sync) -> Self {
+        const CHUNK: usize = 4096;
+        let chunks = (0..len.div_ceil(CHUNK)).into_par_iter().map(|chunk| {
+            let mut tally = Self::default();
+            (chunk * CHUNK..len.min((chunk + 1) * CHUNK)).for_each(|index| add(&mut tally, index));
+            tally
+        });
+        chunks.reduce(Self::default, Self::then)
+    }
+}
+
+pub fn judge(outputs: &[Output], got: &[Array], tolerance: Tolerance) -> Judgement {
+    let mut judgement = Judgement::default();
+    for (output, got) in outputs.iter().zip(got) {
+        if got.len() != output.len() {
+            let message =
+                format!("{} has {} elements, expected {}", output.name, got.len(), output.len());
+            return Judgement { failure: Some(Status::Wrong.because(message)), ..judgement };
+        }
+        let (tally, failure) = match &output.expect {
+            Expect::Near { bound, .. } => near(output, got, tolerance, &|index| bound(index, got)),
+        };
+        judgement.errors = judgement.errors.max(tally.errors);
+        judgement.accepts_zeros |= tally.expects_nonzero && !tally.rejects_zeros;
+        judgement.failure = judgement.failure.or(failure);
+    }
+    judgement
+}
+
+fn near(
+    output: &Output,
+    got: &Array,
+    tolerance: Tolerance,
+    bound: &(impl Fn(usize) -> Bound + Sync),
+) -> (Tally, Option<Failure>) {
+    let tally = Tally::over(got.len(), |tally, index| {
+        let bound = bound(index);
+        tally.add(index, got.get(index), bound.expected, tolerance.allowance(bound));
+    });
+    let failure = tally.first_wrong.map(|index| {
+        let bound = bound(index);
+        let expected = match output.element {
+            Element::F32 => format!("{:?}", bound.expected as f32),
+            _ => format!("{:?}", bound.expected),
+        };
+        let wanted = match tolerance.allowance(bound) {
+            0.0 => format!("exactly {expected}"),
+            allowance => format!("{expected} within {allowance:.2e}"),
+        };
+        mismatch(output, got, index, &wanted, tally.wrong)
+    });
+    (tally, failure)
+}
+
+fn mismatch(output: &Output, got: &Array, index: usize, wanted: &str, wrong: usize) -> Failure {
+    let width = output.element.bytes();
+    let untouched = got.bytes()[index * width..][..width] == output.element.poison(Poison::Output);
+    let (found, hint) = match got.get(index) {
+        _ if untouched => ("was never written".into(), ""),
+        value if value.is_nan() => (
+            "is NaN".into(),
+            "; outputs, scratch and the memory around inputs hold NaN until written, so look for a read of one",
+        ),
+        _ => (format!("is {}", got.show(index)), ""),
+    };
+    let position = match output.shape[..] {
+        [_, cols] => format!(" (row {}, column {})", index / cols, index % cols),
+        _ => String::new(),
+    };
+    let (name, len) = (output.name, output.len());
+    Status::Wrong.because(format!(
+        "{name}[{index}]{position} {found}, expected {wanted} ({wrong} of {len} wrong){hint}"
+    ))
+}
+
+/// The report's `tolerance`.
+pub fn rule(outputs: &[Output], tolerance: Tolerance) -> String {
+    let derived = outputs.iter().find_map(|output| match output.expect {
+        Expect::Near { rule, .. } => Some(rule),
+    });
+    derived.map_or("exact".into(), |derived| tolerance.describe(derived))
+}
+
+/// What an output should hold, for `--dump`.
+pub fn expected(output: &Output, got: &Array) -> Array {
+    match &output.expect {
+        Expect::Near { solution: Some(solve), .. } => solve(),
+        Expect::Near { bound, .. } => {
+            Array::from_fn(Element::F64, output.len(), |index| bound(index, got).expected)
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! A device buffer between two guard zones.
+
+use std::io;
+use std::rc::Rc;
+use std::time::Instant;
+
+use benchrun_api::View;
+
+use crate::linux::MemoryHandle;
+use crate::outcome::{Attempt, Failure, Status};
+use crate::plan::{BufferPlan, Role};
+use crate::plugin::{Buffer, Device};
+
+/// Poison is written, and inputs are compared, this much at a time.
+const CHUNK_BYTES: usize = 1 << 20;
+
+pub struct Guarded {
+    pub plan: BufferPlan,
+    pub view: View<Buffer>,
+}
+
+fn unmapped(error: io::Error) -> Failure {
+    Status::Error.because(format!("the worker cannot map the runner's memory: {error}"))
+}
+
+impl Guarded {
+    pub fn allocate(
+        device: &Device,
+        plan: BufferPlan,
+        guard_bytes: usize,
+        on_host: bool,
+    ) -> Attempt<Self> {
+        let buffer = Rc::new(device.allocate(plan.bytes() + 2 * guard_bytes, on_host)?);
+        let guarded = Self {
+            view: View { buffer, offset: guard_bytes, bytes: plan.bytes(), ty: plan.element.abi() },
+            plan,
+        };
+        guarded
+            .guards()
+            .into_iter()
+            .try_for_each(|start| guarded.poison(device, start, guard_bytes))?;
+        Ok(guarded)
+    }
+
+    /// Where the guard zones start. Each is as long as the view's offset.
+    fn guards(&self) -> [usize; 2] {
+        [0, self.view.offset + self.view.bytes]
+    }
+
+    fn pattern(&self, bytes: usize) -> Vec<u8> {
+        self.plan.poison.repeat(bytes / self.plan.poison.len())
+    }
+
+    fn poison(&self, device: &Device, start: usize, bytes: usize) -> Attempt<()> {
+        let pattern = self.pattern(bytes.min(CHUNK_BYTES));
+        (0..bytes).step_by(CHUNK_BYTES).try_for_each(|at| {
+            device.write(&self.view.buffer, start + at, &pattern[..CHUNK_BYTES.min(bytes - at)])
+        })
+    }
+
+    /// Uploads an input, or poisons anything else. Returns the seconds of an upload.
+    pub fn fill(&self, device: &Device) -> Attempt<f64> {
+        let Role::Input(handle) = self.plan.role else {
+            return self.poison(device, self.view.offset, self.view.bytes).map(|()| 0.0);
+        };
+        let (input, start) = (handle.map().map_err(unmapped)?, Instant::now());
+        device.write(&self.view.buffer, self.view.offset, &input)?;
+        Ok(start.elapsed().as_secs_f64())
+    }
+
+    /// Returns the seconds that it took.
+    pub fn download(&self, device: &Device, into: MemoryHandle) -> Attempt<f64> {
+        let (mut output, start) = (into.map_mut().map_err(unmapped)?, Instant::now());
+        device.read(&self.view.buffer, self.view.offset, &mut output)?;
+        Ok(start.elapsed().as_secs_f64())
+    }
+
+    /// Fails if a kernel wrote to a guard zone or changed an input.
+    pub fn examine(&self, device: &Device) -> Attempt<()> {
+        let (name, width) = (&self.plan.name, self.plan.element.bytes());
+        let pattern = self.pattern(self.view.offset);
+        for start in self.guards() {
+            let Some((first, last)) = self.changes(device, start, &pattern)? else { continue };
+            let (reach, side) = match start {
+                0 => (pattern.len() - first * width, "before the start"),
+                _ => ((last + 1) * width, "past the end"),
+            };
+            let at_least = if reach == pattern.len() { "at least " } else { "" };
+            return Err(Status::Wrong.because(format!(
+                "wrote {at_least}{reach} bytes {side} of {name}, which has {} elements",
+                self.plan.len
+            )));
+        }
+        let Role::Input(handle) = self.plan.role else { return Ok(()) };
+        match self.changes(device, self.view.offset, &handle.map().map_err(unmapped)?)? {
+            Some((first, _)) => Err(Status::Wrong.because(format!(
+                "changed the input {name}[{first}]; inputs are read-only, so work in `scratch`"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// The first and last element from `start` on that differ from `original`.
+    fn changes(
+        &self,
+        device: &Device,
+        start: usize,
+        original: &[u8],
+    ) -> Attempt<Option<(usize, usize)>> {
+        let (mut found, mut changes) = (vec![0; original.len().min(CHUNK_BYTES)], None);
+        for (at, original) in (0..).step_by(CHUNK_BYTES).zip(original.chunks(CHUNK_BYTES)) {
+            let found = &mut found[..original.len()];
+            device.read(&self.view.buffer, start + at, found)?;
+            if found != original {
+                for byte in (0..found.len()).filter(|&byte| found[byte] != original[byte]) {
+                    let element = (at + byte) / self.plan.element.bytes();
+                    changes.get_or_insert((element, element)).1 = element;
+                }
+            }
+        }
+        Ok(changes)
+    }
+}

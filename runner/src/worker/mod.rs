@@ -1,0 +1,16 @@
+//! Worker processes, in which all plugin code runs. The runner holds a [`Worker`], and the same
+//! program, started with [`ARGUMENT`], does the serving.
+
+mod arguments;
+mod client;
+mod guarded;
+mod protocol;
+mod serve;
+mod stage;
+
+pub use client::Worker;
+pub use protocol::{Loaded, Pace, Sample};
+pub use serve::serve;
+
+/// The hidden first argument that makes a process a worker.
+pub const ARGUMENT: &str = "__worker";

@@ -1,0 +1,86 @@
+//! What a workload says of itself, for specs to be checked against and for `benchrun list`.
+
+use super::OptionValue;
+use crate::data::Element;
+use crate::input::FileKind;
+
+pub struct About {
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    pub definition: &'static str,
+    /// The first is the default.
+    pub types: &'static [Element],
+    /// The first is the default.
+    pub generators: &'static [Generator],
+    pub files: Option<FileKind>,
+    /// Empty where there is only one way to store the operands.
+    pub formats: &'static [&'static str],
+    pub options: &'static [OptionSpec],
+    /// How outputs are judged, in words.
+    pub check: &'static str,
+    /// Whether a spec's `tolerance` applies. It does not where outputs must be exact.
+    pub takes_tolerance: bool,
+}
+
+impl About {
+    /// What most workloads share, to be completed with `..About::USUAL`.
+    pub const USUAL: Self = Self {
+        name: "",
+        aliases: &[],
+        definition: "",
+        types: &Element::FLOATS,
+        generators: &[],
+        files: None,
+        formats: &[],
+        options: &[],
+        check: "",
+        takes_tolerance: true,
+    };
+}
+
+pub struct Generator {
+    /// The report's `input`.
+    pub name: &'static str,
+    pub about: &'static str,
+    pub shapes: Shapes,
+}
+
+/// The sizes that a generator takes.
+#[derive(Clone, Copy)]
+pub struct Shapes {
+    /// The scalars that a shape's sides are.
+    pub names: &'static [&'static str],
+    /// The shape that a spec's size of one to three numbers stands for, or why there is none.
+    pub of_size: fn(&[u64]) -> Result<Vec<u64>, String>,
+    pub defaults: &'static [&'static [u64]],
+    /// The sizes that `check` adds: those that no group or vector width divides.
+    pub awkward: &'static [&'static [u64]],
+}
+
+impl Shapes {
+    /// One number is the side of a square.
+    pub fn rectangle(size: &[u64]) -> Result<Vec<u64>, String> {
+        match *size {
+            _ if size.contains(&0) => Err("takes at least one row and one column".into()),
+            [side] => Ok(vec![side, side]),
+            [_, _] => Ok(size.to_vec()),
+            _ => Err("takes one number or ROWSxCOLS".into()),
+        }
+    }
+}
+
+/// A key of a spec's `options`.
+pub struct OptionSpec {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub kind: OptionKind,
+    /// `None` where it depends on the size; `about` then says how.
+    pub default: Option<OptionValue>,
+    /// The only generator that it applies to.
+    pub generator: Option<&'static str>,
+}
+
+pub enum OptionKind {
+    /// A whole number of at least this.
+    Count(u64),
+}

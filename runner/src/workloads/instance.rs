@@ -1,0 +1,136 @@
+//! A problem's inputs, and what its outputs must be.
+
+use indexmap::IndexMap;
+
+use crate::data::{Array, Element, Poison};
+use crate::expr::Value;
+
+pub struct Instance {
+    pub operands: Operands,
+    pub outputs: Vec<Output>,
+    pub work: Work,
+    /// Goes into the `message` of every row.
+    pub warning: Option<String>,
+}
+
+/// What one launch sequence does, for the report's rates.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Work {
+    pub flops: Option<u64>,
+    /// Compulsory traffic: every input read once and every output written once.
+    pub bytes: u64,
+    /// Elements, entries, keys or pixels.
+    pub items: u64,
+    pub nnz: Option<u64>,
+}
+
+/// The scalars and input buffers that kernels can name.
+#[derive(Clone, Default)]
+pub struct Operands {
+    pub scalars: IndexMap<&'static str, Value>,
+    pub inputs: IndexMap<&'static str, Input>,
+}
+
+#[derive(Clone)]
+pub struct Input {
+    pub array: Array,
+    pub shape: Vec<usize>,
+    /// The bytes of the element that fills its guard zones, chosen to spoil a result if read.
+    pub spoiler: Vec<u8>,
+}
+
+impl Input {
+    pub fn shaped(array: Array, shape: &[usize]) -> Self {
+        Self { spoiler: array.element().poison(Poison::Input), shape: shape.into(), array }
+    }
+}
+
+impl From<Array> for Input {
+    fn from(array: Array) -> Self {
+        let len = array.len();
+        Self::shaped(array, &[len])
+    }
+}
+
+impl Operands {
+    pub fn count(mut self, name: &'static str, value: usize) -> Self {
+        self.scalars.insert(name, Value::Integer(value as i64));
+        self
+    }
+
+    pub fn input(mut self, name: &'static str, input: impl Into<Input>) -> Self {
+        self.inputs.insert(name, input.into());
+        self
+    }
+
+    pub fn array(&self, name: &str) -> &Array {
+        &self.inputs[name].array
+    }
+
+    pub fn count_of(&self, name: &str) -> usize {
+        match self.scalars[name] {
+            Value::Integer(count) => count as usize,
+            _ => unreachable!("`{name}` is not a count"),
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.inputs.values().map(|input| input.array.bytes().len() as u64).sum()
+    }
+}
+
+pub struct Output {
+    pub name: &'static str,
+    pub element: Element,
+    pub shape: Vec<usize>,
+    pub expect: Expect,
+}
+
+impl Output {
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+/// The bound on element i, given what the kernel wrote to the whole output.
+pub type BoundFn = Box<dyn Fn(usize, &Array) -> Bound + Send + Sync>;
+
+pub enum Expect {
+    /// Every element is finite and within its bound.
+    Near {
+        /// The derived allowance as a formula, for the report's `tolerance`.
+        rule: &'static str,
+        bound: BoundFn,
+        /// Makes the true result for `--dump`, where `bound` judges a residual.
+        solution: Option<Box<dyn Fn() -> Array + Send + Sync>>,
+    },
+}
+
+impl Expect {
+    pub fn near(
+        rule: &'static str,
+        bound: impl Fn(usize) -> Bound + Send + Sync + 'static,
+    ) -> Self {
+        Self::Near { rule, bound: Box::new(move |index, _| bound(index)), solution: None }
+    }
+
+    /// For bounds that cost too much to work out again at every check.
+    pub fn stored(rule: &'static str, bounds: Vec<Bound>) -> Self {
+        Self::near(rule, move |index| bounds[index])
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Bound {
+    pub expected: f64,
+    /// S: the sum of the magnitudes of its terms, or its own magnitude if it is no sum.
+    pub magnitude: f64,
+    /// The derived limit on the error.
+    pub allowance: f64,
+}
+
+impl Bound {
+    pub fn exact(expected: f64) -> Self {
+        Self { expected, magnitude: expected.abs(), allowance: 0.0 }
+    }
+}

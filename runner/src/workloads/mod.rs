@@ -1,0 +1,93 @@
+//! The mathematics: each workload's operands, generators, reference, allowance, probes, flops and
+//! bytes. Nothing here knows a backend.
+
+mod about;
+mod bounds;
+mod instance;
+mod matrices;
+mod problem;
+mod spmv;
+mod sptrsv;
+
+pub use about::{About, Generator, OptionKind, OptionSpec, Shapes};
+pub use instance::{Bound, Expect, Instance, Operands, Output, Work};
+pub use problem::{OptionValue, Problem, Source};
+
+use crate::outcome::{Attempt, Status};
+use crate::{linux, text};
+
+/// The catalogue, in the order that lists and reports use.
+pub static ALL: &[&dyn Workload] = &[&spmv::Spmv, &sptrsv::Sptrsv];
+
+pub trait Workload: Sync {
+    fn about(&self) -> &About;
+
+    /// About how many bytes the operands take, known without making them. It must not overflow
+    /// for any shape, hence the float.
+    fn operand_bytes(&self, problem: &Problem) -> f64;
+
+    /// About how much host memory it takes to make and check them.
+    fn host_bytes(&self, problem: &Problem) -> f64 {
+        // A sparse matrix passes through lists of entries in f64.
+        let copies = if self.about().formats.is_empty() { 3.0 } else { 6.0 };
+        copies * self.operand_bytes(problem)
+    }
+
+    /// Makes the inputs that are timed, and what to expect from them.
+    fn instance(&self, problem: &Problem) -> Attempt<Instance>;
+
+    /// Untimed instances with the same shapes, whose values show what rounding would hide.
+    fn probes<'a>(&'a self, _problem: &'a Problem, _timed: &'a Instance) -> Vec<Probe<'a>> {
+        Vec::new()
+    }
+
+    /// An instance's operands in one of [`About::formats`] other than the first, which is how
+    /// instances hold them.
+    fn layout(&self, _format: &str, operands: &Operands) -> Attempt<Operands> {
+        Ok(operands.clone())
+    }
+}
+
+/// Made only when its turn comes, so that one probe is in memory at a time.
+pub struct Probe<'a> {
+    /// Completes "wrong on ...", as in "the exact probe".
+    pub name: String,
+    pub make: Box<dyn Fn() -> Instance + 'a>,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(name: impl Into<String>, make: impl Fn() -> Instance + 'a) -> Self {
+        Self { name: name.into(), make: Box::new(make) }
+    }
+}
+
+/// The workload with this name or alias, in any letter case.
+pub fn find(name: &str) -> Result<&'static dyn Workload, String> {
+    let names = |workload: &&'static dyn Workload| {
+        let about = workload.about();
+        std::iter::once(about.name).chain(about.aliases.iter().copied())
+    };
+    let found =
+        ALL.iter().find(|workload| names(workload).any(|known| known.eq_ignore_ascii_case(name)));
+    found.copied().ok_or_else(|| {
+        let known: Vec<_> = ALL.iter().flat_map(names).collect();
+        format!("unknown workload `{name}`; {}", text::suggestion(name, &known))
+    })
+}
+
+/// An instance's operands in any format.
+pub fn in_format(workload: &dyn Workload, format: &str, operands: &Operands) -> Attempt<Operands> {
+    match workload.about().formats.iter().position(|known| *known == format) {
+        None | Some(0) => Ok(operands.clone()),
+        Some(_) => workload.layout(format, operands),
+    }
+}
+
+/// Skips what the host has no memory for.
+pub fn fit_host(need: u64) -> Attempt<()> {
+    if need <= linux::usable_memory() {
+        return Ok(());
+    }
+    let [need, limit] = [need, linux::usable_memory()].map(text::bytes);
+    Err(Status::Skipped.because(format!("needs about {need} of host memory; the limit is {limit}")))
+}

@@ -1,0 +1,95 @@
+//! The sparse matrix-vector product.
+
+use rayon::prelude::*;
+
+use super::bounds::{Terms, exact_factor_limit};
+use super::{
+    About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Work, Workload, matrices,
+};
+use crate::data::Array;
+use crate::input::FileKind;
+use crate::outcome::Attempt;
+use crate::sparse::{Csr, layout};
+
+pub struct Spmv;
+
+static ABOUT: About = About {
+    name: "spmv",
+    aliases: &["smvm"],
+    definition: "y = Ax for a sparse matrix A, overwriting y",
+    generators: &[
+        matrices::RANDOM,
+        matrices::POISSON_2D,
+        matrices::POISSON_3D,
+        matrices::POWER_LAW,
+    ],
+    files: Some(FileKind::Matrix),
+    formats: &layout::FORMATS,
+    options: matrices::OPTIONS,
+    check: "Each row of k entries within min(k+1,2^14)*u*S; exact on small integers in the same pattern",
+    ..About::USUAL
+};
+
+impl Workload for Spmv {
+    fn about(&self) -> &About {
+        &ABOUT
+    }
+
+    fn operand_bytes(&self, problem: &Problem) -> f64 {
+        matrices::operand_bytes(problem)
+    }
+
+    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+        let element = problem.element;
+        let matrix = matrices::rounded(&matrices::matrix(problem)?, 1.0, element)?;
+        let x = Array::uniform(element, matrix.cols, problem.stream("x"), -1.0, 1.0);
+        let bounds = bounds(&matrix, &x);
+        // No partial sum, in any order, passes a row's magnitude.
+        if bounds.iter().any(|bound| !element.round(bound.magnitude).is_finite()) {
+            return Err(matrices::overflows(element));
+        }
+        Ok(product(&matrix, x, Expect::stored(Terms::Any.rule(), bounds)))
+    }
+
+    fn probes<'a>(&'a self, problem: &'a Problem, timed: &'a Instance) -> Vec<Probe<'a>> {
+        vec![Probe::new("the exact probe", || {
+            let pattern = layout::matrix_of(&timed.operands);
+            let largest = exact_factor_limit(pattern.longest_row());
+            let integers = |len, purpose| {
+                Array::random(problem.element, len, problem.stream(purpose), |random, _| {
+                    random.nonzero(largest)
+                })
+            };
+            let matrix = pattern.with_values(integers(pattern.nnz(), "exact values"));
+            let x = integers(matrix.cols, "exact x");
+            let bounds = bounds(&matrix, &x);
+            product(
+                &matrix,
+                x,
+                Expect::near("exact", move |row| Bound::exact(bounds[row].expected)),
+            )
+        })]
+    }
+
+    fn layout(&self, format: &str, operands: &Operands) -> Attempt<Operands> {
+        let matrix = layout::convert(format, &layout::matrix_of(operands))?;
+        Ok(matrix.input("x", operands.array("x").clone()))
+    }
+}
+
+fn bounds(matrix: &Csr, x: &Array) -> Vec<Bound> {
+    let bound = |row| {
+        let sum = matrices::row_product(matrix, row, |col| x.get(col));
+        Terms::Any.bound(sum, matrix.span(row).len(), x.element())
+    };
+    (0..matrix.rows()).into_par_iter().map(bound).collect()
+}
+
+fn product(matrix: &Csr, x: Array, expect: Expect) -> Instance {
+    let y = Output { name: "y", element: x.element(), shape: vec![matrix.rows()], expect };
+    let (operands, nnz) = (layout::csr(matrix).input("x", x), matrix.nnz() as u64);
+    // Every format is charged plain CSR's bytes, so that rates rank as times do.
+    let bytes = operands.bytes() + (y.len() * y.element.bytes()) as u64;
+    let work = Work { flops: Some(2 * nnz), bytes, items: nnz, nnz: Some(nnz) };
+    Instance { operands, outputs: vec![y], work, warning: None }
+}

@@ -1,0 +1,127 @@
+//! The sparse triangular solve.
+
+use super::{
+    About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Work, Workload, matrices,
+};
+use crate::data::{Array, Element};
+use crate::input::FileKind;
+use crate::outcome::{Attempt, Status};
+use crate::sparse::{Csr, layout, levels};
+
+pub struct Sptrsv;
+
+static ABOUT: About = About {
+    name: "sptrsv",
+    definition: "Solve Lx = b, where L is I plus the transpose of the strict upper triangle of a square sparse A",
+    generators: &[
+        matrices::SQUARE_RANDOM,
+        matrices::POISSON_2D,
+        matrices::POISSON_3D,
+        matrices::POWER_LAW,
+    ],
+    files: Some(FileKind::Matrix),
+    formats: &["csr", "levels"],
+    options: matrices::OPTIONS,
+    check: "The residual of each row of m entries within 2(m+2)*u*(|b| + |L||x|); again with entries of one size",
+    ..About::USUAL
+};
+
+impl Workload for Sptrsv {
+    fn about(&self) -> &About {
+        &ABOUT
+    }
+
+    fn operand_bytes(&self, problem: &Problem) -> f64 {
+        matrices::operand_bytes(problem)
+    }
+
+    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+        let (rows, cols) = (problem.shape[0], problem.shape[1]);
+        if rows != cols {
+            return Err(Status::Skipped.because(format!(
+                "the solve needs a square matrix, and this is not square: {rows}x{cols}"
+            )));
+        }
+        let matrix = matrices::matrix(problem)?;
+        // With every row of L - I summing to at most 1/2, no x passes twice the largest b.
+        let largest = lower_row_sums(&matrix, f64::abs).into_iter().fold(0.0, f64::max);
+        if !largest.is_finite() {
+            return Err(matrices::overflows(Element::F64));
+        }
+        let mut scale = 1.0;
+        while largest * scale > 0.5 {
+            scale /= 2.0;
+        }
+        Ok(solve(problem, &matrices::rounded(&matrix, scale, problem.element)?))
+    }
+
+    /// One scale for the whole matrix can push its small entries under the allowance.
+    fn probes<'a>(&'a self, problem: &'a Problem, timed: &'a Instance) -> Vec<Probe<'a>> {
+        vec![Probe::new("the probe with entries of one size", || {
+            let pattern = layout::matrix_of(&timed.operands);
+            let (counts, cols) =
+                (lower_row_sums(&pattern, |_| 1.0), pattern.col_indices.slice::<u32>());
+            let values = Array::random(
+                problem.element,
+                pattern.nnz(),
+                problem.stream("even values"),
+                |random, at| {
+                    random.sign() * random.uniform(0.5, 1.0)
+                        / (2.0 * counts[cols[at] as usize].max(1.0))
+                },
+            );
+            solve(problem, &pattern.with_values(values))
+        })]
+    }
+
+    fn layout(&self, _format: &str, operands: &Operands) -> Attempt<Operands> {
+        Ok(levels::convert(&layout::matrix_of(operands)).input("b", operands.array("b").clone()))
+    }
+}
+
+/// For each row of L - I, the sum of `term` over its values.
+fn lower_row_sums(matrix: &Csr, term: impl Fn(f64) -> f64) -> Vec<f64> {
+    let mut sums = vec![0.0; matrix.cols];
+    for row in 0..matrix.rows() {
+        matrix
+            .row(row)
+            .filter(|(col, _)| *col > row)
+            .for_each(|(col, value)| sums[col] += term(value));
+    }
+    sums
+}
+
+fn solve(problem: &Problem, matrix: &Csr) -> Instance {
+    let (element, rows, lower) = (problem.element, matrix.rows(), matrix.upper_transposed());
+    let b = Array::uniform(element, rows, problem.stream("b"), -1.0, 1.0);
+    let (used, width) = (lower.nnz() as u64, element.bytes() as u64);
+    let bytes = used * (width + 4) + 4 * (rows as u64 + 1) + 2 * rows as u64 * width;
+    let work = Work { flops: Some(2 * used), bytes, items: used, nnz: Some(matrix.nnz() as u64) };
+    let operands = layout::csr(matrix).input("b", b.clone());
+
+    let solution = Some(Box::new({
+        let (lower, b) = (lower.clone(), b.clone());
+        move || {
+            Array::build(rows, |x: &mut [f64]| {
+                (0..rows)
+                    .for_each(|row| x[row] = substitute(&lower, &b, row, |col| x[col]).expected);
+            })
+        }
+    }) as _);
+    // Judging each x against the kernel's own earlier ones is the residual test, which holds for
+    // substitution in any order, whatever the conditioning.
+    let bound = Box::new(move |row, x: &Array| substitute(&lower, &b, row, |col| x.get(col)));
+    let expect = Expect::Near { rule: "2(m+2)*u*S", bound, solution };
+    let x = Output { name: "x", element, shape: vec![rows], expect };
+    Instance { operands, outputs: vec![x], work, warning: None }
+}
+
+/// What x must be in `row`, given its earlier elements.
+fn substitute(lower: &Csr, b: &Array, row: usize, x: impl Fn(usize) -> f64) -> Bound {
+    let mut sum = matrices::row_product(lower, row, |col| -x(col));
+    sum.add(b.get(row));
+    let (terms, element) = (lower.span(row).len() as f64 + 2.0, b.element());
+    let magnitude = sum.magnitude + sum.value().abs();
+    let allowance = terms * (2.0 * element.roundoff() * magnitude + element.smallest_normal());
+    Bound { expected: sum.value(), magnitude, allowance }
+}

@@ -8,21 +8,23 @@ typedef T T4 __attribute__((ext_vector_type(4)));
 typedef T T8 __attribute__((ext_vector_type(8)));
 typedef T T16 __attribute__((ext_vector_type(16)));
 
-#define INLINE static inline __attribute__((always_inline))
-#define INPUT(type) const __global type *restrict
-#define OUTPUT(type) __global type *restrict
-
 #define CACHE_LINE 64
 
-// Starts loading `count` elements, which may lie past the buffer. PoCL ignores OpenCL's own
-// `prefetch`, and a simulator would take the builtin for an unknown function.
+// PREFETCH starts loading `count` elements, which may lie past the buffer. It uses the builtin
+// because PoCL ignores OpenCL's own `prefetch`. Oclgrind, whose target is SPIR, knows neither that
+// builtin nor the aliasing hints that inlining leaves behind.
 #if defined(__x86_64__) || defined(__aarch64__)
-#define PREFETCH(first, count)                                          \
+#define INLINE static inline __attribute__((always_inline))
+#define PREFETCH(first, count)                                           \
   for (uint at_ = 0; at_ < (count); at_ += CACHE_LINE / sizeof *(first)) \
   __builtin_prefetch((const void *)(size_t)((first) + at_))
 #else
+#define INLINE static inline
 #define PREFETCH(first, count)
 #endif
+
+#define INPUT(type) const __global type *restrict
+#define OUTPUT(type) __global type *restrict
 
 typedef struct {
   size_t begin, end;

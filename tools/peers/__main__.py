@@ -58,7 +58,7 @@ def measure(programs: Programs, work: Work, rounds: int) -> dict[str, list[Times
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/peers", description=__doc__)
     parser.add_argument("words", nargs="*", help="keep rows with all of these, as in: spmv mkl")
-    parser.add_argument("--rounds", type=int, default=3, help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=2, help="default: %(default)s")
     parser.add_argument("--benchrun", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--compiled", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()

@@ -38,7 +38,7 @@ enum Command {
     /// Validate and time every case, and write a CSV report (the default)
     Run(run::Args),
     /// Validate only; generated inputs also run at awkward sizes
-    Check(run::Args),
+    Check(run::CheckArgs),
     /// Show every plugin and device, and what to install for those that are missing
     Devices(devices::Args),
     /// Show the catalogue, or one workload in full
@@ -57,8 +57,8 @@ pub fn main() -> ExitCode {
         words.insert(1, "run".into());
     }
     let result = match Cli::parse_from(words).command {
-        Command::Run(args) => run::main(&args, true),
-        Command::Check(args) => run::main(&args, false),
+        Command::Run(args) => run::main(&args),
+        Command::Check(args) => run::check(args),
         Command::Devices(args) => devices::main(&args),
         Command::List(args) => list::main(&args),
         Command::Inspect(args) => inspect::main(&args),

@@ -20,6 +20,7 @@ mod plan;
 mod plugin;
 mod report;
 mod run;
+mod sanitizer;
 mod sparse;
 mod spec;
 mod stats;

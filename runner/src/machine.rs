@@ -8,6 +8,7 @@ use anyhow::{Context, bail};
 use crate::kernels::{self, KernelTable};
 use crate::outcome::{Attempt, Status};
 use crate::plugin::{BUILT_IN, Description, DeviceFacts, Origin};
+use crate::sanitizer::Sanitizer;
 use crate::worker::Worker;
 
 pub struct Machine {
@@ -32,9 +33,19 @@ pub struct Device {
     pub facts: DeviceFacts,
     pub origin: Origin,
     pub plugin_hash: u64,
+    /// What watches its kernels under `--sanitize`, or why nothing can.
+    pub sanitizers: Result<Vec<Sanitizer>, String>,
 }
 
 impl Device {
+    pub fn sanitizers(&self) -> &[Sanitizer] {
+        self.sanitizers.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_oclgrind(&self) -> bool {
+        matches!(self.sanitizers(), [Sanitizer::Oclgrind(_)])
+    }
+
     /// Whether `pattern` is its id, its backend or part of its name.
     pub fn matches(&self, pattern: &str) -> bool {
         let pattern = pattern.trim().to_lowercase();
@@ -49,7 +60,11 @@ impl Device {
 impl Machine {
     /// Asks each plugin, in a worker of its own. Built-in plugins outside a non-empty `wanted` are
     /// spared the time that takes, and have no devices.
-    pub fn discover(plugins: &[PathBuf], wanted: &[String]) -> anyhow::Result<Self> {
+    pub fn discover(
+        plugins: &[PathBuf],
+        wanted: &[String],
+        sanitize: bool,
+    ) -> anyhow::Result<Self> {
         let mut origins: Vec<_> =
             BUILT_IN.iter().map(|(name, _)| Origin::BuiltIn(name.to_string())).collect();
         origins.extend(plugin_files(plugins)?.into_iter().map(Origin::File));
@@ -65,8 +80,12 @@ impl Machine {
             };
             let mut backend = Backend { name, origin, devices: Ok(Vec::new()) };
             if is_wanted {
-                let described = Worker::describe(&backend.origin)
-                    .and_then(|description| machine.adopt(&mut backend, description));
+                // Oclgrind takes the place of the machine's OpenCL devices.
+                let oclgrind = (sanitize && backend.name == "opencl")
+                    .then(Sanitizer::oclgrind)
+                    .and_then(Result::ok);
+                let described = Worker::describe(&backend.origin, oclgrind.as_ref())
+                    .and_then(|description| machine.adopt(&mut backend, description, sanitize));
                 if let Err(failure) = described {
                     backend.devices = Err(format!("the plugin did not load: {failure}"));
                 }
@@ -76,7 +95,12 @@ impl Machine {
         Ok(machine)
     }
 
-    fn adopt(&mut self, backend: &mut Backend, description: Description) -> Attempt<()> {
+    fn adopt(
+        &mut self,
+        backend: &mut Backend,
+        description: Description,
+        sanitize: bool,
+    ) -> Attempt<()> {
         let name = description.name.to_lowercase();
         if !crate::expr::is_name(&name.replace('-', "_"))
             || self.backends.iter().any(|other| other.name == name)
@@ -87,7 +111,13 @@ impl Machine {
         }
         let tables = kernels::of_plugin(backend.name.as_ref(), &description.kernel_tables);
         self.tables.extend(tables.map_err(|fault| Status::Error.because(fault.brief()))?);
-        let device = |(index, facts)| {
+        let device = |(index, facts): (usize, DeviceFacts)| {
+            let sanitizers = match name.as_str() {
+                "opencl" if sanitize => Sanitizer::oclgrind().map(|tool| vec![tool]),
+                "cuda" if sanitize && facts.simulated => Ok(vec![Sanitizer::Simulator]),
+                "cuda" if sanitize => Sanitizer::compute(),
+                _ => Ok(Vec::new()),
+            };
             let (id, origin) = (format!("{name}:{index}"), backend.origin.clone());
             Arc::new(Device {
                 id,
@@ -96,6 +126,7 @@ impl Machine {
                 facts,
                 origin,
                 plugin_hash: description.hash,
+                sanitizers,
             })
         };
         backend.devices = match description.devices {

@@ -10,6 +10,7 @@ use crate::kernels::KernelTable;
 use crate::machine::{Backend, Device, Machine};
 use crate::outcome::{Attempt, Status};
 use crate::plan;
+use crate::sanitizer::MAX_OCLGRIND_BYTES;
 use crate::spec::node::Parsed;
 use crate::spec::{Block, KernelChoice};
 use crate::workloads::Problem;
@@ -96,16 +97,23 @@ impl Contender {
                     .map(|(name, value)| (name.as_str(), *value))
                     .chain(threads.map(|count| ("threads", count as i64)));
                 let columns = CaseColumns { tuning: columns::pairs(shown), ..self.columns.clone() };
-                rivals.push((columns, supported(rival, problem.element)));
+                rivals.push((columns, supported(rival, problem)));
             }
         }
         rivals
     }
 }
 
-fn supported(rival: Rival, element: Element) -> Attempt<Rival> {
+fn supported(rival: Rival, problem: &Problem) -> Attempt<Rival> {
     let facts = &rival.device.facts;
-    if element == Element::F64 && !facts.has("fp64") {
+    rival.device.sanitizers.as_ref().map_err(|missing| Status::Skipped.because(missing))?;
+    if rival.device.is_oclgrind() && problem.operand_bytes() > MAX_OCLGRIND_BYTES as f64 {
+        let limit = crate::text::bytes(MAX_OCLGRIND_BYTES);
+        return Err(
+            Status::Skipped.because(format!("Oclgrind is too slow for operands of over {limit}"))
+        );
+    }
+    if problem.element == Element::F64 && !facts.has("fp64") {
         return Err(Status::Skipped.because("the device has no double precision (cl_khr_fp64)"));
     }
     match rival.table.needs.iter().find(|feature| !facts.has(feature)) {
@@ -242,7 +250,8 @@ fn chosen_tables(block: &Block, machine: &Machine) -> Parsed<Vec<Arc<KernelTable
 }
 
 fn suits(table: &KernelTable, device: &Device) -> bool {
-    table.suits_cpu.is_none_or(|suits_cpu| suits_cpu == device.facts.is_cpu)
+    // Oclgrind stands for any device.
+    device.is_oclgrind() || table.suits_cpu.is_none_or(|suits_cpu| suits_cpu == device.facts.is_cpu)
 }
 
 fn is_wanted(table: &KernelTable, choice: &KernelChoice, device: &Device) -> bool {

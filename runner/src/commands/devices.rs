@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Exit {
-    let machine = Machine::discover(&args.plugin, &[])?;
+    let machine = Machine::discover(&args.plugin, &[], false)?;
     if args.json {
         return finish(machine.backends.iter().map(as_json).collect::<Value>());
     }

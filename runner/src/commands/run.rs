@@ -49,6 +49,17 @@ pub struct Args {
     /// Load another plugin; BENCHRUN_PLUGIN_PATH lists folders of them
     #[arg(long, value_name = "PATH")]
     plugin: Vec<PathBuf>,
+    #[arg(skip)]
+    sanitize: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    run: Args,
+    /// Run OpenCL cases under Oclgrind, and CUDA cases under compute-sanitizer
+    #[arg(long)]
+    sanitize: bool,
 }
 
 /// The cases of one report.
@@ -57,7 +68,15 @@ struct Job {
     destination: Option<Destination>,
 }
 
-pub fn main(args: &Args, timed: bool) -> Exit {
+pub fn main(args: &Args) -> Exit {
+    execute(args, true)
+}
+
+pub fn check(args: CheckArgs) -> Exit {
+    execute(&Args { sanitize: args.sanitize, ..args.run }, false)
+}
+
+fn execute(args: &Args, timed: bool) -> Exit {
     let jobs = jobs(args, timed)?;
     if args.dry_run {
         return finish(dry_run(&jobs));
@@ -115,7 +134,7 @@ fn jobs(args: &Args, timed: bool) -> anyhow::Result<Vec<Job>> {
         bail!("no workload in the spec reads files such as {}", file.path.display());
     }
 
-    let machine = Machine::discover(&args.plugin, &args.backend)?;
+    let machine = Machine::discover(&args.plugin, &args.backend, args.sanitize)?;
     check_machine(&machine, args)?;
     let selection = Selection {
         backends: args.backend.clone(),
@@ -188,11 +207,7 @@ fn check_machine(machine: &Machine, args: &Args) -> anyhow::Result<()> {
 
 fn dry_run(jobs: &[Job]) -> String {
     let rows = jobs.iter().flat_map(|job| &job.groups).flat_map(|group| {
-        let memory = text::bytes(if group.problem.shape.is_empty() {
-            0
-        } else {
-            group.problem.workload.operand_bytes(&group.problem) as u64
-        });
+        let memory = text::bytes(group.problem.operand_bytes() as u64);
         group.cases.iter().map(move |case| {
             let (memory, skip) = match &case.rival {
                 Ok(_) => (memory.clone(), String::new()),
@@ -214,7 +229,10 @@ fn carry_out(job: &Job, args: &Args, timed: bool) -> (Vec<Row>, bool) {
     let set = args.set.iter().flat_map(|setting| ["--set".into(), setting.clone()]);
     let plugins =
         args.plugin.iter().flat_map(|path| ["--plugin".into(), path.display().to_string()]);
-    let facts = RunFacts::now(set.chain(plugins).collect(), !args.file.is_empty());
+    let facts = RunFacts::now(
+        set.chain(plugins).chain(args.sanitize.then(|| "--sanitize".into())).collect(),
+        !args.file.is_empty(),
+    );
 
     let records = run::run(&job.groups, &run::Options { timed, dump: args.dump.as_deref() });
     let records: Vec<_> = records.iter().flatten().collect();

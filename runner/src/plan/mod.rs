@@ -169,10 +169,12 @@ impl Plan {
         let mut steps_left = MAX_STEPS;
         unroll(&table.setup, &mut names, &mut setup, &mut steps_left)?;
         unroll(&table.launch, &mut names, &mut launches, &mut steps_left)?;
+        // A sanitizer knows only whole allocations, so guard zones would hide a stray read from it.
+        let guard_bytes = if rival.device.sanitizers().is_empty() { GUARD_BYTES } else { 0 };
         Ok(Some(Self {
             element: problem.element,
             buffers,
-            guard_bytes: GUARD_BYTES,
+            guard_bytes,
             program,
             setup,
             launches,

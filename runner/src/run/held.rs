@@ -41,11 +41,7 @@ impl<'a> Held<'a> {
             .collect();
         formats.sort_unstable();
         formats.dedup();
-        if formats.is_empty() {
-            0.0
-        } else {
-            group.problem.workload.operand_bytes(&group.problem) * formats.len() as f64
-        }
+        group.problem.operand_bytes() * formats.len() as f64
     }
 
     /// `None` if no case is left to run, or the problem cannot be made; the records then say why.

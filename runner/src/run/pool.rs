@@ -4,43 +4,68 @@ use std::collections::HashMap;
 
 use crate::cases::{Case, Rival};
 use crate::interrupt;
+use crate::machine::Device;
 use crate::outcome::{Attempt, Status};
+use crate::sanitizer::{self, Sanitizer};
 use crate::worker::Worker;
+
+/// How much longer than the spec's `timeout` a kernel may take under a sanitizer.
+const SANITIZER_PATIENCE: u32 = 10;
 
 /// Dropping it ends the workers.
 #[derive(Default)]
 pub struct Pool {
-    workers: HashMap<String, Worker>,
+    workers: HashMap<(String, Option<Sanitizer>), Worker>,
     /// What the worker printed during the last visit.
     pub printed: String,
 }
 
 impl Pool {
-    /// Lets `visit` load a plan on the rival's device and use it.
-    ///
-    /// A fault can poison a process, or surface only in a later case. So no worker outlives a
-    /// failure, and a case is blamed for a crash only if it crashes alone in a fresh worker.
+    /// Lets `visit` load a plan on the rival's device and use it, once under each sanitizer.
     pub fn visit<T>(
         &mut self,
         case: &Case,
         rival: &Rival,
         mut visit: impl FnMut(&mut Worker) -> Attempt<T>,
     ) -> Attempt<T> {
+        let (device, mut sanitizers) = (&rival.device, rival.device.sanitizers().iter());
+        let timeout =
+            case.settings.timeout * if sanitizers.len() > 0 { SANITIZER_PATIENCE } else { 1 };
+        let mut visit = |worker: &mut Worker| {
+            worker.timeout = timeout;
+            // Freeing is part of the visit, as that is when a damaged heap shows.
+            visit(worker).and_then(|value| worker.unload().map(|()| value))
+        };
+        let first = self.visit_under(device, sanitizers.next(), &mut visit)?;
+        sanitizers.try_fold(first, |_, next| self.visit_under(device, Some(next), &mut visit))
+    }
+
+    /// A fault can poison a process, or surface only in a later case. So no worker outlives a
+    /// failure, and a case is blamed for a crash only if it crashes alone in a fresh worker.
+    fn visit_under<T>(
+        &mut self,
+        device: &Device,
+        sanitizer: Option<&Sanitizer>,
+        visit: &mut dyn FnMut(&mut Worker) -> Attempt<T>,
+    ) -> Attempt<T> {
+        let key = (device.id.clone(), sanitizer.cloned());
         loop {
             if interrupt::requested() {
                 return Err(interrupt::failure());
             }
-            let used = self.workers.remove(&rival.device.id);
+            let used = self.workers.remove(&key);
             let is_fresh = used.is_none();
-            let mut worker = used.map_or_else(|| Worker::open(&rival.device), Ok)?;
-            worker.timeout = case.settings.timeout;
-            // Freeing is part of the visit, as that is when a damaged heap shows.
-            let result = visit(&mut worker).and_then(|value| worker.unload().map(|()| value));
+            let mut worker = used.map_or_else(|| Worker::open(device, sanitizer), Ok)?;
+            let result = visit(&mut worker);
             self.printed = worker.take_log();
+            if let Some(finding) = sanitizer::finding(&self.printed)
+                .filter(|_| sanitizer.is_some() || device.facts.simulated)
+            {
+                self.printed.clear();
+                return Err(Status::Wrong.because(finding));
+            }
             match result.as_ref().map_err(|failure| failure.status) {
-                Ok(_) | Err(Status::Skipped) => {
-                    _ = self.workers.insert(rival.device.id.clone(), worker)
-                }
+                Ok(_) | Err(Status::Skipped) => _ = self.workers.insert(key, worker),
                 Err(Status::Crashed) if !is_fresh => continue,
                 Err(_) => {}
             }

@@ -63,7 +63,9 @@ impl Check<'_> {
         let result = self.pool.visit(case, rival, |worker| {
             let loaded = worker.load(trial.plan(rival, self.problem, &operands)?)?;
             // The second run finds scratch as the first left it, as timed runs will.
-            for preface in ["", "right at its first launch, but not at its second: "] {
+            let prefaces = ["", "right at its first launch, but not at its second: "];
+            // A sanitizer is slow, and sees no more in a second run.
+            for preface in &prefaces[..if rival.device.sanitizers().is_empty() { 2 } else { 1 }] {
                 let (judgement, download_s) = trial.check(worker, tolerance)?;
                 record.errors = Some(record.errors.unwrap_or_default().max(judgement.errors));
                 record.costs = Costs { loaded, conversion_s, download_s };

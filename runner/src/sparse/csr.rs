@@ -196,7 +196,7 @@ pub mod tests {
     /// A shape and entries with small integer values, duplicates among them.
     pub fn entries() -> impl Strategy<Value = (usize, usize, Vec<Entry>)> {
         (1u32..80, 1u32..40).prop_flat_map(|(rows, cols)| {
-            let entry = (0..rows, 0..cols, -9..9).prop_map(|(row, col, value)| Entry {
+            let entry = (0..rows, 0..cols, -9..9i32).prop_map(|(row, col, value)| Entry {
                 row,
                 col,
                 value: value.into(),

@@ -17,6 +17,7 @@ use crate::machine::Device;
 use crate::outcome::{Attempt, Failure, Status};
 use crate::plan::Plan;
 use crate::plugin::{Description, Origin};
+use crate::sanitizer::Sanitizer;
 use crate::{interrupt, linux, text};
 
 /// The least time allowed for what the spec's `timeout` does not cover.
@@ -35,26 +36,31 @@ pub struct Worker {
 }
 
 impl Worker {
-    fn start() -> Attempt<Self> {
+    fn start(sanitizer: Option<&Sanitizer>) -> Attempt<Self> {
         let start = || -> io::Result<Self> {
             let ((socket, theirs), log) =
                 (UnixStream::pair()?, linux::bounded_file(MAX_LOG_BYTES)?);
             socket.set_read_timeout(Some(PULSE))?;
-            let mut command = Command::new(linux::own_program());
+            let mut command =
+                sanitizer.map_or_else(|| Command::new(linux::own_program()), Sanitizer::command);
+            if !matches!(sanitizer, Some(Sanitizer::Compute(..))) {
+                // What `ps` shows, in place of a path under /proc.
+                command.arg0("benchrun");
+            }
             // In a group of its own, it does not get the terminal's Ctrl-C.
-            command.arg0("benchrun").arg(super::ARGUMENT).process_group(0);
+            command.arg(super::ARGUMENT).process_group(0);
             command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log.try_clone()?);
             Ok(Self { child: command.spawn()?, socket, log, timeout: PATIENCE })
         };
         start().map_err(|error| Status::Error.because(format!("cannot start a worker: {error}")))
     }
 
-    pub fn describe(origin: &Origin) -> Attempt<Description> {
-        Self::start()?.ask(&Request::Describe(origin.clone()))
+    pub fn describe(origin: &Origin, sanitizer: Option<&Sanitizer>) -> Attempt<Description> {
+        Self::start(sanitizer)?.ask(&Request::Describe(origin.clone()))
     }
 
-    pub fn open(device: &Device) -> Attempt<Self> {
-        let mut worker = Self::start()?;
+    pub fn open(device: &Device, sanitizer: Option<&Sanitizer>) -> Attempt<Self> {
+        let mut worker = Self::start(sanitizer)?;
         worker.ask(&Request::Open(device.origin.clone(), device.index)).map(|()| worker)
     }
 
@@ -77,10 +83,17 @@ impl Worker {
 
     /// What the worker has printed since this was last called.
     pub fn take_log(&mut self) -> String {
-        let mut bytes = vec![0; self.log.stream_position().unwrap_or(0) as usize];
+        let log = self.log();
         // The position is shared with the worker, which then writes from the start again.
-        let read = self.log.read_exact_at(&mut bytes, 0).and_then(|()| self.log.rewind());
-        read.map_or(String::new(), |()| String::from_utf8_lossy(&bytes).into_owned())
+        let _ = self.log.rewind();
+        log
+    }
+
+    fn log(&mut self) -> String {
+        let mut bytes = vec![0; self.log.stream_position().unwrap_or(0) as usize];
+        self.log
+            .read_exact_at(&mut bytes, 0)
+            .map_or(String::new(), |()| String::from_utf8_lossy(&bytes).into_owned())
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Attempt<T> {
@@ -127,7 +140,7 @@ impl Worker {
         linux::kill_group(&self.child);
         let end =
             self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let log = self.take_log();
+        let log = self.log();
         let last_words = log
             .lines()
             .rfind(|line| !line.trim().is_empty())

@@ -56,6 +56,11 @@ impl Problem {
         }
     }
 
+    /// About how many bytes the operands take. A file that cannot be read has none.
+    pub fn operand_bytes(&self) -> f64 {
+        if self.shape.is_empty() { 0.0 } else { self.workload.operand_bytes(self) }
+    }
+
     pub fn side(&self, index: usize) -> usize {
         self.shape[index] as usize
     }

@@ -1,0 +1,193 @@
+//! Every built-in kernel, in every type, at the awkward sizes, on each device and checker.
+//!
+//! The spec is made from the registry, so a kernel that is added later cannot miss a gate.
+
+use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::{
+    BINARY, Finished, Project, Row, has_oclgrind, has_pocl, has_simulator, in_checkout,
+};
+
+/// Checks the whole registry on one backend, and that no kernel or type was left out.
+fn walk(project: Project, backend: &str, flags: &str) {
+    let (mut spec, mut wanted) = (String::new(), BTreeSet::new());
+    for workload in project.run("list --json").exits(0).json().as_array().unwrap() {
+        let (name, types) = (&workload["name"], &workload["types"]);
+        spec +=
+            &format!("[[workload]]\nname = {name}\ntypes = {types}\nsizes = 1\nkernels = 'all'\n");
+        let kernels = workload["kernels"].as_object().unwrap().iter();
+        let kernels: Vec<_> = kernels
+            .filter(|(_, backends)| backends.as_array().unwrap().contains(&backend.into()))
+            .collect();
+        assert!(!kernels.is_empty(), "{name} has no kernel for {backend}");
+        // A vendor's library cannot be built by a checker in the time that a test has.
+        let kernels = kernels.iter().filter(|(kernel, _)| *kernel != "clblast");
+        wanted.extend(kernels.map(|(kernel, _)| format!("{name} {kernel}")));
+        wanted.extend(types.as_array().unwrap().iter().map(|element| format!("{name} {element}")));
+    }
+    let run = project
+        .file("spec.toml", spec)
+        .run(&format!("check spec.toml --strict -o - -b {backend} {flags}"))
+        .exits(0);
+    let keys = |row: &Row| {
+        [
+            format!("{:?} {}", row["workload"], row["kernel"]),
+            format!("{:?} {:?}", row["workload"], row["type"]),
+        ]
+    };
+    let checked: BTreeSet<_> = run.rows().iter().flat_map(keys).collect();
+    assert_eq!(Vec::from_iter(wanted.difference(&checked)), [""; 0]);
+}
+
+#[test]
+fn every_kernel_passes_on_the_cpu() {
+    walk(Project::new(), "cpu", "");
+}
+
+#[test]
+fn every_kernel_of_both_shapes_passes_on_pocl() {
+    if has_pocl() {
+        walk(Project::new(), "opencl", "-d pthread");
+    }
+}
+
+#[test]
+fn every_kernel_is_clean_under_oclgrind() {
+    if has_oclgrind() {
+        walk(Project::new(), "opencl", "--sanitize");
+    }
+}
+
+/// The strict simulator also compiles each program for sm_75 and sm_90, with spills as errors.
+#[test]
+fn every_kernel_is_clean_on_the_simulated_gpu() {
+    if has_simulator() {
+        walk(Project::new().simulated().variable("BENCHRUN_SIM_STRICT", "1"), "cuda", "--sanitize");
+    }
+}
+
+/// One group of 32 multiplies a row, and adds up through shared memory or, on CUDA, shuffles.
+const ROW_PRODUCT: &str = r#"
+#ifdef __OPENCL_VERSION__
+#define ENTRY __kernel
+#define GLOBAL __global
+#define SHARED __local
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define LANE get_local_id(0)
+#define ROW get_group_id(0)
+#define FIRST(value) value
+#else
+#define ENTRY __global__
+#define GLOBAL
+#define SHARED __shared__
+#define BARRIER __syncthreads()
+#define LANE threadIdx.x
+#define ROW blockIdx.x
+#define FIRST(value) __shfl_sync(FAULT == 3 ? 0xffffu : ~0u, value, 0)
+#endif
+ENTRY void product(GLOBAL const unsigned *offsets, GLOBAL const unsigned *cols, GLOBAL const T *values, GLOBAL const T *x, GLOBAL T *y) {
+  SHARED T sums[32];
+  T sum = 0;
+  for (unsigned at = offsets[ROW] + LANE; at < offsets[ROW + 1]; at += 32) sum += values[at] * x[cols[at]];
+  if (FAULT == 2 && x[ROW + 1] == 7) sum = 0;
+  sums[LANE] = sum;
+  if (FAULT != 1) BARRIER;
+  for (unsigned lane = 1; lane < 32; lane++) sum += sums[lane];
+  sum = FIRST(sum);
+  if (LANE == 0) y[ROW] = sum;
+}"#;
+
+fn planted(faults: &str) -> Project {
+    let spec = format!(
+        "[[workload]]\nname = 'spmv'\nsizes = 7\nkernels = []\n[[workload.kernel]]\nname = 'mine'\nsource = 'product.h'\n\
+         backends = ['opencl', 'cuda']\ntune.FAULT = {faults}\n\
+         launch = {{ entry = 'product', args = ['row_offsets', 'col_indices', 'values', 'x', 'y'], groups = 'rows', group_size = 32 }}"
+    );
+    Project::with_spec(&spec).file("product.h", ROW_PRODUCT)
+}
+
+fn assert_findings(run: Finished, expected: &[(&str, &str)]) {
+    let rows = run.exits(1).rows();
+    assert_eq!((rows[0]["status"].as_str(), rows.len()), ("ok", expected.len() + 1));
+    for (row, (fault, line)) in rows[1..].iter().zip(expected) {
+        let message = row["message"].to_lowercase();
+        assert!(
+            row["status"] == "wrong" && message.contains(fault) && message.contains(line),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn oclgrind_finds_a_missing_barrier_and_a_stray_read() {
+    if has_oclgrind() {
+        let run =
+            planted("[0, 1, 2]").run("check spec.toml --sanitize -b opencl --only size=7 -o -");
+        assert_findings(run, &[("data race", "product.h:24"), ("invalid read", "product.h:23")]);
+    }
+}
+
+#[test]
+fn the_simulator_also_finds_a_bad_shuffle_mask() {
+    if has_simulator() {
+        let run = planted("[0, 1, 2, 3]")
+            .simulated()
+            .run("check spec.toml --sanitize -b cuda --only size=7 -o -");
+        assert_findings(
+            run,
+            &[
+                ("race", "product.h:2"),
+                ("invalid __global__ read", "product.h:23"),
+                ("mask", "product.h:27"),
+            ],
+        );
+    }
+}
+
+#[test]
+fn a_missing_sanitizer_is_named() {
+    if has_pocl() {
+        planted("0")
+            .variable("PATH", "")
+            .run("check spec.toml --sanitize -b opencl")
+            .exits(1)
+            .says("apt install oclgrind");
+    }
+}
+
+#[test]
+fn a_simulated_device_gives_no_times() {
+    if has_simulator() {
+        let rows = planted("0").simulated().run("spec.toml -b cuda -o -").exits(0).rows();
+        assert!(rows[0]["device"].contains("simulated"));
+        assert_eq!(
+            ["status", "median_s", "wall_median_s", "gflops"].map(|column| &rows[0][column]),
+            ["ok", "", "", ""]
+        );
+    }
+}
+
+#[test]
+fn the_gpu_check_validates_on_the_simulator_and_goes_on_after_a_failure() {
+    if !has_simulator() {
+        return;
+    }
+    // The gates cover every kernel, so the rehearsal keeps to one workload. Its first step fails.
+    let wrapper = format!(
+        "#!/bin/sh\n[ \"$1\" = devices ] && exit 1\nexec '{BINARY}' \"$@\" --only workload=sptrsv --only type=f32\n"
+    );
+    let project = Project::new().simulated().file("benchrun", wrapper);
+    std::fs::set_permissions(project.path("benchrun"), PermissionsExt::from_mode(0o755)).unwrap();
+    Finished::of(project.command_of(in_checkout("scripts/gpu-check")).args([
+        "--validate-only",
+        "./benchrun",
+        "out",
+    ]))
+    .exits(1)
+    .says("failed: devices");
+    for report in ["out/check-cuda.csv", "out/sanitize-cuda.csv"] {
+        assert_eq!(crate::support::distinct(&project.rows(report), "status"), ["ok"]);
+    }
+    assert!(project.read("out/log.txt").contains("== sanitize-cuda"));
+}

@@ -16,6 +16,7 @@ mod kernels;
 mod linux;
 mod machine;
 mod outcome;
+mod picture;
 mod plan;
 mod plugin;
 mod report;

@@ -81,16 +81,18 @@ impl Machine {
             let mut backend = Backend { name, origin, devices: Ok(Vec::new()) };
             if is_wanted {
                 // Oclgrind takes the place of the machine's OpenCL devices.
-                let oclgrind = (sanitize && backend.name == "opencl")
-                    .then(Sanitizer::oclgrind)
-                    .and_then(Result::ok);
+                let oclgrind = sanitize.then(Sanitizer::oclgrind).and_then(Result::ok);
                 let described = Worker::describe(&backend.origin, oclgrind.as_ref())
                     .and_then(|description| machine.adopt(&mut backend, description, sanitize));
                 if let Err(failure) = described {
                     backend.devices = Err(format!("the plugin did not load: {failure}"));
                 }
             }
-            machine.backends.push(backend);
+            // A plugin with the name of a built-in one takes its place.
+            match machine.backends.iter_mut().find(|other| other.name == backend.name) {
+                Some(replaced) => *replaced = backend,
+                None => machine.backends.push(backend),
+            }
         }
         Ok(machine)
     }
@@ -103,7 +105,10 @@ impl Machine {
     ) -> Attempt<()> {
         let name = description.name.to_lowercase();
         if !crate::expr::is_name(&name.replace('-', "_"))
-            || self.backends.iter().any(|other| other.name == name)
+            || self
+                .backends
+                .iter()
+                .any(|other| other.name == name && matches!(other.origin, Origin::File(_)))
         {
             return Err(
                 Status::Error.because(format!("its name `{name}` is taken, or is not one word"))

@@ -99,6 +99,7 @@ pub fn judge(outputs: &[Output], got: &[Array], tolerance: Tolerance) -> Judgeme
             return Judgement { failure: Some(Status::Wrong.because(message)), ..judgement };
         }
         let (tally, failure) = match &output.expect {
+            Expect::Equal(expected) => equal(output, got, expected),
             Expect::Near { bound, .. } => near(output, got, tolerance, &|index| bound(index, got)),
         };
         judgement.errors = judgement.errors.max(tally.errors);
@@ -106,6 +107,28 @@ pub fn judge(outputs: &[Output], got: &[Array], tolerance: Tolerance) -> Judgeme
         judgement.failure = judgement.failure.or(failure);
     }
     judgement
+}
+
+fn equal(output: &Output, got: &Array, expected: &Array) -> (Tally, Option<Failure>) {
+    if got.bytes().starts_with(expected.bytes()) {
+        return (Tally::default(), None);
+    }
+    let tally = Tally::over(expected.len(), |tally, index| {
+        let (found, wanted) = (got.get(index), expected.get(index));
+        // Two different i64 can be the same f64.
+        let differ_unseen = found == wanted
+            && got.element() == Element::I64
+            && got.slice::<i64>()[index] != expected.slice::<i64>()[index];
+        if differ_unseen {
+            tally.add(index, 1.0, 0.0, 0.0)
+        } else {
+            tally.add(index, found, wanted, 0.0)
+        }
+    });
+    let failure = tally.first_wrong.map(|index| {
+        mismatch(output, got, index, &format!("exactly {}", expected.show(index)), tally.wrong)
+    });
+    (tally, failure)
 }
 
 fn near(
@@ -158,6 +181,7 @@ fn mismatch(output: &Output, got: &Array, index: usize, wanted: &str, wrong: usi
 pub fn rule(outputs: &[Output], tolerance: Tolerance) -> String {
     let derived = outputs.iter().find_map(|output| match output.expect {
         Expect::Near { rule, .. } => Some(rule),
+        _ => None,
     });
     derived.map_or("exact".into(), |derived| tolerance.describe(derived))
 }
@@ -165,6 +189,7 @@ pub fn rule(outputs: &[Output], tolerance: Tolerance) -> String {
 /// What an output should hold, for `--dump`.
 pub fn expected(output: &Output, got: &Array) -> Array {
     match &output.expect {
+        Expect::Equal(expected) => expected.clone(),
         Expect::Near { solution: Some(solve), .. } => solve(),
         Expect::Near { bound, .. } => {
             Array::from_fn(Element::F64, output.len(), |index| bound(index, got).expected)

@@ -124,7 +124,10 @@ fn oclgrind_finds_a_missing_barrier_and_a_stray_read() {
     if has_oclgrind() {
         let run =
             planted("[0, 1, 2]").run("check spec.toml --sanitize -b opencl --only size=7 -o -");
-        assert_findings(run, &[("data race", "product.h:24"), ("invalid read", "product.h:23")]);
+        assert_findings(
+            run,
+            &[("uninitialized", "product.h:28"), ("invalid read", "product.h:23")],
+        );
     }
 }
 

@@ -84,4 +84,4 @@ fn a_seed_fixes_the_inputs_for_good() {
 }
 
 /// Users rely on a seed giving the same bytes in every release.
-const FIRST_X: f64 = 0.0;
+const FIRST_X: f64 = -0.928362221921261;

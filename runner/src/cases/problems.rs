@@ -65,6 +65,10 @@ fn files_of<'a>(
 
 /// A file's shape, and at least as many elements as it holds.
 fn read_header(file: &InputFile) -> Attempt<(Vec<u64>, u64)> {
+    if file.kind() == input::FileKind::Image {
+        let header = crate::picture::read_header(&file.path)?;
+        return Ok((vec![header.rows, header.cols], header.rows * header.cols));
+    }
     let header = market::read_header(&file.path)?;
     Ok((vec![header.rows, header.cols], header.most_entries()))
 }

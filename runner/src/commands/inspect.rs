@@ -6,13 +6,14 @@ use serde_json::{Value, json};
 
 use super::{Exit, finish};
 use crate::data::{Element, Sum};
+use crate::input::FileKind;
 use crate::sparse::{layout, market};
 use crate::stats::Sorted;
-use crate::text;
+use crate::{picture, text};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Matrix Market file (.mtx, .mtx.gz or .tar.gz)
+    /// A Matrix Market file (.mtx, .mtx.gz or .tar.gz) or an image (PGM, PNG, JPEG or BMP)
     file: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -20,7 +21,11 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Exit {
-    let facts = of_matrix(&args.file)?;
+    let facts = if FileKind::of(&args.file) == Some(FileKind::Image) {
+        of_image(&args.file)?
+    } else {
+        of_matrix(&args.file)?
+    };
     if args.json {
         return finish(facts);
     }
@@ -46,6 +51,13 @@ pub fn main(args: &Args) -> Exit {
         ));
     }
     finish(lines.join("\n"))
+}
+
+fn of_image(path: &Path) -> anyhow::Result<Value> {
+    let header = picture::read_header(path)?;
+    Ok(
+        json!({ "rows": header.rows, "cols": header.cols, "channels": header.channels, "bits": header.bits }),
+    )
 }
 
 fn of_matrix(path: &Path) -> anyhow::Result<Value> {

@@ -80,6 +80,29 @@ impl Array {
         Self::random(element, len, stream, |random, _| random.uniform(low, high))
     }
 
+    /// Integers from their type's whole range.
+    pub fn random_bits(element: Element, len: usize, stream: Stream) -> Self {
+        let mut array = Self::zeros(element, len);
+        array
+            .bytes_mut()
+            .par_chunks_mut(CHUNK * element.bytes())
+            .enumerate()
+            .for_each(|(index, chunk)| stream.part(index).fill(chunk));
+        array
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        Arc::get_mut(&mut self.memory)
+            .expect("an array is changed only before it is cloned")
+            .0
+            .bytes_mut()
+    }
+
+    /// Sets an element of an array that has not been cloned yet.
+    pub fn set(&mut self, index: usize, value: f64) {
+        with_native!(self.element, T => bytemuck::cast_slice_mut::<u8, T>(self.bytes_mut())[index] = T::from_f64(value));
+    }
+
     fn from_chunks(
         element: Element,
         len: usize,

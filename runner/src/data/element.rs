@@ -121,6 +121,11 @@ impl Element {
         with_native!(self, T => T::from_f64(value).to_f64())
     }
 
+    /// The bytes of the nearest value that the type holds.
+    pub fn encode(self, value: f64) -> Vec<u8> {
+        with_native!(self, T => bytemuck::bytes_of(&T::from_f64(value)).to_vec())
+    }
+
     /// The bytes of one poisoned element. For floats it is a signalling NaN: arithmetic changes
     /// its bits, so `+=` on a guard zone shows, and an untouched output can be told from a spoiled
     /// one. Inputs get a quiet one, which `fmax` and `fmin` treat alike everywhere.

@@ -24,8 +24,12 @@ impl Stream {
 pub struct Random(ChaCha8Rng);
 
 impl Random {
+    pub fn fill(&mut self, bytes: &mut [u8]) {
+        self.0.fill_bytes(bytes);
+    }
+
     #[inline]
-    pub fn bits(&mut self) -> u64 {
+    fn bits(&mut self) -> u64 {
         self.0.next_u64()
     }
 

@@ -11,6 +11,19 @@ pub struct Sum {
 }
 
 impl Sum {
+    /// A sum that was worked out some other way.
+    pub fn of(value: f64, magnitude: f64) -> Self {
+        Self { high: value, low: 0.0, magnitude }
+    }
+
+    /// Adds the terms of another sum.
+    #[inline]
+    pub fn merge(&mut self, other: Self) {
+        let magnitude = self.magnitude + other.magnitude;
+        self.add(other.high);
+        (self.low, self.magnitude) = (self.low + other.low, magnitude);
+    }
+
     #[inline]
     pub fn add(&mut self, term: f64) {
         let high = self.high + term;

@@ -3,7 +3,7 @@
 mod source;
 mod table;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
@@ -15,23 +15,28 @@ use source::Files;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
 
-/// Every table under `kernels/`.
-pub fn built_in() -> Parsed<Vec<Arc<KernelTable>>> {
-    let (mut folders, mut files) = (vec![&BUILT_IN], Vec::new());
-    while let Some(folder) = folders.pop() {
-        folders.extend(folder.dirs());
-        files.extend(
-            folder
-                .files()
-                .filter(|file| file.path().extension().is_some_and(|ending| ending == "toml")),
-        );
+/// Every table under `kernels/`. Those who work on them can name the folder in `BENCHRUN_KERNELS`,
+/// to try an edit without building again.
+pub fn built_in() -> anyhow::Result<Vec<Arc<KernelTable>>> {
+    let is_table = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "toml");
+    let (mut paths, mut files) = (Vec::new(), Files::BuiltIn);
+    if let Some(folder) = std::env::var_os("BENCHRUN_KERNELS") {
+        paths = walkdir::WalkDir::new(folder)
+            .into_iter()
+            .map(|entry| Ok(entry?.into_path()))
+            .collect::<anyhow::Result<_>>()?;
+        files = Files::OnDisk;
+    } else {
+        let mut folders = vec![&BUILT_IN];
+        while let Some(folder) = folders.pop() {
+            folders.extend(folder.dirs());
+            paths.extend(folder.files().map(|file| Path::new("kernels").join(file.path())));
+        }
     }
-    files.sort_by_key(|file| file.path());
-    let tables = files.into_iter().map(|file| {
-        let path = Path::new("kernels").join(file.path());
-        read_tables(&path, file.contents_utf8().unwrap_or_default(), Files::BuiltIn)
-    });
-    Ok(tables.collect::<Parsed<Vec<_>>>()?.concat())
+    paths.retain(is_table);
+    paths.sort();
+    let tables = paths.iter().map(|path| Ok(read_tables(path, &files.read(path)?, files)?));
+    Ok(tables.collect::<anyhow::Result<Vec<_>>>()?.concat())
 }
 
 /// The tables that a plugin handed over. Their sources are beside the plugin.

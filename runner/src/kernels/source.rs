@@ -19,7 +19,7 @@ pub enum Files {
 }
 
 impl Files {
-    fn read(self, path: &Path) -> io::Result<String> {
+    pub fn read(self, path: &Path) -> io::Result<String> {
         let Self::BuiltIn = self else {
             let mut bytes = Vec::new();
             std::fs::File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;

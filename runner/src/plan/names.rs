@@ -34,9 +34,14 @@ impl<'a> Names<'a> {
         Self { values: values.collect(), operands: None, step: None }
     }
 
-    /// The device's limits, the tuning and the sides of a generated shape.
+    /// The device's limits, the tuning, the options and the sides of a generated shape.
     pub fn before_inputs(rival: &Rival, problem: &Problem) -> Self {
         let mut names = Self::of_rival(rival, problem);
+        for name in problem.workload.about().options.iter().map(|option| option.name) {
+            if let Some(count) = problem.count(name) {
+                names.define(name, Value::Integer(count as i64));
+            }
+        }
         if let Source::Generated(generator) = problem.source {
             for (name, side) in generator.shapes.names.iter().zip(&problem.shape) {
                 names.define(name, Value::Integer(*side as i64));

@@ -242,6 +242,19 @@ fn options(
         }
         let value = |node: &Node| match option.kind {
             OptionKind::Count(least) => size::count(node, least).map(OptionValue::Count),
+            OptionKind::CountThat(what, passes) => size::count(node, 0)
+                .ok()
+                .filter(|count| passes(*count))
+                .map(OptionValue::Count)
+                .ok_or_else(|| node.expected(what)),
+            OptionKind::Number => node.number().map(OptionValue::Number),
+            OptionKind::Word(words) => {
+                let word = node.choice(option.name, words)?;
+                Ok(OptionValue::Word(
+                    words.iter().take_while(|other| **other != word).count(),
+                    word,
+                ))
+            }
         };
         options.push((option, values.some_items()?.iter().map(value).collect::<Parsed<_>>()?));
     }

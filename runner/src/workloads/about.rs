@@ -80,7 +80,22 @@ pub struct OptionSpec {
     pub generator: Option<&'static str>,
 }
 
+impl OptionSpec {
+    pub const fn new(
+        name: &'static str,
+        about: &'static str,
+        kind: OptionKind,
+        default: OptionValue,
+    ) -> Self {
+        Self { name, about, kind, default: Some(default), generator: None }
+    }
+}
+
 pub enum OptionKind {
     /// A whole number of at least this.
     Count(u64),
+    /// A whole number that passes a test, which the words describe.
+    CountThat(&'static str, fn(u64) -> bool),
+    Number,
+    Word(&'static [&'static str]),
 }

@@ -9,6 +9,11 @@ use crate::data::{Element, Sum};
 pub enum Terms {
     /// Nothing: the worst case for any order, to first order in k*u.
     Any,
+    /// Their signs are independent. Partial sums then grow as the root of k, and k errors add in
+    /// quadrature, so the bound need not grow.
+    RandomSigns,
+    /// They are generated, and of one sign. This leaves room for the drift of one accumulator.
+    OneSign,
 }
 
 /// 0.1% in f32. A kernel whose error passes it is too inaccurate, however long the sum.
@@ -18,6 +23,8 @@ impl Terms {
     pub fn rule(self) -> &'static str {
         match self {
             Self::Any => "min(k+1,2^14)*u*S",
+            Self::RandomSigns => "min(k+1,16)*u*S",
+            Self::OneSign => "min(k+1,16+k/8,2^14)*u*S",
         }
     }
 
@@ -27,6 +34,8 @@ impl Terms {
         let k = k as f64;
         let factor = match self {
             Self::Any => CAP,
+            Self::RandomSigns => 16.0,
+            Self::OneSign => CAP.min(16.0 + k / 8.0),
         };
         let allowance = factor.min(k + 1.0) * element.roundoff() * sum.magnitude
             + k * element.smallest_normal();

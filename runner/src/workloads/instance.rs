@@ -13,6 +13,26 @@ pub struct Instance {
     pub warning: Option<String>,
 }
 
+impl Instance {
+    /// Its traffic is every operand, once.
+    pub fn new(
+        operands: Operands,
+        outputs: impl Into<Vec<Output>>,
+        flops: Option<usize>,
+        items: usize,
+    ) -> Self {
+        let outputs = outputs.into();
+        let bytes = operands.bytes()
+            + outputs
+                .iter()
+                .map(|output| (output.len() * output.element.bytes()) as u64)
+                .sum::<u64>();
+        let work =
+            Work { flops: flops.map(|flops| flops as u64), bytes, items: items as u64, nnz: None };
+        Self { operands, outputs, work, warning: None }
+    }
+}
+
 /// What one launch sequence does, for the report's rates.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Work {
@@ -40,6 +60,11 @@ pub struct Input {
 }
 
 impl Input {
+    /// A vector for a kernel that ignores NaN.
+    pub fn spoiled_by(array: Array, spoiler: f64) -> Self {
+        Self { spoiler: array.element().encode(spoiler), ..array.into() }
+    }
+
     pub fn shaped(array: Array, shape: &[usize]) -> Self {
         Self { spoiler: array.element().poison(Poison::Input), shape: shape.into(), array }
     }
@@ -55,6 +80,12 @@ impl From<Array> for Input {
 impl Operands {
     pub fn count(mut self, name: &'static str, value: usize) -> Self {
         self.scalars.insert(name, Value::Integer(value as i64));
+        self
+    }
+
+    /// A scalar of the element type.
+    pub fn number(mut self, name: &'static str, value: f64) -> Self {
+        self.scalars.insert(name, Value::Float(value));
         self
     }
 
@@ -87,6 +118,10 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn new(name: &'static str, element: Element, shape: &[usize], expect: Expect) -> Self {
+        Self { name, element, shape: shape.into(), expect }
+    }
+
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
@@ -96,6 +131,8 @@ impl Output {
 pub type BoundFn = Box<dyn Fn(usize, &Array) -> Bound + Send + Sync>;
 
 pub enum Expect {
+    /// The output starts with these values, and the rest of it is free. -0 equals 0.
+    Equal(Array),
     /// Every element is finite and within its bound.
     Near {
         /// The derived allowance as a formula, for the report's `tolerance`.
@@ -107,6 +144,11 @@ pub enum Expect {
 }
 
 impl Expect {
+    /// Element i equals `value(i)` rounded to the type.
+    pub fn equal_to(element: Element, len: usize, value: impl Fn(usize) -> f64 + Sync) -> Self {
+        Self::Equal(Array::from_fn(element, len, value))
+    }
+
     pub fn near(
         rule: &'static str,
         bound: impl Fn(usize) -> Bound + Send + Sync + 'static,

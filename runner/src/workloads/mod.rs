@@ -2,22 +2,74 @@
 //! bytes. Nothing here knows a backend.
 
 mod about;
+mod black_scholes;
 mod bounds;
+mod canny;
+mod ceilings;
+mod elementwise;
+mod filter;
+mod grids;
+mod images;
 mod instance;
+mod integral_image;
+mod matmul;
 mod matrices;
 mod problem;
+mod reduce;
+mod scan;
+mod shapes;
+mod sort;
 mod spmv;
 mod sptrsv;
+#[cfg(test)]
+mod tests;
+mod transfer;
 
 pub use about::{About, Generator, OptionKind, OptionSpec, Shapes};
-pub use instance::{Bound, Expect, Instance, Operands, Output, Work};
+pub use instance::{Bound, Expect, Input, Instance, Operands, Output, Work};
 pub use problem::{OptionValue, Problem, Source};
 
 use crate::outcome::{Attempt, Status};
 use crate::{linux, text};
 
 /// The catalogue, in the order that lists and reports use.
-pub static ALL: &[&dyn Workload] = &[&spmv::Spmv, &sptrsv::Sptrsv];
+pub static ALL: &[&dyn Workload] = &[
+    &elementwise::MAP_ABS,
+    &elementwise::MAP_PLUS,
+    &elementwise::MAP_SQUARE,
+    &elementwise::VEC_ADD,
+    &elementwise::VEC_MUL,
+    &elementwise::COPY,
+    &elementwise::AXPY,
+    &black_scholes::BlackScholes,
+    &reduce::FOLD_SUM,
+    &reduce::ASUM,
+    &reduce::DOT,
+    &reduce::DOT_PLUS_ONE,
+    &reduce::DOT_SUM,
+    &reduce::DOT_EXP,
+    &reduce::FOLD_PRODUCT,
+    &reduce::FOLD_MAX,
+    &reduce::FOLD_MIN,
+    &reduce::FOLD_2D_SUM,
+    &reduce::FOLD_2D_PRODUCT,
+    &reduce::BLOCK_SUM,
+    &reduce::BLOCK_DOT,
+    &scan::SCAN_SUM,
+    &scan::SCAN_SEG_SUM,
+    &filter::Filter,
+    &sort::RadixSort,
+    &transfer::BlockCopy,
+    &grids::Transpose,
+    &matmul::Matmul,
+    &grids::Stencil,
+    &integral_image::IntegralImage,
+    &canny::Canny,
+    &spmv::Spmv,
+    &sptrsv::Sptrsv,
+    &ceilings::EmptyLaunch,
+    &ceilings::FmaPeak,
+];
 
 pub trait Workload: Sync {
     fn about(&self) -> &About;

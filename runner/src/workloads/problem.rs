@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use super::{Generator, Workload};
-use crate::data::{Element, Stream};
+use super::{Generator, Input, Operands, Workload};
+use crate::data::{Array, Element, Stream};
+use crate::outcome::{Attempt, Status};
+use crate::sparse::MAX_INDEX;
 
 #[derive(Clone)]
 pub struct Problem {
@@ -31,12 +33,27 @@ pub enum Source {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OptionValue {
     Count(u64),
+    Number(f64),
+    /// With its place among the option's words, which is what expressions see.
+    Word(usize, &'static str),
+}
+
+impl OptionValue {
+    pub fn number(self) -> f64 {
+        match self {
+            Self::Count(count) => count as f64,
+            Self::Number(number) => number,
+            Self::Word(place, _) => place as f64,
+        }
+    }
 }
 
 impl fmt::Display for OptionValue {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Count(count) => count.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Word(_, word) => word.fmt(f),
         }
     }
 }
@@ -77,7 +94,59 @@ impl Problem {
         self.options.get(name).copied().or_else(default)
     }
 
+    /// An option that is a count or a word.
     pub fn count(&self, option: &str) -> Option<usize> {
-        self.option(option).map(|OptionValue::Count(count)| count as usize)
+        match self.option(option)? {
+            OptionValue::Count(count) => Some(count as usize),
+            OptionValue::Word(place, _) => Some(place),
+            OptionValue::Number(_) => None,
+        }
+    }
+
+    pub fn generator(&self) -> Option<&'static str> {
+        if let Source::Generated(generator) = self.source { Some(generator.name) } else { None }
+    }
+
+    /// The elements of one dense operand of the problem's shape.
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product::<u64>() as usize
+    }
+
+    /// The bytes of that operand, which may be too many to count.
+    pub fn dense_bytes(&self) -> f64 {
+        self.shape.iter().fold(self.element.bytes() as f64, |bytes, &side| bytes * side as f64)
+    }
+
+    /// For workloads whose counts or offsets are u32.
+    pub fn fit_32_bits(&self) -> Attempt<()> {
+        match self.elements() as u64 {
+            n if n > MAX_INDEX => Err(Status::Skipped
+                .because(format!("n is {n}; the limit is {MAX_INDEX}, for 32-bit counts"))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Floats from U(-1,1), or integers from their whole range.
+    pub fn uniform(&self, purpose: &str, len: usize) -> Array {
+        if self.element.is_float() {
+            Array::uniform(self.element, len, self.stream(purpose), -1.0, 1.0)
+        } else {
+            Array::random_bits(self.element, len, self.stream(purpose))
+        }
+    }
+
+    /// Integers of random sign, from 1 to `largest`. None is 0, so a lost term always shows.
+    pub fn integers(&self, purpose: &str, len: usize, largest: usize) -> Array {
+        Array::random(self.element, len, self.stream(purpose), |random, _| random.nonzero(largest))
+    }
+
+    /// An input of the problem's shape.
+    pub fn shaped(&self, array: Array) -> Input {
+        Input::shaped(array, &Vec::from_iter(self.shape.iter().map(|&side| side as usize)))
+    }
+
+    /// The scalars of a problem in two dimensions.
+    pub fn grid(&self) -> Operands {
+        Operands::default().count("rows", self.side(0)).count("cols", self.side(1))
     }
 }

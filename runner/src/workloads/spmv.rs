@@ -3,9 +3,7 @@
 use rayon::prelude::*;
 
 use super::bounds::{Terms, exact_factor_limit};
-use super::{
-    About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Work, Workload, matrices,
-};
+use super::{About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Workload, matrices};
 use crate::data::Array;
 use crate::input::FileKind;
 use crate::outcome::Attempt;
@@ -42,7 +40,7 @@ impl Workload for Spmv {
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         let element = problem.element;
         let matrix = matrices::rounded(&matrices::matrix(problem)?, 1.0, element)?;
-        let x = Array::uniform(element, matrix.cols, problem.stream("x"), -1.0, 1.0);
+        let x = problem.uniform("x", matrix.cols);
         let bounds = bounds(&matrix, &x);
         // No partial sum, in any order, passes a row's magnitude.
         if bounds.iter().any(|bound| !element.round(bound.magnitude).is_finite()) {
@@ -55,18 +53,14 @@ impl Workload for Spmv {
         vec![Probe::new("the exact probe", || {
             let pattern = layout::matrix_of(&timed.operands);
             let largest = exact_factor_limit(pattern.longest_row());
-            let integers = |len, purpose| {
-                Array::random(problem.element, len, problem.stream(purpose), |random, _| {
-                    random.nonzero(largest)
-                })
-            };
-            let matrix = pattern.with_values(integers(pattern.nnz(), "exact values"));
-            let x = integers(matrix.cols, "exact x");
+            let matrix =
+                pattern.with_values(problem.integers("exact values", pattern.nnz(), largest));
+            let x = problem.integers("exact x", matrix.cols, largest);
             let bounds = bounds(&matrix, &x);
             product(
                 &matrix,
                 x,
-                Expect::near("exact", move |row| Bound::exact(bounds[row].expected)),
+                Expect::equal_to(problem.element, bounds.len(), |row| bounds[row].expected),
             )
         })]
     }
@@ -86,10 +80,9 @@ fn bounds(matrix: &Csr, x: &Array) -> Vec<Bound> {
 }
 
 fn product(matrix: &Csr, x: Array, expect: Expect) -> Instance {
-    let y = Output { name: "y", element: x.element(), shape: vec![matrix.rows()], expect };
-    let (operands, nnz) = (layout::csr(matrix).input("x", x), matrix.nnz() as u64);
+    let (y, nnz) = (Output::new("y", x.element(), &[matrix.rows()], expect), matrix.nnz());
     // Every format is charged plain CSR's bytes, so that rates rank as times do.
-    let bytes = operands.bytes() + (y.len() * y.element.bytes()) as u64;
-    let work = Work { flops: Some(2 * nnz), bytes, items: nnz, nnz: Some(nnz) };
-    Instance { operands, outputs: vec![y], work, warning: None }
+    let mut instance = Instance::new(layout::csr(matrix).input("x", x), [y], Some(2 * nnz), nnz);
+    instance.work.nnz = Some(nnz as u64);
+    instance
 }

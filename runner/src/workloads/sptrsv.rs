@@ -93,7 +93,7 @@ fn lower_row_sums(matrix: &Csr, term: impl Fn(f64) -> f64) -> Vec<f64> {
 
 fn solve(problem: &Problem, matrix: &Csr) -> Instance {
     let (element, rows, lower) = (problem.element, matrix.rows(), matrix.upper_transposed());
-    let b = Array::uniform(element, rows, problem.stream("b"), -1.0, 1.0);
+    let b = problem.uniform("b", rows);
     let (used, width) = (lower.nnz() as u64, element.bytes() as u64);
     let bytes = used * (width + 4) + 4 * (rows as u64 + 1) + 2 * rows as u64 * width;
     let work = Work { flops: Some(2 * used), bytes, items: used, nnz: Some(matrix.nnz() as u64) };
@@ -112,7 +112,7 @@ fn solve(problem: &Problem, matrix: &Csr) -> Instance {
     // substitution in any order, whatever the conditioning.
     let bound = Box::new(move |row, x: &Array| substitute(&lower, &b, row, |col| x.get(col)));
     let expect = Expect::Near { rule: "2(m+2)*u*S", bound, solution };
-    let x = Output { name: "x", element, shape: vec![rows], expect };
+    let x = Output::new("x", element, &[rows], expect);
     Instance { operands, outputs: vec![x], work, warning: None }
 }
 

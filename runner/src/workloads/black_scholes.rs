@@ -1,0 +1,93 @@
+//! European option prices.
+
+use std::f64::consts::TAU;
+
+use rayon::prelude::*;
+
+use super::shapes::UNIFORM;
+use super::{About, Bound, Expect, Generator, Instance, Operands, Output, Problem, Workload};
+use crate::data::Array;
+use crate::outcome::Attempt;
+
+pub struct BlackScholes;
+
+static ABOUT: About = About {
+    name: "black-scholes",
+    definition: "The call and put prices of n European options",
+    generators: &[Generator {
+        about: "Spot from U(5,30), strike from U(1,100) and years from U(0.25,10)",
+        ..UNIFORM
+    }],
+    check: "Within 32*u*(spot + strike), with the normal distribution of Abramowitz and Stegun 26.2.17",
+    ..About::USUAL
+};
+
+/// A nominal count; items_per_s is the better rate.
+const FLOPS_PER_OPTION: usize = 60;
+
+impl Workload for BlackScholes {
+    fn about(&self) -> &About {
+        &ABOUT
+    }
+
+    fn operand_bytes(&self, problem: &Problem) -> f64 {
+        5.0 * problem.dense_bytes()
+    }
+
+    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+        let (n, element) = (problem.side(0), problem.element);
+        let (rate, volatility) = (element.round(0.02), element.round(0.3));
+        let [spot, strike, years] =
+            [("spot", 5.0, 30.0), ("strike", 1.0, 100.0), ("years", 0.25, 10.0)].map(
+                |(name, low, high)| Array::uniform(element, n, problem.stream(name), low, high),
+            );
+        let priced = (0..n)
+            .into_par_iter()
+            .map(|i| prices(spot.get(i), strike.get(i), years.get(i), rate, volatility));
+        let (calls, puts): (Vec<_>, Vec<_>) = priced.unzip();
+        let outputs = [("call", calls), ("put", puts)].map(|(name, prices)| {
+            let (spot, strike) = (spot.clone(), strike.clone());
+            // A near-worthless option is a difference of large numbers, so a relative test would
+            // fail correct kernels.
+            let expect = Expect::near("32*u*(spot+strike)", move |i| {
+                let magnitude = spot.get(i) + strike.get(i);
+                Bound {
+                    expected: prices[i],
+                    magnitude,
+                    allowance: 32.0 * element.roundoff() * magnitude,
+                }
+            });
+            Output::new(name, element, &[n], expect)
+        });
+        let scalars =
+            Operands::default().count("n", n).number("rate", rate).number("volatility", volatility);
+        let operands = scalars.input("spot", spot).input("strike", strike).input("years", years);
+        Ok(Instance::new(operands, outputs, Some(FLOPS_PER_OPTION * n), n))
+    }
+}
+
+fn prices(spot: f64, strike: f64, years: f64, rate: f64, volatility: f64) -> (f64, f64) {
+    let spread = volatility * years.sqrt();
+    let d1 = ((spot / strike).ln() + (rate + volatility * volatility / 2.0) * years) / spread;
+    let (n1, n2, discounted) = (normal(d1), normal(d1 - spread), strike * (-rate * years).exp());
+    (spot * n1 - discounted * n2, discounted * (1.0 - n2) - spot * (1.0 - n1))
+}
+
+/// The polynomial is part of the workload's definition: the true distribution moves prices by 1e-5.
+fn normal(d: f64) -> f64 {
+    const COEFFICIENTS: [f64; 5] =
+        [0.31938153, -0.356563782, 1.781477937, -1.821255978, 1.330274429];
+    let q = 1.0 / (1.0 + 0.2316419 * d.abs());
+    let tail = (-d * d / 2.0).exp() / TAU.sqrt()
+        * COEFFICIENTS.iter().rev().fold(0.0, |sum, b| (sum + b) * q);
+    if d > 0.0 { 1.0 - tail } else { tail }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_textbook_option_has_its_known_prices() {
+        let (call, put) = super::prices(100.0, 100.0, 1.0, 0.05, 0.2);
+        assert!((call - 10.4506).abs() < 1e-4 && (put - 5.5735).abs() < 1e-4);
+    }
+}

@@ -1,0 +1,106 @@
+//! Workloads in which element i of the output depends on element i of the inputs.
+
+use super::bounds::Terms;
+use super::shapes::UNIFORM;
+use super::{About, Expect, Instance, Operands, Output, Problem, Workload};
+use crate::data::Sum;
+use crate::outcome::Attempt;
+
+pub struct Elementwise {
+    about: About,
+    /// Some of `a`, `x` and `y`.
+    operands: &'static [&'static str],
+    flops: usize,
+    formula: Formula,
+}
+
+/// A function of a, x and y.
+#[derive(Clone, Copy)]
+enum Formula {
+    /// One operation, so there is one right answer. Rounding it to f64 first does not change it.
+    Rounded(fn(f64, f64, f64) -> f64),
+    /// a*x + y, fused or not.
+    MultiplyAdd,
+}
+
+const fn rounded(
+    name: &'static str,
+    definition: &'static str,
+    operands: &'static [&'static str],
+    value: fn(f64, f64, f64) -> f64,
+) -> Elementwise {
+    let check = "Equal to the result rounded in the element type";
+    let about = About {
+        name,
+        definition,
+        generators: &[UNIFORM],
+        check,
+        takes_tolerance: false,
+        ..About::USUAL
+    };
+    Elementwise { about, operands, flops: 1, formula: Formula::Rounded(value) }
+}
+
+pub static MAP_ABS: Elementwise = rounded("map-abs", "z = abs(x)", &["x"], |_, x, _| x.abs());
+pub static MAP_PLUS: Elementwise = rounded("map-plus", "z = x + a", &["a", "x"], |a, x, _| x + a);
+pub static MAP_SQUARE: Elementwise = rounded("map-square", "z = x * x", &["x"], |_, x, _| x * x);
+pub static VEC_ADD: Elementwise = rounded("vec-add", "z = x + y", &["x", "y"], |_, x, y| x + y);
+pub static VEC_MUL: Elementwise = rounded("vec-mul", "z = x * y", &["x", "y"], |_, x, y| x * y);
+pub static COPY: Elementwise =
+    Elementwise { flops: 0, ..rounded("copy", "z = x", &["x"], |_, x, _| x) };
+pub static AXPY: Elementwise = Elementwise {
+    about: About {
+        name: "axpy",
+        aliases: &["saxpy"],
+        definition: "z = a * x + y, out of place",
+        generators: &[UNIFORM],
+        check: "Within 3*u*S, fused or not",
+        ..About::USUAL
+    },
+    operands: &["a", "x", "y"],
+    flops: 2,
+    formula: Formula::MultiplyAdd,
+};
+
+impl Workload for Elementwise {
+    fn about(&self) -> &About {
+        &self.about
+    }
+
+    fn operand_bytes(&self, problem: &Problem) -> f64 {
+        problem.dense_bytes() * if self.operands.contains(&"y") { 3.0 } else { 2.0 }
+    }
+
+    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+        let (n, element) = (problem.side(0), problem.element);
+        // Away from 0, so that leaving `a` out always shows.
+        let a = element.round(problem.stream("a").part(0).uniform(0.25, 1.0));
+        let mut operands = Operands::default().count("n", n);
+        for &name in self.operands {
+            operands = if name == "a" {
+                operands.number(name, a)
+            } else {
+                operands.input(name, problem.uniform(name, n))
+            };
+        }
+        let x = operands.array("x").clone();
+        let y = operands.inputs.get("y").map_or(&x, |y| &y.array).clone();
+        let expect = match self.formula {
+            Formula::Rounded(value) => {
+                Expect::equal_to(element, n, |i| value(a, x.get(i), y.get(i)))
+            }
+            Formula::MultiplyAdd => Expect::near(Terms::Any.rule(), move |i| {
+                let mut sum = Sum::default();
+                sum.add_product(a, x.get(i));
+                sum.add(y.get(i));
+                Terms::Any.bound(sum, 2, element)
+            }),
+        };
+        Ok(Instance::new(
+            operands,
+            [Output::new("z", element, &[n], expect)],
+            Some(self.flops * n),
+            n,
+        ))
+    }
+}

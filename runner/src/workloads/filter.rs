@@ -1,0 +1,126 @@
+//! Stream compaction.
+
+use super::shapes::{POSITIVE, UNIFORM};
+use super::{
+    About, Expect, Input, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output, Probe,
+    Problem, Workload,
+};
+use crate::data::{Array, Element, Random, with_native};
+use crate::outcome::{Attempt, Status};
+
+pub struct Filter;
+
+static ABOUT: About = About {
+    name: "filter",
+    definition: "The elements of x above a threshold, in order, and their count",
+    generators: &[UNIFORM, POSITIVE],
+    options: &[
+        OptionSpec::new(
+            "threshold",
+            "The comparison with it is strict",
+            OptionKind::Number,
+            OptionValue::Number(0.0),
+        ),
+        OptionSpec::new(
+            "keep",
+            "above or below; kernels get `below`, 0 or 1",
+            OptionKind::Word(&["above", "below"]),
+            OptionValue::Word(0, "above"),
+        ),
+    ],
+    check: "The count, then equal up to it; again with nothing kept and with everything kept",
+    takes_tolerance: false,
+    ..About::USUAL
+};
+
+/// One element in this many equals the threshold.
+const TIE_SPACING: usize = 97;
+
+struct Test {
+    threshold: f64,
+    /// 1 keeps what is above, and -1 what is below.
+    direction: f64,
+}
+
+impl Workload for Filter {
+    fn about(&self) -> &About {
+        &ABOUT
+    }
+
+    fn operand_bytes(&self, problem: &Problem) -> f64 {
+        2.0 * problem.dense_bytes()
+    }
+
+    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+        problem.fit_32_bits()?;
+        let (test, low) = (
+            Test::of(problem),
+            if problem.generator() == Some(POSITIVE.name) { 0.0 } else { -1.0 },
+        );
+        if !problem.element.round(4.0 * test.threshold).is_finite() {
+            return Err(
+                Status::Skipped.because(format!("the threshold overflows {}", problem.element))
+            );
+        }
+        Ok(test.on(problem, "x", |random, i| {
+            if i % TIE_SPACING == 1 { test.threshold } else { random.uniform(low, 1.0) }
+        }))
+    }
+
+    fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
+        let probe = |name, side: f64| {
+            Probe::new(name, move || {
+                let test = Test::of(problem);
+                let away = side * test.direction * test.threshold.abs().max(1.0);
+                test.on(problem, name, |random, _| test.threshold + away * random.uniform(0.5, 1.0))
+            })
+        };
+        vec![
+            probe("the probe that keeps nothing", -1.0),
+            probe("the probe that keeps everything", 1.0),
+        ]
+    }
+}
+
+impl Test {
+    fn of(problem: &Problem) -> Self {
+        let threshold =
+            problem.element.round(problem.option("threshold").map_or(0.0, OptionValue::number));
+        Self { threshold, direction: if problem.count("keep") == Some(1) { -1.0 } else { 1.0 } }
+    }
+
+    fn on(
+        &self,
+        problem: &Problem,
+        purpose: &str,
+        draw: impl Fn(&mut Random, usize) -> f64 + Sync,
+    ) -> Instance {
+        let (n, element) = (problem.side(0), problem.element);
+        let x = Array::random(element, n, problem.stream(purpose), draw);
+        let kept = with_native!(element, T => {
+            let passes = |value: &&T| self.direction * crate::data::Native::to_f64(**value) > self.direction * self.threshold;
+            Array::from_slice(&x.slice::<T>().iter().filter(passes).copied().collect::<Vec<_>>())
+        });
+        let bytes = (x.bytes().len() + kept.bytes().len()) as u64;
+        let count = Output::new(
+            "count",
+            Element::U32,
+            &[1],
+            Expect::Equal(Array::from_slice(&[kept.len() as u32])),
+        );
+        let scalars = Operands::default()
+            .count("n", n)
+            .number("threshold", self.threshold)
+            .count("below", (self.direction < 0.0).into());
+        // A comparison ignores NaN, so a stray read must find a value that is kept.
+        let operands = scalars.input("x", Input::spoiled_by(x, self.direction * f64::INFINITY));
+        let mut instance = Instance::new(
+            operands,
+            [count, Output::new("z", element, &[n], Expect::Equal(kept))],
+            Some(n),
+            n,
+        );
+        instance.work.bytes = bytes;
+        instance
+    }
+}

@@ -1,0 +1,160 @@
+//! The dense matrix product.
+
+use rayon::prelude::*;
+
+use super::bounds::{Terms, exact_factor_limit};
+use super::shapes::UNIFORM;
+use super::{
+    About, Expect, Generator, Input, Instance, Operands, Output, Probe, Problem, Shapes, Workload,
+};
+use crate::data::{Array, Element, Sum};
+use crate::outcome::Attempt;
+
+pub struct Matmul;
+
+static ABOUT: About = About {
+    name: "matmul",
+    definition: "c = ab, where a is m x k and b is k x n",
+    generators: &[Generator {
+        shapes: Shapes {
+            names: &["m", "k", "n"],
+            of_size: three_sides,
+            defaults: &[&[512]],
+            awkward: &[&[1], &[7, 5, 3], &[33, 65, 17]],
+        },
+        ..UNIFORM
+    }],
+    check: "Each entry within min(k+1,16)*u*S, which rejects f16 and TF32 arithmetic; exact on small integers",
+    ..About::USUAL
+};
+
+fn three_sides(size: &[u64]) -> Result<Vec<u64>, String> {
+    match *size {
+        _ if size.contains(&0) => Err("takes sides of at least 1".into()),
+        [side] => Ok(vec![side; 3]),
+        [_, _, _] => Ok(size.into()),
+        _ => Err("takes one number or MxKxN".into()),
+    }
+}
+
+fn sides(problem: &Problem) -> [usize; 3] {
+    [0, 1, 2].map(|index| problem.side(index))
+}
+
+impl Workload for Matmul {
+    fn about(&self) -> &About {
+        &ABOUT
+    }
+
+    fn operand_bytes(&self, problem: &Problem) -> f64 {
+        let [m, k, n] = sides(problem).map(|side| side as f64);
+        (m * k + k * n + m * n) * problem.element.bytes() as f64
+    }
+
+    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+        let ([m, k, n], element) = (sides(problem), problem.element);
+        let (a, b) = (problem.uniform("a", m * k), problem.uniform("b", k * n));
+        let mut values = vec![0.0; m * n];
+        if element == Element::F64 {
+            // The leading parts lie on a grid so coarse that their products add up exactly. The
+            // rest is smaller by that grid's step, and so is its rounding error. (Ozaki, Ogita,
+            // Oishi and Rump, "Error-free transformations of matrix multiplication", 2012.)
+            let grid = 2f64.powi((52 - k.next_power_of_two().ilog2() as i32) / 2);
+            let leading = |value: f64| (value * grid).round() / grid;
+            let mut rest = vec![0.0; m * n];
+            add_product(&mut values, n, &mapped(&a, leading), &mapped(&b, leading));
+            add_product(
+                &mut rest,
+                n,
+                &mapped(&a, leading),
+                &mapped(&b, |value| value - leading(value)),
+            );
+            add_product(&mut rest, n, &mapped(&a, |value| value - leading(value)), b.slice());
+            values.iter_mut().zip(rest).for_each(|(value, rest)| *value += rest);
+        } else {
+            add_product(&mut values, n, &mapped(&a, f64::from), &mapped(&b, f64::from));
+        }
+        let mut magnitudes = vec![0.0; m * n];
+        add_product(&mut magnitudes, n, &mapped(&a, f64::abs), &mapped(&b, f64::abs));
+        let terms = Terms::RandomSigns;
+        Ok(judged(
+            problem,
+            a,
+            b,
+            Expect::near(terms.rule(), move |at| {
+                terms.bound(Sum::of(values[at], magnitudes[at]), k, element)
+            }),
+        ))
+    }
+
+    fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
+        vec![Probe::new("the exact probe", || {
+            let [m, k, n] = sides(problem);
+            let [a, b] = [("exact a", m * k), ("exact b", k * n)]
+                .map(|(name, len)| problem.integers(name, len, exact_factor_limit(k)));
+            let mut values = vec![0.0; m * n];
+            add_product(&mut values, n, &mapped(&a, f64::from), &mapped(&b, f64::from));
+            judged(problem, a, b, Expect::equal_to(problem.element, m * n, |at| values[at]))
+        })]
+    }
+}
+
+fn judged(problem: &Problem, a: Array, b: Array, expect: Expect) -> Instance {
+    let [m, k, n] = sides(problem);
+    let scalars = Operands::default().count("m", m).count("k", k).count("n", n);
+    let operands =
+        scalars.input("a", Input::shaped(a, &[m, k])).input("b", Input::shaped(b, &[k, n]));
+    Instance::new(
+        operands,
+        [Output::new("c", problem.element, &[m, n], expect)],
+        Some(2 * m * k * n),
+        m * n,
+    )
+}
+
+fn mapped(array: &Array, change: impl Fn(f64) -> f64 + Sync) -> Vec<f64> {
+    (0..array.len()).into_par_iter().map(|at| change(array.get(at))).collect()
+}
+
+/// c += ab, where b and c have `n` columns. A band of c stays in cache while b streams past it.
+fn add_product(c: &mut [f64], n: usize, a: &[f64], b: &[f64]) {
+    const BAND: usize = 16;
+    const DEPTH: usize = 4;
+    let k = b.len() / n;
+    c.par_chunks_mut(BAND * n).zip(a.par_chunks(BAND * k)).for_each(|(c, a)| {
+        for (first, b) in (0..).step_by(DEPTH).zip(b.chunks(DEPTH * n)) {
+            // Past the last row of b, its first is repeated with a factor of 0.
+            let rows: [&[f64]; DEPTH] =
+                std::array::from_fn(|row| b.get(row * n..(row + 1) * n).unwrap_or(&b[..n]));
+            for (c, a) in c.chunks_mut(n).zip(a.chunks(k)) {
+                let f: [f64; DEPTH] =
+                    std::array::from_fn(|row| a.get(first + row).copied().unwrap_or(0.0));
+                for ((((c, p), q), r), s) in
+                    c.iter_mut().zip(rows[0]).zip(rows[1]).zip(rows[2]).zip(rows[3])
+                {
+                    *c += (f[0] * p + f[1] * q) + (f[2] * r + f[3] * s);
+                }
+            }
+        }
+    });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_f64_reference_is_as_good_as_a_double_double_sum() {
+        let problem = Problem { element: Element::F64, ..Problem::example(&Matmul) };
+        let ([_, k, n], instance) = (sides(&problem), Matmul.instance(&problem).unwrap());
+        let (a, b) = (instance.operands.array("a"), instance.operands.array("b"));
+        let expected = crate::validate::expected(&instance.outputs[0], a);
+        for at in 0..expected.len() {
+            let mut sum = Sum::default();
+            (0..k).for_each(|inner| {
+                sum.add_product(a.get(at / n * k + inner), b.get(inner * n + at % n))
+            });
+            assert!((expected.get(at) - sum.value()).abs() <= f64::EPSILON * sum.value().abs());
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Which elements each output of a reduction covers, and where they are stored.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::data::{Array, Random};
+use crate::workloads::{
+    Expect, Input, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output, Problem,
+};
+
+pub const SLICE_OPTIONS: &[OptionSpec] = &[
+    OptionSpec::new(
+        "offset",
+        "Where element 0 is stored",
+        OptionKind::Count(0),
+        OptionValue::Count(0),
+    ),
+    OptionSpec::new(
+        "stride",
+        "Element i is stored at offset + i * stride",
+        OptionKind::Count(1),
+        OptionValue::Count(1),
+    ),
+];
+
+pub const BLOCK_OPTIONS: &[OptionSpec] = &[OptionSpec::new(
+    "block",
+    "The elements in each sum; a short last block is kept",
+    OptionKind::CountThat("a power of two", u64::is_power_of_two),
+    OptionValue::Count(512),
+)];
+
+/// Elements that one task of a reference takes.
+const PIECE: usize = 1 << 15;
+
+/// `n` elements in consecutive runs of `length`, each of which gives one output.
+pub struct Runs<'a> {
+    pub problem: &'a Problem,
+    pub n: usize,
+    /// The last run may be shorter.
+    pub length: usize,
+    offset: usize,
+    stride: usize,
+    /// The workload's only output is `result`.
+    is_whole: bool,
+}
+
+/// About how many bytes `inputs` vectors take, with the slots that a stride skips.
+pub fn operand_bytes(problem: &Problem, inputs: usize) -> f64 {
+    let [offset, stride] = [("offset", 0), ("stride", 1)]
+        .map(|(name, usual)| problem.count(name).unwrap_or(usual) as f64);
+    inputs as f64 * (problem.dense_bytes() * stride + offset * problem.element.bytes() as f64)
+}
+
+impl<'a> Runs<'a> {
+    pub fn of(problem: &'a Problem) -> Self {
+        let n = problem.elements();
+        let length = problem.shape.get(1).map(|&cols| cols as usize).or(problem.count("block"));
+        let (offset, stride) =
+            (problem.count("offset").unwrap_or(0), problem.count("stride").unwrap_or(1));
+        Self {
+            problem,
+            n,
+            length: length.unwrap_or(n).min(n),
+            offset,
+            stride,
+            is_whole: length.is_none(),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        if self.is_whole { 1 } else { self.n.div_ceil(self.length.max(1)) }
+    }
+
+    pub fn span(&self, run: usize) -> Range<usize> {
+        run * self.length..self.n.min((run + 1) * self.length)
+    }
+
+    /// Where element `i` is stored.
+    #[inline]
+    pub fn slot(&self, i: usize) -> usize {
+        self.offset + i * self.stride
+    }
+
+    /// A vector whose element i is `draw(random, i)`, with `spoiler` in the slots between.
+    pub fn draw(
+        &self,
+        purpose: &str,
+        spoiler: f64,
+        draw: impl Fn(&mut Random, usize) -> f64 + Sync,
+    ) -> Array {
+        let len = self.n.checked_sub(1).map_or(self.offset, |last| self.slot(last) + 1);
+        Array::random(self.problem.element, len, self.problem.stream(purpose), |random, slot| {
+            match slot.checked_sub(self.offset) {
+                Some(i) if self.stride == 1 => draw(random, i),
+                Some(past) if past % self.stride == 0 => draw(random, past / self.stride),
+                _ => spoiler,
+            }
+        })
+    }
+
+    /// For each run, `add` over the slots of its elements. Long runs are done in pieces that
+    /// `merge` joins, always in the same order.
+    pub fn fold<T: Copy + Send + Sync>(
+        &self,
+        start: T,
+        add: impl Fn(&mut T, usize) + Sync,
+        merge: impl Fn(&mut T, T) + Sync,
+    ) -> Vec<T> {
+        let piece = |span: Range<usize>| {
+            let mut total = start;
+            span.for_each(|i| add(&mut total, self.slot(i)));
+            total
+        };
+        let run = |span: Range<usize>| {
+            if span.len() <= PIECE {
+                return piece(span);
+            }
+            let pieces: Vec<T> = span
+                .clone()
+                .into_par_iter()
+                .step_by(PIECE)
+                .map(|first| piece(first..span.end.min(first + PIECE)))
+                .collect();
+            let mut total = start;
+            pieces.into_iter().for_each(|piece| merge(&mut total, piece));
+            total
+        };
+        (0..self.count()).into_par_iter().map(|index| run(self.span(index))).collect()
+    }
+
+    /// `inputs` are x and perhaps y.
+    pub fn instance(
+        &self,
+        inputs: Vec<Input>,
+        expect: Expect,
+        flops_per_element: usize,
+    ) -> Instance {
+        let (problem, vector) = (self.problem, Operands::default().count("n", self.n));
+        let mut operands = match problem.count("block") {
+            _ if self.is_whole => vector.count("offset", self.offset).count("stride", self.stride),
+            Some(block) => vector.count("block", block),
+            None => problem.grid(),
+        };
+        let elements = inputs.len() * self.n + self.count();
+        for (name, input) in ["x", "y"].into_iter().zip(inputs) {
+            operands = operands.input(
+                name,
+                if problem.shape.len() == 2 { problem.shaped(input.array) } else { input },
+            );
+        }
+        let output = Output::new(
+            if self.is_whole { "result" } else { "z" },
+            problem.element,
+            &[self.count()],
+            expect,
+        );
+        let mut instance =
+            Instance::new(operands, [output], Some(flops_per_element * self.n), self.n);
+        // The slots that a stride skips are not compulsory traffic.
+        instance.work.bytes = (elements * problem.element.bytes()) as u64;
+        instance
+    }
+}

@@ -1,0 +1,54 @@
+//! Moving a buffer between the host and the device.
+
+use super::shapes::{UNIFORM, VECTOR};
+use super::{
+    About, Expect, Generator, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output,
+    Problem, Shapes, Workload,
+};
+use crate::data::Element::{F32, F64, I16, I32, I64, U32};
+use crate::outcome::Attempt;
+
+pub struct BlockCopy;
+
+static ABOUT: About = About {
+    name: "block-copy",
+    aliases: &["io"],
+    definition: "Copy x, of one to three dimensions, to the device or from it",
+    types: &[I32, I16, I64, U32, F32, F64],
+    generators: &[Generator {
+        shapes: Shapes { names: &[], of_size: |size| Ok(size.into()), ..VECTOR },
+        ..UNIFORM
+    }],
+    options: &[OptionSpec::new(
+        "direction",
+        "upload or download; kernels get 0 or 1",
+        OptionKind::Word(&["upload", "download"]),
+        OptionValue::Word(0, "upload"),
+    )],
+    check: "Identical, in a separate poisoned buffer",
+    takes_tolerance: false,
+    ..About::USUAL
+};
+
+impl Workload for BlockCopy {
+    fn about(&self) -> &About {
+        &ABOUT
+    }
+
+    fn operand_bytes(&self, problem: &Problem) -> f64 {
+        2.0 * problem.dense_bytes()
+    }
+
+    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+        let n = problem.elements();
+        let x = problem.shaped(problem.uniform("x", n));
+        let z = Output::new("z", problem.element, &x.shape, Expect::Equal(x.array.clone()));
+        let scalars = Operands::default()
+            .count("n", n)
+            .count("direction", problem.count("direction").unwrap_or(0));
+        let mut instance = Instance::new(scalars.input("x", x), [z], None, n);
+        // The bytes cross the link once.
+        instance.work.bytes /= 2;
+        Ok(instance)
+    }
+}

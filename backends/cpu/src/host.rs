@@ -1,6 +1,7 @@
 //! What Linux says about the processor and memory. Everything particular to Linux is here.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 use std::{env, fs, thread};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
@@ -48,6 +49,12 @@ pub fn cache_bytes() -> Option<usize> {
     };
     let caches: HashMap<_, _> = allowed_cpus().into_iter().filter_map(last_level).collect();
     Some(caches.values().sum()).filter(|bytes| *bytes > 0)
+}
+
+/// Whether data of this size is gone from the cache by the time it is used again.
+pub fn outgrows_cache(bytes: usize) -> bool {
+    static CACHE_BYTES: LazyLock<Option<usize>> = LazyLock::new(cache_bytes);
+    CACHE_BYTES.is_some_and(|cache| bytes > cache)
 }
 
 fn cpu_field(name: &str) -> Option<String> {

@@ -12,7 +12,8 @@ use std::env;
 
 use benchrun_api::{ErrorKind, Result};
 
-use crate::element::Float;
+use crate::element::{Element, Float};
+use crate::memory::CACHE_LINE;
 
 /// Caps the level, to compare levels or to test a lower one.
 const CAP_VARIABLE: &str = "BENCHRUN_CPU_SIMD";
@@ -88,6 +89,57 @@ impl Simd {
         if fused { a.mul_add(b, c) } else { a * b + c }
     }
 
+    /// Sets `output[i]` to `block(i)` for each i in order. A block is whole cache lines.
+    ///
+    /// With `past_cache`, and if `output` starts at a line, the lines are neither read first nor
+    /// kept. That pays when the data [outgrows the cache](crate::host::outgrows_cache).
+    #[inline(always)]
+    pub fn write_blocks<T: Element, const N: usize>(
+        self,
+        output: &mut [[T; N]],
+        past_cache: bool,
+        mut block: impl FnMut(usize) -> [T; N],
+    ) {
+        const { assert!(size_of::<[T; N]>().is_multiple_of(CACHE_LINE)) };
+        #[cfg(target_arch = "x86_64")]
+        if past_cache && output.as_ptr().addr().is_multiple_of(CACHE_LINE) {
+            use std::arch::x86_64::{
+                _mm_sfence, _mm_stream_ps, _mm256_stream_ps, _mm512_stream_ps,
+            };
+            use std::ptr::read_unaligned;
+
+            struct Fence;
+            impl Drop for Fence {
+                fn drop(&mut self) {
+                    // SAFETY: every x86-64 has SSE.
+                    unsafe { _mm_sfence() }
+                }
+            }
+            let _fence = Fence;
+            for (index, place) in output.iter_mut().enumerate() {
+                let values = block(index);
+                for at in (0..size_of::<[T; N]>()).step_by(self.vector_bytes()) {
+                    let from = values.as_ptr().wrapping_byte_add(at);
+                    let to = place.as_mut_ptr().wrapping_byte_add(at).cast();
+                    // SAFETY: the processor has the level, both vectors lie within their blocks,
+                    // and `to` is aligned. Nothing else can reach `output` before the fence.
+                    unsafe {
+                        match self.0 {
+                            Level::Portable => _mm_stream_ps(to, read_unaligned(from.cast())),
+                            Level::Avx2 => _mm256_stream_ps(to, read_unaligned(from.cast())),
+                            Level::Avx512 => _mm512_stream_ps(to, read_unaligned(from.cast())),
+                        }
+                    }
+                }
+            }
+            return;
+        }
+        let _ = past_cache;
+        for (index, place) in output.iter_mut().enumerate() {
+            *place = block(index);
+        }
+    }
+
     /// Calls `work` from a function compiled for the level. Use [`vectorize!`].
     #[inline(always)]
     pub fn enter<R>(self, work: impl FnOnce(Self) -> R) -> R {
@@ -136,5 +188,13 @@ pub fn prefetch<T>(items: &[T], index: usize) {
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
+    }
+}
+
+/// Starts loading as many elements as `block` has, from `bytes` past its start.
+#[inline(always)]
+pub fn prefetch_ahead<T, const N: usize>(block: &[T; N], bytes: usize) {
+    for line in 0..size_of::<[T; N]>().div_ceil(CACHE_LINE) {
+        prefetch(block, (bytes + line * CACHE_LINE) / size_of::<T>());
     }
 }

@@ -5,6 +5,10 @@
 //! count, and `T` for a number. To add one, write it and give it a line in [`bind`]. It runs many
 //! times on the same buffers, so it must not depend on what its outputs hold.
 
+mod black_scholes;
+mod ceilings;
+mod elementwise;
+mod reduce;
 mod spmv;
 mod sptrsv;
 pub mod transfer;
@@ -34,6 +38,28 @@ pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
         "@fill" => transfer::fill for i8, u8, i16, u16, i32, u32, i64, u64, f32, f64;
         "@copy" | "@upload" | "@download" =>
             transfer::copy for i8, u8, i16, u16, i32, u32, i64, u64, f32, f64;
+        "map_abs" => elementwise::map_abs for f32, f64;
+        "map_plus" => elementwise::map_plus for f32, f64;
+        "map_square" => elementwise::map_square for f32, f64;
+        "vec_add" => elementwise::vec_add for f32, f64;
+        "vec_mul" => elementwise::vec_mul for f32, f64;
+        "copy" => elementwise::copy for f32, f64;
+        "axpy" => elementwise::axpy for f32, f64;
+        "black_scholes" => black_scholes::price for f32, f64;
+        "empty_launch" => ceilings::empty_launch for f32, f64;
+        "fma_peak" => ceilings::fma_peak for f32, f64;
+        "fold_sum" => reduce::fold_sum for f32, f64;
+        "asum" => reduce::asum for f32, f64;
+        "dot" => reduce::dot for f32, f64;
+        "dot_plus_one" => reduce::dot_plus_one for f32, f64;
+        "dot_sum" => reduce::dot_sum for f32, f64;
+        "dot_exp" => reduce::dot_exp for f32, f64;
+        "fold_product" => reduce::fold_product for f32, f64;
+        "fold_max" => reduce::fold_max for f32, f64;
+        "fold_min" => reduce::fold_min for f32, f64;
+        "segment_sums" => reduce::segment_sums for f32, f64;
+        "segment_products" => reduce::segment_products for f32, f64;
+        "segment_dots" => reduce::segment_dots for f32, f64;
         "spmv_csr" => spmv::csr for f32, f64;
         "spmv_coo" => spmv::coo for f32, f64;
         "spmv_ell" => spmv::ell for f32, f64;

@@ -2,6 +2,7 @@
 
 mod frame;
 mod sparse;
+mod streaming;
 
 use std::rc::Rc;
 

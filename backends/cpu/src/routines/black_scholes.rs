@@ -1,0 +1,188 @@
+//! The prices of European options. The C library's `exp` and `log` take one number at a time, so
+//! these are short series that the compiler can vectorise.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use benchrun_api::Result;
+
+use super::require;
+use crate::element::Float;
+use crate::simd::{Simd, prefetch_ahead, vectorize};
+use crate::team::Team;
+
+/// The options that go through each step together, so that their long chains overlap.
+const BLOCK: usize = 64;
+
+const AHEAD_BYTES: usize = 1024;
+
+/// ln 2 in two parts, the first so short that its multiples are exact.
+const LN_2_HIGH: f64 = 0.693359375;
+const LN_2_LOW: f64 = -2.1219444005469058e-4;
+
+/// Abramowitz and Stegun 26.2.17, highest power first.
+const TAIL_SERIES: [f64; 5] = [1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.31938153];
+const TAIL_SCALE: f64 = 0.2316419;
+const PEAK_DENSITY: f64 = 0.3989422804014327;
+
+/// 1 / k! for each k.
+const EXP_SERIES: [f64; 14] = {
+    let (mut series, mut power) = ([1.0; 14], 1);
+    while power < series.len() {
+        series[power] = series[power - 1] / power as f64;
+        power += 1;
+    }
+    series
+};
+
+/// What the series need to know of a type.
+pub trait Real: Float {
+    const FRACTION_BITS: u32;
+    /// Within this, e^x is a normal number.
+    const EXP_LIMIT: f64;
+    const EXP_DEGREE: usize;
+    const LOG_TERMS: usize;
+
+    fn of(number: f64) -> Self;
+
+    /// Multiplies by 2^k, where k is the integer in the low bits of `shifted`.
+    fn scaled_by(self, shifted: Self) -> Self;
+
+    /// A k within 0.59 of log2(`self` / `other`), and `self` / 2^k.
+    fn scaled_near(self, other: Self) -> (Self, Self);
+}
+
+macro_rules! reals {
+    ($($real:ty, $signed:ty: $limit:expr, $degree:expr, $terms:expr;)*) => {$(
+        impl Real for $real {
+            const FRACTION_BITS: u32 = <$real>::MANTISSA_DIGITS - 1;
+            const EXP_LIMIT: f64 = $limit;
+            const EXP_DEGREE: usize = $degree;
+            const LOG_TERMS: usize = $terms;
+
+            #[inline(always)]
+            fn of(number: f64) -> Self {
+                number as Self
+            }
+
+            #[inline(always)]
+            fn scaled_by(self, shifted: Self) -> Self {
+                Self::from_bits(self.to_bits().wrapping_add(shifted.to_bits() << Self::FRACTION_BITS))
+            }
+
+            #[inline(always)]
+            fn scaled_near(self, other: Self) -> (Self, Self) {
+                let apart = self.to_bits().wrapping_sub(other.to_bits()) as $signed;
+                let k = apart.wrapping_add(1 << (Self::FRACTION_BITS - 1)) >> Self::FRACTION_BITS;
+                let near = self.to_bits().wrapping_sub((k << Self::FRACTION_BITS) as _);
+                (k as i32 as Self, Self::from_bits(near))
+            }
+        }
+    )*};
+}
+
+reals! {
+    f32, i32: 86.0, 7, 5;
+    f64, i64: 707.0, 13, 11;
+}
+
+#[expect(clippy::too_many_arguments, reason = "they are the workload's operands")]
+pub fn price<T: Real>(
+    team: &Team,
+    rate: T,
+    volatility: T,
+    spot: &[T],
+    strike: &[T],
+    years: &[T],
+    call: &mut [T],
+    put: &mut [T],
+) -> Result<()> {
+    let lengths = [strike.len(), years.len(), call.len(), put.len()];
+    require(lengths == [spot.len(); 4], "the vectors differ in length")?;
+    // An option's arithmetic takes longer than moving its five elements.
+    let split = team.even(spot.len(), 16 * size_of::<T>());
+    split.map_with(split.cut(call).zip(split.cut(put)), |range, (call, put)| {
+        let inputs = [spot, strike, years].map(|input| &input[range.clone()]);
+        vectorize!(team.simd, |simd| price_part(simd, rate, volatility, inputs, [call, put]))
+    });
+    Ok(())
+}
+
+#[inline(always)]
+fn price_part<T: Real>(
+    simd: Simd,
+    rate: T,
+    volatility: T,
+    inputs: [&[T]; 3],
+    [call, put]: [&mut [T]; 2],
+) {
+    let drift = rate + T::of(0.5) * volatility * volatility;
+    let (mut d, mut q) = ([[T::zero(); BLOCK]; 2], [[T::zero(); BLOCK]; 2]);
+    for (block, (call, put)) in call.chunks_mut(BLOCK).zip(put.chunks_mut(BLOCK)).enumerate() {
+        let len = call.len().min(BLOCK);
+        let [spot, strike, years] = inputs.map(|input| &input[block * BLOCK..][..len]);
+        let put = &mut put[..len];
+        for part in [spot, strike, years, call, put] {
+            if let Some(whole) = part.first_chunk::<BLOCK>() {
+                prefetch_ahead(whole, AHEAD_BYTES);
+            }
+        }
+        for i in 0..len {
+            let spread = volatility * years[i].sqrt();
+            let d1 = simd.mul_add(drift, years[i], log_ratio(simd, spot[i], strike[i])) / spread;
+            let d2 = d1 - spread;
+            // One division gives both reciprocals.
+            let p1 = simd.mul_add(T::of(TAIL_SCALE), d1.abs(), T::one());
+            let p2 = simd.mul_add(T::of(TAIL_SCALE), d2.abs(), T::one());
+            let both = (p1 * p2).recip();
+            (d[0][i], d[1][i], q[0][i], q[1][i]) = (d1, d2, both * p2, both * p1);
+        }
+        for i in 0..len {
+            let discounted = strike[i] * exp(simd, -rate * years[i]);
+            let value = spot[i] * normal_below(simd, d[0][i], q[0][i])
+                - discounted * normal_below(simd, d[1][i], q[1][i]);
+            (call[i], put[i]) = (value, value + (discounted - spot[i]));
+        }
+    }
+}
+
+/// The normal distribution function, given q = 1 / (1 + [`TAIL_SCALE`] |d|).
+#[inline(always)]
+fn normal_below<T: Real>(simd: Simd, d: T, q: T) -> T {
+    let mut series = T::of(PEAK_DENSITY * TAIL_SERIES[0]);
+    for coefficient in &TAIL_SERIES[1..] {
+        series = simd.mul_add(series, q, T::of(PEAK_DENSITY * coefficient));
+    }
+    let tail = exp(simd, T::of(-0.5) * d * d) * (series * q);
+    if d > T::zero() { T::one() - tail } else { tail }
+}
+
+/// e^x = 2^k e^r with |r| <= ln(2) / 2. Past [`Real::EXP_LIMIT`] it stays level.
+#[inline(always)]
+fn exp<T: Real>(simd: Simd, x: T) -> T {
+    let limit = T::of(T::EXP_LIMIT);
+    let x = if x > -limit { x } else { -limit };
+    let x = if x < limit { x } else { limit };
+    // Adding this rounds to an integer, and leaves it in the low bits.
+    let shifter = T::of((3u64 << (T::FRACTION_BITS - 1)) as f64);
+    let shifted = simd.mul_add(x, T::of(LOG2_E), shifter);
+    let k = shifted - shifter;
+    let r = simd.mul_add(k, T::of(-LN_2_LOW), simd.mul_add(k, T::of(-LN_2_HIGH), x));
+    let mut series = T::of(EXP_SERIES[T::EXP_DEGREE]);
+    for power in (0..T::EXP_DEGREE).rev() {
+        series = simd.mul_add(series, r, T::of(EXP_SERIES[power]));
+    }
+    series.scaled_by(shifted)
+}
+
+/// ln(a / b) = k ln 2 + 2 atanh(t) with |t| <= 0.2, for positive normal numbers.
+#[inline(always)]
+fn log_ratio<T: Real>(simd: Simd, a: T, b: T) -> T {
+    let (k, near) = a.scaled_near(b);
+    let t = (near - b) / (near + b);
+    let coefficient = |term: usize| T::of(2.0 / (2 * term + 1) as f64);
+    let mut series = coefficient(T::LOG_TERMS - 1);
+    for term in (0..T::LOG_TERMS - 1).rev() {
+        series = simd.mul_add(series, t * t, coefficient(term));
+    }
+    simd.mul_add(k, T::of(LN_2), t * series)
+}

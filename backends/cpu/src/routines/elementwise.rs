@@ -1,0 +1,90 @@
+//! z = f(x) and z = f(x, y), element by element.
+
+use std::array;
+
+use benchrun_api::Result;
+
+use super::require;
+use crate::element::Float;
+use crate::host;
+use crate::simd::{Simd, prefetch_ahead, vectorize};
+use crate::team::Team;
+
+/// The elements that are computed together: whole cache lines in either type.
+const BLOCK: usize = 16;
+
+/// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
+const AHEAD_BYTES: usize = 2048;
+
+pub fn map_abs<T: Float>(team: &Team, x: &[T], z: &mut [T]) -> Result<()> {
+    map(team, [x], z, |_, [x]| x.abs())
+}
+
+pub fn map_plus<T: Float>(team: &Team, a: T, x: &[T], z: &mut [T]) -> Result<()> {
+    map(team, [x], z, move |_, [x]| x + a)
+}
+
+pub fn map_square<T: Float>(team: &Team, x: &[T], z: &mut [T]) -> Result<()> {
+    map(team, [x], z, |_, [x]| x * x)
+}
+
+pub fn copy<T: Float>(team: &Team, x: &[T], z: &mut [T]) -> Result<()> {
+    map(team, [x], z, |_, [x]| x)
+}
+
+pub fn vec_add<T: Float>(team: &Team, x: &[T], y: &[T], z: &mut [T]) -> Result<()> {
+    map(team, [x, y], z, |_, [x, y]| x + y)
+}
+
+pub fn vec_mul<T: Float>(team: &Team, x: &[T], y: &[T], z: &mut [T]) -> Result<()> {
+    map(team, [x, y], z, |_, [x, y]| x * y)
+}
+
+pub fn axpy<T: Float>(team: &Team, a: T, x: &[T], y: &[T], z: &mut [T]) -> Result<()> {
+    map(team, [x, y], z, move |simd, [x, y]| simd.mul_add(a, x, y))
+}
+
+fn map<T: Float, const N: usize>(
+    team: &Team,
+    inputs: [&[T]; N],
+    z: &mut [T],
+    operation: impl Fn(Simd, [T; N]) -> T + Copy + Sync,
+) -> Result<()> {
+    require(inputs.iter().all(|input| input.len() == z.len()), "the vectors differ in length")?;
+    let item_bytes = (N + 1) * size_of::<T>();
+    let past_cache = host::outgrows_cache(z.len() * item_bytes);
+    team.even(z.len(), item_bytes).write(z, |range, z| {
+        let inputs = inputs.map(|input| input[range.clone()].as_chunks::<BLOCK>());
+        vectorize!(team.simd, |simd| map_part(simd, inputs, z, past_cache, operation))
+    });
+    Ok(())
+}
+
+#[inline(always)]
+fn map_part<T: Float, const N: usize>(
+    simd: Simd,
+    inputs: [(&[[T; BLOCK]], &[T]); N],
+    z: &mut [T],
+    past_cache: bool,
+    operation: impl Fn(Simd, [T; N]) -> T,
+) {
+    let (blocks, rest) = z.as_chunks_mut::<BLOCK>();
+    simd.write_blocks(
+        blocks,
+        past_cache,
+        #[inline(always)]
+        |block| {
+            for (input, _) in inputs {
+                prefetch_ahead(&input[block], AHEAD_BYTES);
+            }
+            let mut mapped = [T::zero(); BLOCK];
+            for (lane, value) in mapped.iter_mut().enumerate() {
+                *value = operation(simd, array::from_fn(|input| inputs[input].0[block][lane]));
+            }
+            mapped
+        },
+    );
+    for (index, value) in rest.iter_mut().enumerate() {
+        *value = operation(simd, array::from_fn(|input| inputs[input].1[index]));
+    }
+}

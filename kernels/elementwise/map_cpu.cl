@@ -3,12 +3,17 @@
 #include "map.h"
 
 // How many elements ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-#define AHEAD (2048 / T_BYTES)
+#define AHEAD (1024 / T_BYTES)
+
+// The parts of a chunk that are walked side by side. Several streams keep more loads from memory in
+// flight than one.
+#define WAYS (PAST_CACHE ? 4 : 1)
 
 __kernel void map(ulong n, T a, INPUT(T) x, INPUT(T) y, OUTPUT(T) z) {
   const Chunk chunk = even_chunk(n, 16);
-  size_t i = chunk.begin;
-  for (; i + 16 <= chunk.end; i += 16) {
+  const size_t steps = (chunk.end - chunk.begin) / (16 * WAYS);
+  for (size_t turn = 0; turn < steps * WAYS; turn++) {
+    const size_t i = chunk.begin + 16 * (turn % WAYS * steps + turn / WAYS);
     PREFETCH(x + i + AHEAD, 16);
 #ifdef READS_Y
     PREFETCH(y + i + AHEAD, 16);
@@ -21,6 +26,6 @@ __kernel void map(ulong n, T a, INPUT(T) x, INPUT(T) y, OUTPUT(T) z) {
 #endif
   }
 #pragma nounroll
-  for (; i < chunk.end; i++) z[i] = MAP(a, x[i], y[i]);
+  for (size_t i = chunk.begin + 16 * WAYS * steps; i < chunk.end; i++) z[i] = MAP(a, x[i], y[i]);
   STREAM_FENCE();
 }

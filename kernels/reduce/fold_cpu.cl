@@ -4,7 +4,7 @@
 #include "fold.h"
 
 // The elements that are folded apart from the rest, so that no accumulator takes many terms.
-#define LEAF 16384
+#define LEAF 32768
 #define STRIDED_LEAF 2048
 
 // How many elements ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
@@ -21,28 +21,36 @@ INLINE void prefetch_terms(INPUT(T) x, INPUT(T) y, size_t at, uint count) {
 typedef T16 Unaligned __attribute__((aligned(T_BYTES)));
 #define SIXTEEN(pointer) (*(const __global Unaligned *)(pointer))
 
+// Oclgrind takes a vector's `.hi` for uninitialised.
+typedef union {
+  T16 sixteen;
+  T8 eights[2];
+  T4 fours[2];
+} Lanes;
+
+INLINE T fold_lanes(T16 sixteen) {
+  Lanes lanes = {sixteen};
+  lanes.eights[0] = COMBINE(lanes.eights[0], lanes.eights[1]);
+  const T4 four = COMBINE(lanes.fours[0], lanes.fours[1]);
+  return COMBINE(COMBINE(four.s0, four.s2), COMBINE(four.s1, four.s3));
+}
+
+// The two halves are read side by side, since two streams keep more loads in flight than one.
 INLINE T fold_adjacent(INPUT(T) x, INPUT(T) y, size_t count) {
+  const size_t middle = count / 32 * 16;
   T total = IDENTITY;
-  size_t i = 0;
-  if (count >= 16) {
-    T16 even = IDENTITY, odd = IDENTITY;
-    for (; i + 32 <= count; i += 32) {
-      prefetch_terms(x, y, i + AHEAD, 32);
-      even = COMBINE(even, TERM(SIXTEEN(x + i), SIXTEEN(y + i)));
-      odd = COMBINE(odd, TERM(SIXTEEN(x + i + 16), SIXTEEN(y + i + 16)));
-    }
-    if (i + 16 <= count) {
+  if (middle > 0) {
+    T16 low = IDENTITY, high = IDENTITY;
+    for (size_t i = 0; i < middle; i += 16) {
       prefetch_terms(x, y, i + AHEAD, 16);
-      even = COMBINE(even, TERM(SIXTEEN(x + i), SIXTEEN(y + i)));
-      i += 16;
+      prefetch_terms(x, y, middle + i + AHEAD, 16);
+      low = COMBINE(low, TERM(SIXTEEN(x + i), SIXTEEN(y + i)));
+      high = COMBINE(high, TERM(SIXTEEN(x + middle + i), SIXTEEN(y + middle + i)));
     }
-    const T16 sixteen = COMBINE(even, odd);
-    const T8 eight = COMBINE(sixteen.lo, sixteen.hi);
-    const T4 four = COMBINE(eight.lo, eight.hi);
-    total = COMBINE(COMBINE(four.s0, four.s2), COMBINE(four.s1, four.s3));
+    total = fold_lanes(COMBINE(low, high));
   }
 #pragma nounroll
-  for (; i < count; i++) total = COMBINE(total, TERM(x[i], y[i]));
+  for (size_t i = 2 * middle; i < count; i++) total = COMBINE(total, TERM(x[i], y[i]));
   return total;
 }
 

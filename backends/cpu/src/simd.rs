@@ -52,6 +52,8 @@ impl Level {
 pub struct Simd(Level);
 
 impl Simd {
+    pub const PORTABLE: Self = Self(Level::Portable);
+
     pub fn from_environment() -> Result<Self> {
         Self::capped(&env::var_os(CAP_VARIABLE).unwrap_or_default().to_string_lossy())
     }
@@ -89,7 +91,7 @@ impl Simd {
         if fused { a.mul_add(b, c) } else { a * b + c }
     }
 
-    /// Sets `output[i]` to `block(i)` for each i in order. A block is whole cache lines.
+    /// Sets `output[i]` to `block(i)` for each i, in no particular order. A block is whole cache lines.
     ///
     /// With `past_cache`, and if `output` starts at a line, the lines are neither read first nor
     /// kept. That pays when the data [outgrows the cache](crate::host::outgrows_cache).
@@ -116,8 +118,13 @@ impl Simd {
                 }
             }
             let _fence = Fence;
-            for (index, place) in output.iter_mut().enumerate() {
-                let values = block(index);
+            // Several streams keep more loads from memory in flight than one.
+            const WAYS: usize = 4;
+            let steps = output.len() / WAYS;
+            for turn in 0..output.len() {
+                let index =
+                    if turn < steps * WAYS { turn % WAYS * steps + turn / WAYS } else { turn };
+                let (place, values) = (&mut output[index], block(index));
                 for at in (0..size_of::<[T; N]>()).step_by(self.vector_bytes()) {
                     let from = values.as_ptr().wrapping_byte_add(at);
                     let to = place.as_mut_ptr().wrapping_byte_add(at).cast();

@@ -1,6 +1,7 @@
 //! z = f(x) and z = f(x, y), element by element.
 
 use std::array;
+use std::ops::Range;
 
 use benchrun_api::Result;
 
@@ -14,7 +15,7 @@ use crate::team::Team;
 const BLOCK: usize = 16;
 
 /// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-const AHEAD_BYTES: usize = 2048;
+const AHEAD_BYTES: usize = 1024;
 
 pub fn map_abs<T: Float>(team: &Team, x: &[T], z: &mut [T]) -> Result<()> {
     map(team, [x], z, |_, [x]| x.abs())
@@ -50,13 +51,21 @@ fn map<T: Float, const N: usize>(
     z: &mut [T],
     operation: impl Fn(Simd, [T; N]) -> T + Copy + Sync,
 ) -> Result<()> {
-    require(inputs.iter().all(|input| input.len() == z.len()), "the vectors differ in length")?;
-    let item_bytes = (N + 1) * size_of::<T>();
-    let past_cache = host::outgrows_cache(z.len() * item_bytes);
-    team.even(z.len(), item_bytes).write(z, |range, z| {
+    in_parts(team, &inputs, z, &|range, z, past_cache| {
         let inputs = inputs.map(|input| input[range.clone()].as_chunks::<BLOCK>());
         vectorize!(team.simd, |simd| map_part(simd, inputs, z, past_cache, operation))
-    });
+    })
+}
+
+/// Fills a part of z, given its range and whether the vectors outgrow the cache.
+type Part<'a, T> = dyn Fn(Range<usize>, &mut [T], bool) + Sync + 'a;
+
+/// Takes `part` by reference so that the threading is compiled once for all operations.
+fn in_parts<T: Float>(team: &Team, inputs: &[&[T]], z: &mut [T], part: &Part<T>) -> Result<()> {
+    require(inputs.iter().all(|input| input.len() == z.len()), "the vectors differ in length")?;
+    let item_bytes = (inputs.len() + 1) * size_of::<T>();
+    let past_cache = host::outgrows_cache(z.len() * item_bytes);
+    team.even(z.len(), item_bytes).write(z, |range, z| part(range, z, past_cache));
     Ok(())
 }
 

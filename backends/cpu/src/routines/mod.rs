@@ -8,6 +8,7 @@
 mod black_scholes;
 mod ceilings;
 mod elementwise;
+mod fold;
 mod reduce;
 mod spmv;
 mod sptrsv;

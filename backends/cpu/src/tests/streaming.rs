@@ -54,10 +54,10 @@ fn blocks_past_the_cache_arrive_whether_aligned_or_not() {
     for (simd, skip) in Simd::all().flat_map(|simd| [(simd, 0), (simd, 1)]) {
         let memory = Buffer::new(1024).unwrap();
         let all: &mut [u32] = &mut memory.write();
-        let blocks = all[skip..][..96].as_chunks_mut::<32>().0;
-        let count = |block| array::from_fn(|lane| (32 * block + lane + 1) as u32);
+        let blocks = all[skip..][..176].as_chunks_mut::<16>().0;
+        let count = |block| array::from_fn(|lane| (16 * block + lane + 1) as u32);
         vectorize!(simd, |simd| simd.write_blocks(blocks, true, count));
-        assert!(all[skip..].iter().copied().take(97).eq((1..=96).chain([0])), "{simd:?}");
+        assert!(all[skip..].iter().copied().take(177).eq((1..=176).chain([0])), "{simd:?}");
     }
 }
 

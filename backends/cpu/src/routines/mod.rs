@@ -8,8 +8,12 @@
 mod black_scholes;
 mod ceilings;
 mod elementwise;
+mod filter;
 mod fold;
+mod lanes;
 mod reduce;
+mod scan;
+mod sort;
 mod spmv;
 mod sptrsv;
 pub mod transfer;
@@ -61,6 +65,10 @@ pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
         "segment_sums" => reduce::segment_sums for f32, f64;
         "segment_products" => reduce::segment_products for f32, f64;
         "segment_dots" => reduce::segment_dots for f32, f64;
+        "scan_sum" => scan::inclusive for f32, f64, u32;
+        "scan_seg_sum" => scan::segmented for f32, f64;
+        "filter" => filter::compact for f32, f64;
+        "radix_sort" => sort::radix for i64, i32, u32;
         "spmv_csr" => spmv::csr for f32, f64;
         "spmv_coo" => spmv::coo for f32, f64;
         "spmv_ell" => spmv::ell for f32, f64;

@@ -1,6 +1,7 @@
 //! Tests of the plugin through its traits, at every SIMD level that the processor has.
 
 mod frame;
+mod scans;
 mod sparse;
 mod streaming;
 

@@ -1,0 +1,196 @@
+//! A radix sort that crosses memory twice. The keys go into buckets by their highest bits, and
+//! each bucket is then sorted within the cache, from the low end, a byte a pass.
+
+use std::mem;
+use std::slice::IterMut;
+
+use benchrun_api::Result;
+
+use super::{lanes, require};
+use crate::element::Element;
+use crate::simd::{prefetch, vectorize};
+use crate::team::Team;
+
+/// A bucket of this size fits a core's cache along with its spare room.
+const BUCKET_BYTES: usize = 128 << 10;
+
+/// Fewer keys than this are sorted as one bucket.
+const MANY: usize = 1 << 16;
+
+/// Up to here, clearing and summing the counters takes longer than insertion.
+const FEW: usize = 32;
+
+/// The bits that three passes sort by.
+const WINDOW: u32 = 24;
+
+pub trait Key: Element {
+    const BITS: u32 = 8 * size_of::<Self>() as u32;
+
+    /// The bits from `shift` up of the key's distance from the smallest key.
+    fn bits_from(self, shift: u32) -> usize;
+}
+
+macro_rules! keys {
+    ($($key:ty as $bits:ty),*) => {$(
+        impl Key for $key {
+            #[inline(always)]
+            fn bits_from(self, shift: u32) -> usize {
+                ((self ^ Self::MIN) as $bits >> shift) as usize
+            }
+        }
+    )*};
+}
+
+keys!(u32 as u32, i32 as u32, i64 as u64);
+
+pub fn radix<T: Key>(team: &Team, x: &[T], spare: &mut [T], z: &mut [T]) -> Result<()> {
+    require(
+        x.len() == z.len() && x.len() == spare.len(),
+        "a sort's buffers must be of one length",
+    )?;
+    let (offsets, bits) = if x.len() < MANY {
+        z.copy_from_slice(x);
+        (vec![0, x.len()], T::BITS)
+    } else {
+        let buckets = (size_of_val(x) / BUCKET_BYTES).next_power_of_two().clamp(256, 2048);
+        let bits = T::BITS - buckets.ilog2();
+        (fill_buckets(team, x, z, bits), bits)
+    };
+    let split = team.weighted(offsets.len() - 1, |bucket| offsets[bucket] * 8 * size_of::<T>());
+    let lens = || split.ranges().map(|range| offsets[range.end] - offsets[range.start]);
+    split.map_with(cut(z, lens()).zip(cut(spare, lens())), |range, (keys, spare)| {
+        let lens = range.map(|bucket| offsets[bucket + 1] - offsets[bucket]);
+        // Every bucket uses the same spare room, which so stays in the cache.
+        for bucket in cut(keys, lens) {
+            sort_bucket(team, bucket, &mut spare[..bucket.len()], bits);
+        }
+    });
+    Ok(())
+}
+
+/// Consecutive parts of `items`.
+fn cut<T>(
+    mut items: &mut [T],
+    lens: impl IntoIterator<Item = usize>,
+) -> impl Iterator<Item = &mut [T]> {
+    lens.into_iter().map(move |len| {
+        let part;
+        (part, items) = mem::take(&mut items).split_at_mut(len);
+        part
+    })
+}
+
+/// Orders the keys by their bits from `shift` up, and returns the offsets of the buckets.
+fn fill_buckets<T: Key>(team: &Team, x: &[T], z: &mut [T], shift: u32) -> Vec<usize> {
+    let buckets = 1 << (T::BITS - shift);
+    let split = team.even(x.len(), 2 * size_of::<T>());
+    let counts = split.map(|range| {
+        let mut counts = vec![0; buckets];
+        vectorize!(team.simd, |_| count_buckets(&x[range], shift, &mut counts));
+        counts
+    });
+    let lens = (0..buckets).flat_map(|bucket| counts.iter().map(move |counts| counts[bucket]));
+    let mut rooms: Vec<_> = counts.iter().map(|_| Vec::with_capacity(buckets)).collect();
+    for (index, room) in cut(z, lens).enumerate() {
+        rooms[index % counts.len()].push(room.iter_mut());
+    }
+    split.map_with(rooms, |range, mut rooms| {
+        vectorize!(team.simd, |_| deal(&x[range], shift, &mut rooms));
+    });
+    let mut offsets = vec![0];
+    for bucket in 0..buckets {
+        offsets.push(offsets[bucket] + counts.iter().map(|counts| counts[bucket]).sum::<usize>());
+    }
+    offsets
+}
+
+#[inline(always)]
+fn count_buckets<T: Key>(x: &[T], shift: u32, counts: &mut [usize]) {
+    let lines = x.chunks_exact(lanes::per_line::<T>());
+    lines.remainder().iter().for_each(|key| counts[key.bits_from(shift)] += 1);
+    for line in lines {
+        prefetch(line, lanes::ahead::<T>());
+        line.iter().for_each(|key| counts[key.bits_from(shift)] += 1);
+    }
+}
+
+#[inline(always)]
+fn deal<T: Key>(x: &[T], shift: u32, rooms: &mut [IterMut<T>]) {
+    for key in x {
+        if let Some(place) = rooms[key.bits_from(shift)].next() {
+            *place = *key;
+            // No hardware prefetcher follows this many streams.
+            prefetch(std::slice::from_ref(place), lanes::per_line::<T>());
+        }
+    }
+}
+
+/// The keys differ only in their low `bits`. The highest window nearly always tells them apart, so
+/// the lower ones are sorted by only if it does not.
+fn sort_bucket<T: Key>(team: &Team, keys: &mut [T], spare: &mut [T], bits: u32) {
+    let mut sort_from =
+        |keys: &mut [T], shift| vectorize!(team.simd, |_| sort_by_window(keys, spare, shift));
+    let highest = bits.saturating_sub(WINDOW);
+    if keys.len() > FEW {
+        sort_from(keys, highest);
+        if highest == 0 {
+            return;
+        }
+    }
+    if !sort_by_insertion(keys) {
+        (0..bits).step_by(WINDOW as usize).for_each(|shift| sort_from(keys, shift.min(highest)));
+    }
+}
+
+/// A stable sort by the [`WINDOW`] bits from `shift` up.
+#[inline(always)]
+fn sort_by_window<T: Key>(keys: &mut [T], spare: &mut [T], shift: u32) {
+    let mut counts = [[0; 256]; 3];
+    for (key, copy) in keys.iter().zip(&mut *spare) {
+        prefetch(std::slice::from_ref(key), lanes::ahead::<T>());
+        *copy = *key;
+        let window = key.bits_from(shift);
+        for (pass, counts) in counts.iter_mut().enumerate() {
+            counts[(window >> (8 * pass)) % 256] += 1;
+        }
+    }
+    let [low, middle, high] = &mut counts;
+    scatter(spare, keys, shift, low);
+    scatter(keys, spare, shift + 8, middle);
+    scatter(spare, keys, shift + 16, high);
+}
+
+#[inline(always)]
+fn scatter<T: Key>(from: &[T], to: &mut [T], shift: u32, next: &mut [usize; 256]) {
+    next.iter_mut().fold(0, |total, count| total + mem::replace(count, total));
+    let mut put = |key: T| {
+        let next = &mut next[key.bits_from(shift) % 256];
+        let place = *next;
+        *next = place + 1;
+        to[place] = key;
+    };
+    let (fours, rest) = from.as_chunks::<4>();
+    fours.iter().for_each(|four| four.iter().copied().for_each(&mut put));
+    rest.iter().copied().for_each(put);
+}
+
+/// Sorts keys that are few or nearly in order, and gives up on any others.
+fn sort_by_insertion<T: Key>(keys: &mut [T]) -> bool {
+    let mut moves = 0;
+    for at in 1..keys.len() {
+        let (key, mut to) = (keys[at], at);
+        if keys[at - 1] <= key {
+            continue;
+        }
+        while to > 0 && keys[to - 1] > key {
+            keys[to] = keys[to - 1];
+            to -= 1;
+        }
+        keys[to] = key;
+        moves += at - to;
+        if moves > FEW / 2 * keys.len() {
+            return false;
+        }
+    }
+    true
+}

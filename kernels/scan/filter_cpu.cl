@@ -1,0 +1,67 @@
+// Compaction in order. Work-item i has the elements from i * chunk on. One launch counts what each
+// chunk keeps, and the next packs it after what the earlier chunks keep.
+#include "../cpu.h"
+
+#define AHEAD (2048 / T_BYTES)
+#define KEEPS(value) (below ? (value) < threshold : (value) > threshold)
+
+// `chunk` is a multiple of 16.
+__kernel void count_chunks(ulong chunk, T threshold, uint below, INPUT(T) x, OUTPUT(uint) counts) {
+  x += get_global_id(0) * chunk;
+  int16 lanes = 0;
+  for (size_t at = 0; at < chunk; at += 16) {
+    PREFETCH(x + at + AHEAD, 16);
+    const T16 values = *(const __global T16 *)(x + at);
+    lanes -= __builtin_convertvector(KEEPS(values), int16);
+  }
+  uint kept = 0;
+  for (uint lane = 0; lane < 16; lane++) kept += lanes[lane];
+  counts[get_global_id(0)] = kept;
+}
+
+#define LANES (64 / T_BYTES)
+
+// Packs what is kept of LANES elements and returns how many, but may write all LANES places.
+INLINE uint pack(INPUT(T) x, OUTPUT(T) z, T threshold, uint below) {
+#ifdef __AVX512F__
+  typedef T Line __attribute__((ext_vector_type(LANES), aligned(T_BYTES)));
+#if T_BYTES == 4
+#define COMPARE __builtin_ia32_cmpps512_mask
+#define COMPRESS __builtin_ia32_compresssf512_mask
+#else
+#define COMPARE __builtin_ia32_cmppd512_mask
+#define COMPRESS __builtin_ia32_compressdf512_mask
+#endif
+  enum { LESS_THAN = 1, CURRENT_ROUNDING = 4 };
+  const Line values = *(const __global Line *)x, limits = (Line)threshold;
+  const uint mask = below ? COMPARE(values, limits, LESS_THAN, -1, CURRENT_ROUNDING)
+                          : COMPARE(limits, values, LESS_THAN, -1, CURRENT_ROUNDING);
+  *(__global Line *)z = COMPRESS(values, values, mask);
+  return __builtin_popcount(mask);
+#else
+  uint kept = 0;
+  for (uint lane = 0; lane < LANES; lane++) {
+    z[kept] = x[lane];
+    kept += KEEPS(x[lane]);
+  }
+  return kept;
+#endif
+}
+
+__kernel void filter_chunks(ulong n, ulong chunk, T threshold, uint below, INPUT(uint) counts,
+                            INPUT(T) x, OUTPUT(uint) count, OUTPUT(T) z) {
+  const size_t me = get_global_id(0), end = min(n, (me + 1) * chunk);
+  const bool is_last = me + 1 == get_global_size(0);
+  size_t at = me * chunk, to = 0;
+  for (size_t earlier = 0; earlier < me; earlier++) to += counts[earlier];
+  // From here on z is another work-item's.
+  const size_t limit = is_last ? n : to + counts[me];
+  for (; at + LANES <= end && to + LANES <= limit; at += LANES) {
+    PREFETCH(x + at + AHEAD, LANES);
+    PREFETCH(z + to + AHEAD, LANES);
+    to += pack(x + at, z + to, threshold, below);
+  }
+  for (; at < end && to < limit; at++)
+    if (KEEPS(x[at])) z[to++] = x[at];
+  if (is_last) *count = to;
+}

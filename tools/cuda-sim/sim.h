@@ -1,5 +1,6 @@
-// A stand-in for libcuda, NVRTC, cuSPARSE and NVML that runs CUDA kernels on the CPU and checks
-// them. It is for tests only; docs/cuda.md says what it can and cannot show. It is not thread-safe.
+// A stand-in for libcuda, NVRTC, cuSPARSE, cuBLAS and NVML that runs CUDA kernels on the CPU and
+// checks them. It is for tests only; docs/cuda.md says what it can and cannot show. It is not
+// thread-safe.
 #pragma once
 
 #include <cstdint>

@@ -5,6 +5,7 @@
 //! table of [`abi`]. All calls come from one thread.
 
 pub mod abi;
+pub mod blas;
 mod error;
 #[doc(hidden)]
 pub mod export;

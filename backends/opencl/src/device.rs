@@ -92,7 +92,7 @@ impl benchrun_api::Device for Device {
         for launch in launches {
             match &launch.program {
                 Some(program) => commands.push(binder.bind(program, launch)?),
-                None => commands.extend(routines::prepare(launch)?),
+                None => commands.extend(routines::prepare(&self.session, launch)?),
             }
         }
         Ok(Sequence::new(&self.session, commands))

@@ -5,7 +5,7 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
-use crate::pocl;
+use crate::{clblast, pocl};
 
 pub struct Found {
     pub id: Device,
@@ -71,13 +71,14 @@ fn describe(platform: &Platform, id: &Device) -> opencl3::Result<DeviceInfo> {
     let simulated = platform_name.contains("Oclgrind");
     let is_cpu = !simulated && id.dev_type()? & CL_DEVICE_TYPE_CPU != 0;
     let has_fp64 = id.double_fp_config().is_ok_and(|config| config != 0);
+    let features = [("fp64", has_fp64), (clblast::FEATURE, !simulated && clblast::is_present())];
     let driver = format!("{platform_name} {} ({})", id.driver_version()?, platform.version()?);
     Ok(DeviceInfo {
         name: id.name()?.trim().into(),
         driver: driver.split_whitespace().collect::<Vec<_>>().join(" "),
         is_cpu,
         simulated,
-        features: has_fp64.then(|| "fp64".into()).into_iter().collect(),
+        features: features.iter().filter(|(_, has)| *has).map(|(name, _)| (*name).into()).collect(),
         compute_units: id.max_compute_units()?.into(),
         max_group_size: id.max_work_group_size()? as u64,
         local_memory_bytes: id.local_mem_size()?,

@@ -1,6 +1,7 @@
 //! benchrun's plugin for OpenCL devices. It calls nothing newer than OpenCL 1.2.
 
 mod buffer;
+mod clblast;
 mod device;
 mod discover;
 mod error;

@@ -1,9 +1,9 @@
-//! The entries that need no source. A vendor library's routine is one more [`Command`], and one
-//! more arm of [`prepare`].
+//! The entries that need no source.
 #![allow(unsafe_code)]
 
 use std::ptr;
 
+use benchrun_api::blas::Call;
 use benchrun_api::{ErrorKind, Launch, Result, Scalar, Type, View};
 use cl3::command_queue::{
     enqueue_copy_buffer, enqueue_fill_buffer, enqueue_read_buffer, enqueue_write_buffer,
@@ -13,12 +13,22 @@ use opencl3::event::Event;
 use opencl3::types::CL_NON_BLOCKING;
 
 use crate::buffer::Buffer;
-use crate::device::Device;
+use crate::clblast::Clblast;
+use crate::device::{Device, Session};
 use crate::error::Status;
 use crate::sequence::Command;
 
 /// `None` if there is nothing to do, since OpenCL refuses an empty range.
-pub fn prepare(launch: &Launch<Device>) -> Result<Option<Box<dyn Command>>> {
+pub fn prepare(session: &Session, launch: &Launch<Device>) -> Result<Option<Box<dyn Command>>> {
+    if let Some(call) = Call::parse(launch, "clblast_")? {
+        if !call.is_empty {
+            return Ok(Some(Box::new(Clblast::prepare(session, call)?)));
+        }
+        let [.., to] = call.views;
+        return Ok(
+            (to.bytes > 0).then(|| Box::new(Fill { pattern: vec![0; to.ty.bytes()], to }) as _)
+        );
+    }
     let command: Box<dyn Command> = match launch.entry.as_str() {
         "@fill" => Box::new(Fill::new(launch)?),
         "@copy" => Box::new(Transfer::new(launch, Route::OnDevice)?),

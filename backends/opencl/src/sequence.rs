@@ -17,11 +17,17 @@ const MAX_HELD: usize = 256;
 
 /// One step of a sequence. It owns whatever the device uses while it runs.
 pub trait Command {
-    /// Returns without waiting for the device. The event spans all of the command's work.
+    /// Returns without waiting for the device. The event ends with the command's work.
     fn enqueue(&self, queue: &CommandQueue) -> Result<Event>;
 
     /// Whether a driver might wait for the device in `enqueue` all the same.
     fn may_block(&self) -> bool {
+        false
+    }
+
+    /// Whether the event is only that of the last of several kernels, so that a span which began
+    /// with it would miss the others.
+    fn has_several_kernels(&self) -> bool {
         false
     }
 }
@@ -46,11 +52,16 @@ impl Sequence {
 
     fn enqueue(&self, repeats: u32, mut gate: Option<Gate>) -> Result<Ends> {
         let (mut first, mut last) = (None, None);
+        if self.commands.first().is_some_and(|command| command.has_several_kernels()) {
+            // SAFETY: the marker waits for no events.
+            let marker = unsafe { self.session.queue.enqueue_marker_with_wait_list(&[]) };
+            first = Some(marker.or_cannot("mark the start of a span")?);
+        }
         for (index, command) in (0..repeats).flat_map(|_| &self.commands).enumerate() {
             if index == MAX_HELD {
                 drop(gate.take());
             }
-            let end = if index == 0 { &mut first } else { &mut last };
+            let end = if first.is_none() { &mut first } else { &mut last };
             *end = Some(command.enqueue(&self.session.queue)?);
         }
         Ok((first, last))

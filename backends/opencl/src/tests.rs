@@ -238,3 +238,25 @@ fn eviction_leaves_buffers_alone() {
         assert_eq!(f.values(&data), [5, 6]);
     });
 }
+
+#[test]
+fn clblast_sums_slices_and_empty_vectors() {
+    with_device(|f| {
+        if !crate::clblast::is_present() {
+            assert!(std::env::var_os("BENCHRUN_TEST_ALL").is_none(), "no CLBlast");
+            return eprintln!("skipped: no CLBlast; install libclblast1");
+        }
+        let floats = |values: &[f32]| {
+            let bits: Vec<_> = values.iter().map(|value| value.to_bits()).collect();
+            View { ty: Type::F32, ..f.view(&bits, Place::Device) }
+        };
+        let (x, result) = (floats(&[1., -2., 3., -4., 5.]), floats(&[f32::NAN]));
+        for (n, wanted) in [(2, 7_f32), (0, 0.)] {
+            let mut args = Vec::from([n, 1, 3].map(|bits| number(Type::I64, bits)));
+            args.extend([&x, &result].map(buffer));
+            let launch = Launch { program: None, ..f.launch("clblast_asum", args, 1) };
+            f.device.prepare(&[launch], None).unwrap().time(2).unwrap();
+            assert_eq!(f.values(&result), [wanted.to_bits()]);
+        }
+    });
+}

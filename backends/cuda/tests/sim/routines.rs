@@ -1,4 +1,4 @@
-//! Fills, copies and cuSPARSE.
+//! Fills, copies, cuSPARSE and cuBLAS.
 
 use std::rc::Rc;
 
@@ -91,5 +91,27 @@ fn cusparse_multiplies_both_formats_and_types_and_empty_matrices() {
         check::<f32>(gpu, Type::F32);
         check::<f64>(gpu, Type::F64);
         gpu.evict_cache().unwrap();
+    });
+}
+
+#[test]
+fn cublas_takes_slices_row_major_matrices_and_empty_sums() {
+    on_gpu(|gpu| {
+        let input = array(gpu, Type::F32, &[1_f32, -2., 3., -4., 5., -6.]);
+        let call = |entry, numbers: [u64; 3], inputs, len| {
+            let output = array(gpu, Type::F32, &vec![f32::NAN; len]);
+            let mut args = Vec::from(numbers.map(|bits| number(Type::I64, bits)));
+            args.extend(std::iter::repeat_n(&input, inputs).chain([&output]).map(buffer));
+            run(gpu, routine(entry, args)).map(|_| contents::<f32>(gpu, &output))
+        };
+        assert_eq!(call("cublas_dot", [3, 1, 2], 2, 1).unwrap(), [56.]);
+        assert_eq!(call("cublas_matmul", [3, 2, 1], 2, 3).unwrap(), [5., 11., 17.]);
+        assert_eq!(call("cublas_asum", [2, 1, 3], 1, 1).unwrap(), [7.]);
+        assert_eq!(call("cublas_asum", [0, 9, 1], 1, 1).unwrap(), [0.]);
+        assert_eq!(call("cublas_matmul", [2, 0, 1], 2, 2).unwrap(), [0.; 2]);
+        assert_error(call("cublas_dot", [4, 0, 2], 2, 1), ErrorKind::Failed, "hold 7 of F32");
+        assert_error(call("cublas_dot", [4, 0, 0], 2, 1), ErrorKind::Failed, "stride");
+        assert_error(call("cublas_matmul", [2; 3], 2, 3), ErrorKind::Failed, "argument 6");
+        assert_error(call("cublas_asum", [1 << 31, 0, 1], 1, 1), ErrorKind::Unsupported, "end at");
     });
 }

@@ -53,7 +53,7 @@ fn visible_devices_keep_their_order_and_work_in_turn() {
         let infos = Cuda::devices().unwrap();
         let names: Vec<_> = infos.iter().map(|info| &info.name).collect();
         assert_eq!(names, ["simulated GPU 2", "simulated GPU 0"]);
-        assert!(infos[0].simulated && infos[0].features == ["fp64", "cusparse"]);
+        assert!(infos[0].simulated && infos[0].features == ["fp64", "cusparse", "cublas"]);
         assert_error(Cuda::open(2), ErrorKind::Unavailable, "no CUDA device 2");
 
         let gpus = [0, 1].map(|index| Cuda::open(index).unwrap());

@@ -1,0 +1,79 @@
+//! The arguments of the routines that plugins hand to a BLAS library.
+
+use crate::{Device, ErrorKind, Launch, Result, Type, View};
+
+/// Element i of a vector is at `offset + i * stride`.
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub n: usize,
+    pub offset: usize,
+    pub stride: usize,
+}
+
+/// Every number in it fits an `i32`, as does every index that it leads to.
+#[derive(Clone, Copy)]
+pub enum Operation {
+    /// From `n`, `offset`, `stride`, `x`, `y` and `result`.
+    Dot(Slice),
+    /// From `n`, `offset`, `stride`, `x` and `result`.
+    Asum(Slice),
+    /// From `m`, `k`, `n` and the row-major `a`, `b` and `c`.
+    Matmul { m: usize, k: usize, n: usize },
+}
+
+/// A call whose buffers are long enough, and all `f32` or all `f64`.
+pub struct Call<B> {
+    pub operation: Operation,
+    /// The two inputs and the output. The one input of `asum` is here twice.
+    pub views: [View<B>; 3],
+    /// The output is all zeros. Libraries refuse such a call, or leave the output as it is.
+    pub is_empty: bool,
+}
+
+impl<B> Call<B> {
+    /// `None` unless the entry is `prefix` followed by `dot`, `asum` or `matmul`.
+    pub fn parse<D: Device<Buffer = B>>(launch: &Launch<D>, prefix: &str) -> Result<Option<Self>> {
+        let Some(name @ ("dot" | "asum" | "matmul")) = launch.entry.strip_prefix(prefix) else {
+            return Ok(None);
+        };
+        let entry = &launch.entry;
+        let numbers = [launch.count(0)?, launch.count(1)?, launch.count(2)?];
+        let (operation, lens) = if name == "matmul" {
+            let [m, k, n] = numbers;
+            let lens = [m.saturating_mul(k), k.saturating_mul(n), m.saturating_mul(n)];
+            (Operation::Matmul { m, k, n }, lens)
+        } else {
+            let [n, offset, stride] = numbers;
+            if stride == 0 {
+                return Err(
+                    ErrorKind::Failed.because(format!("`{entry}` needs a stride from 1 up"))
+                );
+            }
+            let reach = |last: usize| last.saturating_mul(stride).saturating_add(offset + 1);
+            let len = n.checked_sub(1).map_or(0, reach);
+            let operation = if name == "dot" { Operation::Dot } else { Operation::Asum };
+            (operation(Slice { n, offset, stride }), [len, len, 1])
+        };
+        if numbers.iter().chain(&lens).any(|number| i32::try_from(*number).is_err()) {
+            return Err(ErrorKind::Unsupported.because(format!(
+                "the indices of `{entry}` end at {}; use a smaller size",
+                i32::MAX
+            )));
+        }
+        let ty = launch.buffer(3)?.ty;
+        if !matches!(ty, Type::F32 | Type::F64) {
+            return Err(ErrorKind::Unsupported.because(format!("`{entry}` is for f32 and f64")));
+        }
+        let view = |index: usize, len: usize| {
+            let view = launch.buffer(index)?;
+            if view.ty == ty && view.elements() >= len {
+                return Ok(view.clone());
+            }
+            let message = format!("argument {} of `{entry}` must hold {len} of {ty:?}", index + 1);
+            Err(ErrorKind::Failed.because(message))
+        };
+        let second = if name == "asum" { 3 } else { 4 };
+        let views = [view(3, lens[0])?, view(second, lens[1])?, view(second + 1, lens[2])?];
+        Ok(Some(Self { operation, views, is_empty: lens.contains(&0) }))
+    }
+}

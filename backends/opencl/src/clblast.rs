@@ -1,0 +1,154 @@
+//! Dot products, absolute sums and matrix products through CLBlast, if it is installed.
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::ptr;
+use std::sync::LazyLock;
+
+use benchrun_api::blas::{Call, Operation, Slice};
+use benchrun_api::{ErrorKind, Result, Type};
+use libloading::Library;
+use opencl3::command_queue::CommandQueue;
+use opencl3::event::Event;
+use opencl3::types::{cl_command_queue, cl_event, cl_mem};
+
+use crate::buffer::Buffer;
+use crate::device::Session;
+use crate::error::Status;
+use crate::sequence::Command;
+
+pub const FEATURE: &str = "clblast";
+
+const ROW_MAJOR: c_int = 101;
+const NO_TRANSPOSE: c_int = 111;
+
+/// CLBlast's own statuses are from here down. Those above are OpenCL's.
+const FIRST_OWN_STATUS: c_int = -1007;
+const STATUS_NO_DOUBLE_PRECISION: c_int = -2044;
+const STATUS_INVALID_LOCAL_MEMORY_USAGE: c_int = -2046;
+
+type Queue = *mut cl_command_queue;
+type Done = *mut cl_event;
+
+// A buffer is followed by its offset, and an input also by its stride or row length.
+#[rustfmt::skip]
+type Dot = unsafe extern "C" fn(
+    usize, cl_mem, usize, cl_mem, usize, usize, cl_mem, usize, usize, Queue, Done,
+) -> c_int;
+type Asum = unsafe extern "C" fn(usize, cl_mem, usize, cl_mem, usize, usize, Queue, Done) -> c_int;
+#[rustfmt::skip]
+type Gemm<T> = unsafe extern "C" fn(
+    c_int, c_int, c_int, usize, usize, usize,
+    T, cl_mem, usize, usize, cl_mem, usize, usize,
+    T, cl_mem, usize, usize, Queue, Done,
+) -> c_int;
+
+/// The routines of one element type.
+struct Routines<T> {
+    dot: Dot,
+    asum: Asum,
+    gemm: Gemm<T>,
+}
+
+static API: LazyLock<Option<(Routines<f32>, Routines<f64>)>> = LazyLock::new(|| {
+    // SAFETY: CLBlast has no preconditions on loading, and `S` and `D` stand for these types.
+    unsafe {
+        let library = Box::leak(Box::new(Library::new("libclblast.so.1").ok()?));
+        Routines::load(library, 'S').zip(Routines::load(library, 'D'))
+    }
+});
+
+impl<T: From<u8>> Routines<T> {
+    /// # Safety
+    /// `library` is CLBlast, and `letter` is its name for `T`.
+    unsafe fn load(library: &'static Library, letter: char) -> Option<Self> {
+        let name = |routine| format!("CLBlast{letter}{routine}");
+        // SAFETY: the types are those of clblast_c.h, and the library is never unloaded.
+        unsafe {
+            Some(Self {
+                dot: *library.get(name("dot").as_str()).ok()?,
+                asum: *library.get(name("asum").as_str()).ok()?,
+                gemm: *library.get(name("gemm").as_str()).ok()?,
+            })
+        }
+    }
+
+    fn enqueue(&self, call: &Call<Buffer>, queue: &CommandQueue) -> Result<Event> {
+        let [x, y, z] = call.views.each_ref().map(|view| view.buffer.part(view.offset, view.bytes));
+        let (x, y, z) = (x?, y?, z?);
+        let (mut queue, mut event) = (queue.get(), ptr::null_mut());
+        let (queue, done) = (&raw mut queue, &raw mut event);
+        // SAFETY: a `Call` has buffers that cover its operation, and a sequence keeps its commands
+        // until the queue has finished.
+        let status = unsafe {
+            match call.operation {
+                Operation::Dot(Slice { n, offset, stride }) => {
+                    (self.dot)(n, z, 0, x, offset, stride, y, offset, stride, queue, done)
+                }
+                Operation::Asum(Slice { n, offset, stride }) => {
+                    (self.asum)(n, z, 0, x, offset, stride, queue, done)
+                }
+                Operation::Matmul { m, k, n } => {
+                    let (plain, one, zero) = (NO_TRANSPOSE, T::from(1), T::from(0));
+                    (self.gemm)(
+                        ROW_MAJOR, plain, plain, m, n, k, one, x, 0, k, y, 0, n, zero, z, 0, n,
+                        queue, done,
+                    )
+                }
+            }
+        };
+        let kind = match status {
+            0 => return Ok(Event::new(event)),
+            STATUS_NO_DOUBLE_PRECISION | STATUS_INVALID_LOCAL_MEMORY_USAGE => {
+                ErrorKind::Unsupported
+            }
+            ..=FIRST_OWN_STATUS => ErrorKind::Failed,
+            _ => return Err(status).or_cannot("run CLBlast"),
+        };
+        Err(kind.because(format!("CLBlast gave status {status}; look it up in clblast_c.h")))
+    }
+}
+
+pub fn is_present() -> bool {
+    API.is_some()
+}
+
+pub struct Clblast {
+    api: &'static (Routines<f32>, Routines<f64>),
+    call: Call<Buffer>,
+}
+
+impl Clblast {
+    /// Runs the call once, since that is when CLBlast and the driver compile its kernels.
+    pub fn prepare(session: &Session, call: Call<Buffer>) -> Result<Self> {
+        let is_offered = session.info.features.iter().any(|feature| feature == FEATURE);
+        let api = API.as_ref().filter(|_| is_offered).ok_or_else(|| {
+            ErrorKind::Unsupported.because(
+                "CLBlast needs libclblast.so.1 (on Debian: apt install libclblast1) and a device \
+                 that is not simulated",
+            )
+        })?;
+        let command = Self { api, call };
+        let queued = command.enqueue(&session.queue);
+        session.queue.finish().or_fault()?;
+        queued.map(|_| command)
+    }
+}
+
+impl Command for Clblast {
+    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        match self.call.views[2].ty {
+            Type::F32 => self.api.0.enqueue(&self.call, queue),
+            _ => self.api.1.enqueue(&self.call, queue),
+        }
+    }
+
+    /// CLBlast makes and releases temporary buffers in each call.
+    fn may_block(&self) -> bool {
+        true
+    }
+
+    fn has_several_kernels(&self) -> bool {
+        true
+    }
+}

@@ -8,7 +8,6 @@ typedef int16 Bits;
 #define as_values as_float16
 #define to_values convert_float16
 #define FRACTION_BITS 23
-#define EXP_LIMIT 86
 #define EXP_DEGREE 7
 #define LOG_TERMS 5
 #else
@@ -17,13 +16,15 @@ typedef long16 Bits;
 #define as_values as_double16
 #define to_values(bits) convert_double16(convert_int16(bits))
 #define FRACTION_BITS 52
-#define EXP_LIMIT 707
 #define EXP_DEGREE 13
 #define LOG_TERMS 11
 #endif
 
 // How many elements ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
 #define AHEAD (1024 / T_BYTES)
+
+// e^-60 is too small to move a price, yet its products stay clear of the slow subnormal numbers.
+#define EXP_LIMIT 60
 
 // ln 2 in two parts, the first so short that its multiples are exact.
 #define LN2_HIGH ((T)0.693359375)

@@ -15,6 +15,9 @@ const BLOCK: usize = 64;
 
 const AHEAD_BYTES: usize = 1024;
 
+/// e^-60 is too small to move a price, yet its products stay clear of the slow subnormal numbers.
+const EXP_LIMIT: f64 = 60.0;
+
 /// ln 2 in two parts, the first so short that its multiples are exact.
 const LN_2_HIGH: f64 = 0.693359375;
 const LN_2_LOW: f64 = -2.1219444005469058e-4;
@@ -37,8 +40,6 @@ const EXP_SERIES: [f64; 14] = {
 /// What the series need to know of a type.
 pub trait Real: Float {
     const FRACTION_BITS: u32;
-    /// Within this, e^x is a normal number.
-    const EXP_LIMIT: f64;
     const EXP_DEGREE: usize;
     const LOG_TERMS: usize;
 
@@ -52,10 +53,9 @@ pub trait Real: Float {
 }
 
 macro_rules! reals {
-    ($($real:ty, $signed:ty: $limit:expr, $degree:expr, $terms:expr;)*) => {$(
+    ($($real:ty, $signed:ty: $degree:expr, $terms:expr;)*) => {$(
         impl Real for $real {
             const FRACTION_BITS: u32 = <$real>::MANTISSA_DIGITS - 1;
-            const EXP_LIMIT: f64 = $limit;
             const EXP_DEGREE: usize = $degree;
             const LOG_TERMS: usize = $terms;
 
@@ -81,8 +81,8 @@ macro_rules! reals {
 }
 
 reals! {
-    f32, i32: 86.0, 7, 5;
-    f64, i64: 707.0, 13, 11;
+    f32, i32: 7, 5;
+    f64, i64: 13, 11;
 }
 
 #[expect(clippy::too_many_arguments, reason = "they are the workload's operands")]
@@ -112,37 +112,67 @@ fn price_part<T: Real>(
     simd: Simd,
     rate: T,
     volatility: T,
-    inputs: [&[T]; 3],
+    [spot, strike, years]: [&[T]; 3],
     [call, put]: [&mut [T]; 2],
 ) {
-    let drift = rate + T::of(0.5) * volatility * volatility;
-    let (mut d, mut q) = ([[T::zero(); BLOCK]; 2], [[T::zero(); BLOCK]; 2]);
     for (block, (call, put)) in call.chunks_mut(BLOCK).zip(put.chunks_mut(BLOCK)).enumerate() {
-        let len = call.len().min(BLOCK);
-        let [spot, strike, years] = inputs.map(|input| &input[block * BLOCK..][..len]);
-        let put = &mut put[..len];
-        for part in [spot, strike, years, call, put] {
-            if let Some(whole) = part.first_chunk::<BLOCK>() {
-                prefetch_ahead(whole, AHEAD_BYTES);
-            }
-        }
-        for i in 0..len {
-            let spread = volatility * years[i].sqrt();
-            let d1 = simd.mul_add(drift, years[i], log_ratio(simd, spot[i], strike[i])) / spread;
-            let d2 = d1 - spread;
-            // One division gives both reciprocals.
-            let p1 = simd.mul_add(T::of(TAIL_SCALE), d1.abs(), T::one());
-            let p2 = simd.mul_add(T::of(TAIL_SCALE), d2.abs(), T::one());
-            let both = (p1 * p2).recip();
-            (d[0][i], d[1][i], q[0][i], q[1][i]) = (d1, d2, both * p2, both * p1);
-        }
-        for i in 0..len {
-            let discounted = strike[i] * exp(simd, -rate * years[i]);
-            let value = spot[i] * normal_below(simd, d[0][i], q[0][i])
-                - discounted * normal_below(simd, d[1][i], q[1][i]);
-            (call[i], put[i]) = (value, value + (discounted - spot[i]));
-        }
+        let start = block * BLOCK;
+        let (spot, strike, years) = (load(spot, start), load(strike, start), load(years, start));
+        let [calls, puts] = price_block(simd, rate, volatility, [&spot, &strike, &years]);
+        store(calls, call);
+        store(puts, put);
     }
+}
+
+/// A block from `start`, filled up with ones.
+#[inline(always)]
+fn load<T: Real>(input: &[T], start: usize) -> [T; BLOCK] {
+    let rest = &input[start..];
+    if let Some(whole) = rest.first_chunk() {
+        prefetch_ahead(whole, AHEAD_BYTES);
+        return *whole;
+    }
+    let mut padded = [T::one(); BLOCK];
+    padded[..rest.len()].copy_from_slice(rest);
+    padded
+}
+
+#[inline(always)]
+fn store<T: Real>(block: [T; BLOCK], output: &mut [T]) {
+    if let Some(whole) = output.first_chunk_mut() {
+        prefetch_ahead(whole, AHEAD_BYTES);
+        *whole = block;
+    } else {
+        output.copy_from_slice(&block[..output.len()]);
+    }
+}
+
+#[inline(always)]
+fn price_block<T: Real>(
+    simd: Simd,
+    rate: T,
+    volatility: T,
+    [spot, strike, years]: [&[T; BLOCK]; 3],
+) -> [[T; BLOCK]; 2] {
+    let drift = rate + T::of(0.5) * volatility * volatility;
+    let [mut d, mut q, mut prices] = [[[T::zero(); BLOCK]; 2]; 3];
+    for i in 0..BLOCK {
+        let spread = volatility * years[i].sqrt();
+        let d1 = simd.mul_add(drift, years[i], log_ratio(simd, spot[i], strike[i])) / spread;
+        let d2 = d1 - spread;
+        // One division gives both reciprocals.
+        let p1 = simd.mul_add(T::of(TAIL_SCALE), d1.abs(), T::one());
+        let p2 = simd.mul_add(T::of(TAIL_SCALE), d2.abs(), T::one());
+        let both = (p1 * p2).recip();
+        (d[0][i], d[1][i], q[0][i], q[1][i]) = (d1, d2, both * p2, both * p1);
+    }
+    for i in 0..BLOCK {
+        let discounted = strike[i] * exp(simd, -rate * years[i]);
+        let call = spot[i] * normal_below(simd, d[0][i], q[0][i])
+            - discounted * normal_below(simd, d[1][i], q[1][i]);
+        (prices[0][i], prices[1][i]) = (call, call + (discounted - spot[i]));
+    }
+    prices
 }
 
 /// The normal distribution function, given q = 1 / (1 + [`TAIL_SCALE`] |d|).
@@ -156,10 +186,10 @@ fn normal_below<T: Real>(simd: Simd, d: T, q: T) -> T {
     if d > T::zero() { T::one() - tail } else { tail }
 }
 
-/// e^x = 2^k e^r with |r| <= ln(2) / 2. Past [`Real::EXP_LIMIT`] it stays level.
+/// e^x = 2^k e^r with |r| <= ln(2) / 2. Past [`EXP_LIMIT`] it stays level.
 #[inline(always)]
 fn exp<T: Real>(simd: Simd, x: T) -> T {
-    let limit = T::of(T::EXP_LIMIT);
+    let limit = T::of(EXP_LIMIT);
     let x = if x > -limit { x } else { -limit };
     let x = if x < limit { x } else { limit };
     // Adding this rounds to an integer, and leaves it in the low bits.

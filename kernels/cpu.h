@@ -25,8 +25,8 @@ typedef T T16 __attribute__((ext_vector_type(16)));
 
 // STREAM stores a vector, which must be aligned to its size, without reading its cache lines first
 // or keeping them. That pays for an output too large for the cache. A work-item that streams ends
-// with STREAM_FENCE. The compiler may merge a STREAM with a plain store in another branch, so choose
-// between the two with the preprocessor.
+// with STREAM_FENCE. The compiler may merge a STREAM with a plain store in another branch, so
+// choose between the two with the preprocessor.
 #ifdef __x86_64__
 #define STREAM(vector, pointer) __builtin_nontemporal_store(vector, pointer)
 #define STREAM_FENCE() __builtin_ia32_sfence()

@@ -17,7 +17,8 @@ FUNCTION Values normal_below(Values d, Values q) {
 
 FUNCTION Prices price(T rate, T volatility, Values spot, Values strike, Values years) {
     Values spread = volatility * sqrt(years);
-    Values d1 = (log_ratio(spot, strike) + (rate + (T)0.5 * volatility * volatility) * years) / spread;
+    T drift = rate + (T)0.5 * volatility * volatility;
+    Values d1 = (log_ratio(spot, strike) + drift * years) / spread;
     Values d2 = d1 - spread;
     // One division gives both reciprocals.
     Values p1 = (T)0.2316419 * fabs(d1) + (T)1, p2 = (T)0.2316419 * fabs(d2) + (T)1;

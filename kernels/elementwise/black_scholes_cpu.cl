@@ -60,7 +60,8 @@ INLINE Values log_ratio(Values a, Values b) {
   const Values t = (near - b) / (near + b), square = t * t;
   Values series = (T)2 / (2 * LOG_TERMS - 1);
 #pragma unroll
-  for (int term = LOG_TERMS - 2; term >= 0; term--) series = series * square + (T)2 / (2 * term + 1);
+  for (int term = LOG_TERMS - 2; term >= 0; term--)
+    series = series * square + (T)2 / (2 * term + 1);
   return to_values(k) * (LN2_HIGH + LN2_LOW) + t * series;
 }
 

@@ -24,20 +24,20 @@ DEVICE T fold_wide(INPUTS, u64 at) {
 DEVICE T fold_single(INPUTS, u64 at) { return TERM(x[at], y[at]); }
 
 // Defines a function that folds `load` at `at`, `at + step` and so on, short of `end`.
-#define DEFINE_WALK(name, load)                                                   \
-    DEVICE T name(INPUTS, u64 at, u64 step, u64 end) {                            \
-        T total = IDENTITY;                                                       \
-        for (; at + (DEPTH - 1) * step < end; at += DEPTH * step) {               \
-            T parts[DEPTH];                                                       \
-            UNROLL for (u32 d = 0; d < DEPTH; d++) parts[d] = load(x, y, at + d * step); \
+#define DEFINE_WALK(name, load)                                                            \
+    DEVICE T name(INPUTS, u64 at, u64 step, u64 end) {                                     \
+        T total = IDENTITY;                                                                \
+        for (; at + (DEPTH - 1) * step < end; at += DEPTH * step) {                        \
+            T parts[DEPTH];                                                                \
+            UNROLL for (u32 d = 0; d < DEPTH; d++) parts[d] = load(x, y, at + d * step);   \
             UNROLL for (u32 d = 1; d < DEPTH; d++) parts[0] = COMBINE(parts[0], parts[d]); \
-            total = COMBINE(total, parts[0]);                                     \
-        }                                                                         \
-        for (; at < end; at += step) {                                            \
-            T part = load(x, y, at);                                              \
-            total = COMBINE(total, part);                                         \
-        }                                                                         \
-        return total;                                                             \
+            total = COMBINE(total, parts[0]);                                              \
+        }                                                                                  \
+        for (; at < end; at += step) {                                                     \
+            T part = load(x, y, at);                                                       \
+            total = COMBINE(total, part);                                                  \
+        }                                                                                  \
+        return total;                                                                      \
     }
 
 DEFINE_WALK(walk_wide, fold_wide)

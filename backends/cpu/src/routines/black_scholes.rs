@@ -66,7 +66,8 @@ macro_rules! reals {
 
             #[inline(always)]
             fn scaled_by(self, shifted: Self) -> Self {
-                Self::from_bits(self.to_bits().wrapping_add(shifted.to_bits() << Self::FRACTION_BITS))
+                let exponent = shifted.to_bits() << Self::FRACTION_BITS;
+                Self::from_bits(self.to_bits().wrapping_add(exponent))
             }
 
             #[inline(always)]

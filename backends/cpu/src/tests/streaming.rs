@@ -3,7 +3,7 @@
 
 use std::array;
 
-use benchrun_api::{Arg, Backend, Scalar};
+use benchrun_api::{Arg, Backend, Scalar, Type};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -18,17 +18,21 @@ fn integers(len: usize, seed: usize) -> Vec<f32> {
     (0..len).map(|index| ((index * index + seed * index) % 1009 % 7) as f32 - 3.0).collect()
 }
 
-fn number<T: Float>(value: f64) -> Arg<Buffer> {
+fn number<T: Float>(value: f64) -> Scalar {
     let mut bits = 0;
     let bytes = &mut bytemuck::bytes_of_mut(&mut bits)[..size_of::<T>()];
     bytes.copy_from_slice(bytemuck::bytes_of(&T::from(value).unwrap()));
-    Arg::Scalar(Scalar { ty: T::TYPE, bits })
+    Scalar { ty: T::TYPE, bits }
+}
+
+fn count(value: usize) -> Scalar {
+    Scalar { ty: Type::I64, bits: value as u64 }
 }
 
 /// Runs `entry` on three threads at every level, and gives each level's `N` outputs of `len`.
 fn run<T: Float, const N: usize>(
     entry: &str,
-    scalars: &[Arg<Buffer>],
+    scalars: &[Scalar],
     inputs: &[&[T]],
     len: usize,
 ) -> Vec<[Vec<T>; N]> {
@@ -36,14 +40,19 @@ fn run<T: Float, const N: usize>(
         let cpu = Cpu::new(simd);
         let outputs = array::from_fn(|_| upload(&cpu, &vec![T::nan(); len]));
         let inputs = inputs.iter().map(|input| buffer(&upload(&cpu, input)));
-        let args = scalars.iter().cloned().chain(inputs).chain(outputs.iter().map(buffer));
+        let args = scalars
+            .iter()
+            .copied()
+            .map(Arg::Scalar)
+            .chain(inputs)
+            .chain(outputs.iter().map(buffer));
         launch(&cpu, 3, entry, args.collect()).unwrap();
         outputs.map(|output| download(&cpu, &output))
     };
     Simd::all().map(at_level).collect()
 }
 
-fn expect(entry: &str, scalars: &[Arg<Buffer>], inputs: &[&[f32]], expected: &[f32]) {
+fn expect(entry: &str, scalars: &[Scalar], inputs: &[&[f32]], expected: &[f32]) {
     for [output] in run(entry, scalars, inputs, expected.len()) {
         assert!(output == expected, "{entry}");
     }
@@ -55,8 +64,8 @@ fn blocks_past_the_cache_arrive_whether_aligned_or_not() {
         let memory = Buffer::new(1024).unwrap();
         let all: &mut [u32] = &mut memory.write();
         let blocks = all[skip..][..176].as_chunks_mut::<16>().0;
-        let count = |block| array::from_fn(|lane| (16 * block + lane + 1) as u32);
-        vectorize!(simd, |simd| simd.write_blocks(blocks, true, count));
+        let numbers = |block| array::from_fn(|lane| (16 * block + lane + 1) as u32);
+        vectorize!(simd, |simd| simd.write_blocks(blocks, true, numbers));
         assert!(all[skip..].iter().copied().take(177).eq((1..=176).chain([0])), "{simd:?}");
     }
 }
@@ -67,7 +76,7 @@ fn maps_reach_every_element() {
     let axpy = Vec::from_iter(x.iter().zip(&y).map(|(x, y)| 0.5 * x + y));
     expect("axpy", &[number::<f32>(0.5)], &[&x, &y], &axpy);
     let flipped = Vec::from_iter(x.iter().map(|x| 2.0 - x));
-    expect("fma_peak", &[integer(3), number::<f32>(-1.0), number::<f32>(2.0)], &[&x], &flipped);
+    expect("fma_peak", &[count(3), number::<f32>(-1.0), number::<f32>(2.0)], &[&x], &flipped);
 }
 
 /// With so little volatility an option is worth what it is in the money, so the prices depend on
@@ -109,10 +118,10 @@ proptest! {
 
     #[test]
     fn segments_may_span_threads(n in 40_000usize..60_000, scale in 0..17, extra in 0usize..3) {
-        let (x, y, length) = (integers(n, 1), integers(n, 2), (1 << scale) + extra);
+        let (x, y, length) = (integers(n, 1), integers(n, 2), (1usize << scale) + extra);
         let products = Vec::from_iter(x.iter().zip(&y).map(|(x, y)| x * y));
         let sums = Vec::from_iter(products.chunks(length).map(|run| run.iter().sum()));
-        expect("segment_dots", &[integer(length as i64)], &[&x, &y], &sums);
+        expect("segment_dots", &[count(length)], &[&x, &y], &sums);
     }
 
     #[test]
@@ -120,7 +129,7 @@ proptest! {
         let mut x = vec![f32::NAN; offset + n * stride];
         let values = integers(n, 3);
         x[offset..].iter_mut().step_by(stride).zip(&values).for_each(|(slot, value)| *slot = *value);
-        let scalars = [n, offset, stride].map(|count| integer(count as i64));
+        let scalars = [n, offset, stride].map(count);
         expect("asum", &scalars, &[&x], &[values.iter().map(|value| value.abs()).sum()]);
     }
 }

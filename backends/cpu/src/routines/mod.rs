@@ -6,17 +6,23 @@
 //! times on the same buffers, so it must not depend on what its outputs hold.
 
 mod black_scholes;
+mod canny;
 mod ceilings;
 mod elementwise;
 mod filter;
 mod fold;
+mod integral;
 mod lanes;
+mod matmul;
 mod reduce;
+mod register;
 mod scan;
 mod sort;
 mod spmv;
 mod sptrsv;
+mod stencil;
 pub mod transfer;
+mod transpose;
 
 use benchrun_api::{Error, ErrorKind, Launch, Result};
 
@@ -69,6 +75,11 @@ pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
         "scan_seg_sum" => scan::segmented for f32, f64;
         "filter" => filter::compact for f32, f64;
         "radix_sort" => sort::radix for i64, i32, u32;
+        "transpose" => transpose::transpose for f32, f64;
+        "matmul" => matmul::matmul for f32, f64;
+        "stencil_3x3" => stencil::stencil for f32, f64;
+        "integral_image" => integral::integral for f32, f64, u32;
+        "canny" => canny::canny for f32, f64;
         "spmv_csr" => spmv::csr for f32, f64;
         "spmv_coo" => spmv::coo for f32, f64;
         "spmv_ell" => spmv::ell for f32, f64;
@@ -108,4 +119,9 @@ fn require(holds: bool, rule: &str) -> Result<()> {
         ErrorKind::Failed.because(format!("{rule}; check the kernel table's `args`"))
     }
     if holds { Ok(()) } else { Err(broken(rule)) }
+}
+
+fn require_shape<T>(rows: usize, cols: usize, matrices: [&[T]; 2]) -> Result<()> {
+    let fits = |matrix: &&[T]| rows.checked_mul(cols) == Some(matrix.len());
+    require(matrices.iter().all(fits), "`x` and `z` need `rows` times `cols` elements")
 }

@@ -104,7 +104,7 @@ fn sum<T: Summand>(x: &[T]) -> T {
 
 /// The inclusive sums of `x`, each on top of `carry`.
 #[inline(always)]
-fn scan<T: Summand>(simd: Simd, x: &[T], z: &mut [T], mut carry: T) {
+pub(super) fn scan<T: Summand>(simd: Simd, x: &[T], z: &mut [T], mut carry: T) {
     let done = lanes::scan(simd, x, z, &mut carry);
     for (value, sum) in x[done..].iter().zip(&mut z[done..]) {
         carry = carry.plus(*value);

@@ -150,7 +150,7 @@ impl<'a, T: Float> Products<'a, T> {
 }
 
 #[inline(always)]
-fn window<T, const N: usize>(items: &[T], start: usize) -> &[T; N] {
+pub(super) fn window<T, const N: usize>(items: &[T], start: usize) -> &[T; N] {
     &items[start..start + N].as_chunks().0[0]
 }
 

@@ -1,0 +1,77 @@
+//! The five-point Laplacian with clamped indices. Threads get equal runs of elements, so the
+//! shape does not matter.
+
+use std::array;
+
+use benchrun_api::Result;
+
+use super::spmv::window;
+use super::{lanes, require_shape};
+use crate::element::Float;
+use crate::simd::{prefetch, vectorize};
+use crate::team::Team;
+
+const LANES: usize = 16;
+
+#[inline(always)]
+fn laplacian<T: Float>([up, down, left, right, centre]: [T; 5]) -> T {
+    let quarter = (T::one() + T::one()).powi(-2);
+    ((up + down) + (left + right)) * quarter - centre
+}
+
+/// Fills `z` from column `first` of the row that starts at `start`.
+#[inline(always)]
+fn row_part<T: Float>(x: &[T], cols: usize, start: usize, first: usize, z: &mut [T]) {
+    let up = start.saturating_sub(cols);
+    let down = if start + cols < x.len() { start + cols } else { start };
+    let one = |col: usize| {
+        let (left, right) = (col.saturating_sub(1), (col + 1).min(cols - 1));
+        laplacian([up + col, down + col, start + left, start + right, start + col].map(|at| x[at]))
+    };
+    // Vectors run over the row's ends, which keeps them aligned, and the ends are put right after.
+    // Only the two ends of x itself are out of their reach.
+    let from = if start + first == 0 { LANES.min(z.len()) } else { 0 };
+    let reach = z.len().min(x.len() - 1 - start - first).max(from);
+    let to = from + (reach - from) / LANES * LANES;
+    let vectors = z[from..to].as_chunks_mut::<LANES>().0;
+    for (col, z) in (first + from..).step_by(LANES).zip(vectors) {
+        for line in (0..LANES).step_by(lanes::per_line::<T>()) {
+            let ahead = line + lanes::ahead::<T>();
+            prefetch(x, down + col + ahead);
+            prefetch(z, ahead);
+        }
+        let load = |at: usize| *window::<T, LANES>(x, at);
+        let (above, below, centre) = (load(up + col), load(down + col), load(start + col));
+        let (left, right) = (load(start + col - 1), load(start + col + 1));
+        *z = array::from_fn(|i| laplacian([above[i], below[i], left[i], right[i], centre[i]]));
+    }
+    for at in (0..from.max(1)).chain(to.min(z.len() - 1)..z.len()) {
+        z[at] = one(first + at);
+    }
+}
+
+pub fn stencil<T: Float>(
+    team: &Team,
+    rows: usize,
+    cols: usize,
+    x: &[T],
+    z: &mut [T],
+) -> Result<()> {
+    require_shape(rows, cols, [x, z])?;
+    if z.is_empty() {
+        return Ok(());
+    }
+    team.even(z.len(), 2 * size_of::<T>()).write(z, |part, mut z| {
+        vectorize!(team.simd, |_| {
+            let mut first = part.start % cols;
+            let mut start = part.start - first;
+            while !z.is_empty()
+                && let Some(row) = z.split_off_mut(..z.len().min(cols - first))
+            {
+                row_part(x, cols, start, first, row);
+                (start, first) = (start + cols, 0);
+            }
+        })
+    });
+    Ok(())
+}

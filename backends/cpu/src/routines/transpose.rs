@@ -1,0 +1,87 @@
+//! z = the transpose of x, by squares that are a cache line wide. Each line is then touched once,
+//! so it does not matter that rows a power of two apart evict each other.
+
+use std::ops::Range;
+
+use benchrun_api::Result;
+
+use super::{register, require_shape};
+use crate::element::Float;
+use crate::memory::CACHE_LINE;
+use crate::simd::{Simd, prefetch, vectorize};
+use crate::team::Team;
+
+/// The columns of x that a thread walks down at once. A page of each row keeps the reads
+/// sequential.
+const STRIP_BYTES: usize = 4096;
+
+/// How many squares ahead to prefetch.
+const AHEAD: usize = 2;
+
+/// Writes the columns `part` of `x`, whose shape is `rows` by `cols`, as the rows of `z`.
+#[inline(always)]
+fn columns<T: Float, const SIDE: usize>(
+    simd: Simd,
+    (rows, cols): (usize, usize),
+    part: Range<usize>,
+    x: &[T],
+    z: &mut [T],
+) {
+    let strip = STRIP_BYTES / size_of::<T>();
+    for (left, z) in part.step_by(strip).zip(z.chunks_mut(strip * rows)) {
+        for top in (0..rows).step_by(SIDE) {
+            for (col, z) in (left..).step_by(SIDE).zip(z.chunks_mut(SIDE * rows)) {
+                let x = &x[top * cols + col..];
+                if top + SIDE > rows || z.len() < SIDE * rows {
+                    edge(x, cols, z, rows, top..rows.min(top + SIDE));
+                    continue;
+                }
+                let mut square = [[T::zero(); SIDE]; SIDE];
+                for (row, line) in square.iter_mut().enumerate() {
+                    prefetch(x, row * cols + AHEAD * SIDE);
+                    line.copy_from_slice(&x[row * cols..][..SIDE]);
+                }
+                for (row, line) in register::transposed(simd, square).iter().enumerate() {
+                    prefetch(z, (row + AHEAD * SIDE) * rows + top);
+                    z[row * rows + top..][..SIDE].copy_from_slice(line);
+                }
+            }
+        }
+    }
+}
+
+/// Fills `span` of each row of `z` from the start of `x`.
+#[inline(never)]
+fn edge<T: Float>(x: &[T], cols: usize, z: &mut [T], rows: usize, span: Range<usize>) {
+    for (col, z) in z.chunks_mut(rows).enumerate() {
+        for (row, z) in z[span.clone()].iter_mut().enumerate() {
+            *z = x[row * cols + col];
+        }
+    }
+}
+
+pub fn transpose<T: Float>(
+    team: &Team,
+    rows: usize,
+    cols: usize,
+    x: &[T],
+    z: &mut [T],
+) -> Result<()> {
+    require_shape(rows, cols, [x, z])?;
+    if z.is_empty() {
+        return Ok(());
+    }
+    let side = CACHE_LINE / size_of::<T>();
+    let split = team.split(cols, 2 * size_of_val(x), |part, parts| {
+        let grain = if cols >= side * parts { side } else { 1 };
+        cols * part / parts / grain * grain
+    });
+    split.scaled(rows, z.len()).write(z, |elements, z| {
+        let part = elements.start / rows..elements.end / rows;
+        vectorize!(team.simd, |simd| match size_of::<T>() {
+            4 => columns::<T, { CACHE_LINE / 4 }>(simd, (rows, cols), part, x, z),
+            _ => columns::<T, { CACHE_LINE / 8 }>(simd, (rows, cols), part, x, z),
+        })
+    });
+    Ok(())
+}

@@ -1,4 +1,4 @@
-// Black-Scholes, with 16 bytes of each array to a work-item.
+// Black-Scholes, with DEPTH options to a work-item, which loads them all before it prices any.
 #include "../gpu.h"
 
 typedef T Values;
@@ -10,22 +10,19 @@ typedef T Values;
 KERNEL black_scholes(u64 n, T rate, T volatility, GLOBAL const T *RESTRICT spot,
                      GLOBAL const T *RESTRICT strike, GLOBAL const T *RESTRICT years,
                      GLOBAL T *RESTRICT call, GLOBAL T *RESTRICT put) {
-    u64 first = global_x() * WIDE;
-    if (first + WIDE > n) {
-        for (u64 i = first; i < n; i++) {
-            Prices prices = price(rate, volatility, spot[i], strike[i], years[i]);
-            call[i] = prices.call;
-            put[i] = prices.put;
-        }
-        return;
+    u64 first = (u64)group_x() * (DEPTH * GROUP) + local_x();
+    T spots[DEPTH], strikes[DEPTH], terms[DEPTH];
+    UNROLL for (u32 d = 0; d < DEPTH; d++) {
+        u64 i = min(first + d * GROUP, n - 1);
+        spots[d] = spot[i];
+        strikes[d] = strike[i];
+        terms[d] = years[i];
     }
-    Wide spots = load_wide(spot + first), strikes = load_wide(strike + first);
-    Wide terms = load_wide(years + first), calls, puts;
-    UNROLL for (u32 i = 0; i < WIDE; i++) {
-        Prices prices = price(rate, volatility, spots.at[i], strikes.at[i], terms.at[i]);
-        calls.at[i] = prices.call;
-        puts.at[i] = prices.put;
+    UNROLL for (u32 d = 0; d < DEPTH; d++) {
+        u64 i = first + d * GROUP;
+        if (i >= n) return;
+        Prices prices = price(rate, volatility, spots[d], strikes[d], terms[d]);
+        call[i] = prices.call;
+        put[i] = prices.put;
     }
-    store_wide(call + first, calls);
-    store_wide(put + first, puts);
 }

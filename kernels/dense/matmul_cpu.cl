@@ -12,6 +12,9 @@
 
 #define LINE (CACHE_LINE / T_BYTES)
 
+// The padding keeps a strip's rows out of each other's cache sets.
+#define PITCH (DEPTH + 16)
+
 // Copies `depth` rows of `cols` elements into panels, and pads the last panel with zeros.
 INLINE void pack(INPUT(T) b, size_t n, uint depth, uint cols, OUTPUT(T) block) {
   for (uint row = 0; row < depth; row++, b += n) {
@@ -33,7 +36,7 @@ INLINE void pack(INPUT(T) b, size_t n, uint depth, uint cols, OUTPUT(T) block) {
 // Rows past `rows` repeat the last, and feed sums that are not stored.
 INLINE void copy_strip(INPUT(T) a, size_t k, uint rows, uint depth, T *strip) {
 #pragma nounroll
-  for (uint row = 0; row < ROWS; row++, strip += DEPTH) {
+  for (uint row = 0; row < ROWS; row++, strip += PITCH) {
     const __global T *from = a + min(row, rows - 1) * k;
     uint term = 0;
     for (; term + LANES <= depth; term += LANES) *(Vector *)(strip + term) = LOAD(from + term);
@@ -57,7 +60,7 @@ INLINE void tile(const T *strip, const __global T *panel, uint depth, const __gl
       PREFETCH(panel + AHEAD * WIDTH, WIDTH);
       const Vector low = LOAD(panel), high = LOAD(panel + LANES);
       UNROLL for (uint row = 0; row < ROWS; row++) {
-        const Vector a = strip[row * DEPTH + term];
+        const Vector a = strip[row * PITCH + term];
         sums[row][0] += a * low;
         sums[row][1] += a * high;
       }
@@ -99,7 +102,7 @@ __kernel void matmul(ulong m, ulong k, ulong n, ulong block_size, INPUT(T) a, IN
   const ulong start = panels * (part % across) / across * WIDTH;
   const ulong right = min(n, panels * (part % across + 1) / across * WIDTH);
   __global T *block = packed + part * block_size;
-  T strip[ROWS * DEPTH] __attribute__((aligned(CACHE_LINE)));
+  T strip[ROWS * PITCH] __attribute__((aligned(CACHE_LINE)));
   for (ulong left = start; left < right; left += PANELS * WIDTH) {
     const uint cols = min(right - left, (ulong)PANELS * WIDTH);
     // With no terms at all, one pass still writes the zeros.

@@ -14,6 +14,9 @@ use crate::team::Team;
 /// The terms that a tile sums between visits to C.
 const DEPTH: usize = 256;
 
+/// The padding keeps a strip's rows out of each other's cache sets.
+const PITCH: usize = DEPTH + 16;
+
 /// A tile is this many vectors wide, as is each panel of the packed B.
 const VECTORS: usize = 2;
 
@@ -52,7 +55,7 @@ impl<T: Float> Part<'_, T> {
     fn multiply<const ROWS: usize, const LANES: usize>(mut self, simd: Simd, packed: &mut [T]) {
         let (packed, width) =
             (packed.as_chunks_mut::<LANES>().0.as_chunks_mut().0, VECTORS * LANES);
-        let mut strip = Aligned([[T::zero(); DEPTH]; ROWS]);
+        let mut strip = Aligned([[T::zero(); PITCH]; ROWS]);
         for left in (0..self.cols.len()).step_by(PANELS * width) {
             let cols = left..self.cols.len().min(left + PANELS * width);
             for first in (0..self.k).step_by(DEPTH) {
@@ -112,7 +115,7 @@ fn prefetch_panel_row<T, const LANES: usize>(items: &[T], first: usize) {
 #[inline(always)]
 fn tile<T: Float, const ROWS: usize, const LANES: usize>(
     simd: Simd,
-    strip: &[[T; DEPTH]; ROWS],
+    strip: &[[T; PITCH]; ROWS],
     panel: &[Row<T, LANES>],
     (a, next): (&[T], usize),
     (c, col): (&[&mut [T]], usize),

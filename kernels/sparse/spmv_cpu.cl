@@ -30,6 +30,10 @@ INLINE T pick(const volatile __global T *x, const volatile __global uint *column
   return x[columns[entry]];
 }
 
+INLINE T4 pick4(INPUT(T) x, INPUT(uint) at) {
+  return (T4)(pick(x, at, 0), pick(x, at, 1), pick(x, at, 2), pick(x, at, 3));
+}
+
 // x at eight columns. Neighbouring rows of a banded matrix read a run of it, which is one load.
 INLINE T8 gather8(INPUT(T) x, INPUT(uint) at) {
   const ulong4 strays = as_ulong4(vload8(0, at) ^ (at[0] + (uint8)(0, 1, 2, 3, 4, 5, 6, 7)));
@@ -38,37 +42,40 @@ INLINE T8 gather8(INPUT(T) x, INPUT(uint) at) {
               pick(x, at, 5), pick(x, at, 6), pick(x, at, 7));
 }
 
-// `multiple` is known to divide the row's length.
-INLINE T row_sum(PRODUCTS, size_t entry, size_t end, uint multiple) {
-  T even = 0, odd = 0;
+// Short rows are bound by their branches, and on Skylake by where those happen to lie in the code.
+// So a row's last entries take one jump into straight code, in place of a loop.
+INLINE T row_sum(PRODUCTS, size_t entry, size_t end) {
+  T sum = 0;
   prefetch_entries(columns, values, entry + AHEAD, 1);
+  if (end - entry >= 8) {
+    T4 low = 0, high = 0;
 #pragma nounroll
-  for (; entry + 4 <= end; entry += 4) {
-    prefetch_entries(columns, values, entry + 4 + AHEAD, 1);
-    even += values[entry] * pick(x, columns, entry);
-    odd += values[entry + 1] * pick(x, columns, entry + 1);
-    even += values[entry + 2] * pick(x, columns, entry + 2);
-    odd += values[entry + 3] * pick(x, columns, entry + 3);
+    do {
+      prefetch_entries(columns, values, entry + 8 + AHEAD, 1);
+      low += vload4(0, values + entry) * pick4(x, columns + entry);
+      high += vload4(1, values + entry) * pick4(x, columns + entry + 4);
+      entry += 8;
+    } while (entry + 8 <= end);
+    sum = sum4(low + high);
   }
-  if (multiple < 4) {
-#pragma nounroll
-    for (; entry < end; entry++) even += values[entry] * pick(x, columns, entry);
+#define FROM_END(left) \
+  case left: sum += values[end - left] * pick(x, columns, end - left)
+  switch ((end - entry) % 8) {
+    FROM_END(7);
+    FROM_END(6);
+    FROM_END(5);
+    FROM_END(4);
+    FROM_END(3);
+    FROM_END(2);
+    FROM_END(1);
   }
-  return even + odd;
-}
-
-INLINE void csr_rows(uint rows, INPUT(uint) offsets, PRODUCTS, OUTPUT(T) y, uint multiple) {
-  const Chunk chunk = weighted_chunk(offsets, rows, offsets[rows], ROW_COST);
-  for (size_t row = chunk.begin; row < chunk.end; row++)
-    y[row] = row_sum(columns, values, x, offsets[row], offsets[row + 1], multiple);
+  return sum;
 }
 
 __kernel void spmv_csr(uint rows, INPUT(uint) offsets, PRODUCTS, OUTPUT(T) y) {
-  csr_rows(rows, offsets, columns, values, x, y, 1);
-}
-
-__kernel void spmv_padded_csr(uint rows, INPUT(uint) offsets, PRODUCTS, OUTPUT(T) y) {
-  csr_rows(rows, offsets, columns, values, x, y, 4);
+  const Chunk chunk = weighted_chunk(offsets, rows, offsets[rows], ROW_COST);
+  for (size_t row = chunk.begin; row < chunk.end; row++)
+    y[row] = row_sum(columns, values, x, offsets[row], offsets[row + 1]);
 }
 
 // The first row of this work-item (`next` = 0) or of the next one (1).
@@ -146,7 +153,7 @@ __kernel void spmv_hyb(uint rows, uint width, INPUT(uint) ell_columns, INPUT(T) 
     if (offsets[first] == offsets[last]) continue;
     for (size_t row = first; row < last; row++)
       if (offsets[row] < offsets[row + 1])
-        y[row] += row_sum(columns, values, x, offsets[row], offsets[row + 1], 1);
+        y[row] += row_sum(columns, values, x, offsets[row], offsets[row + 1]);
   }
 }
 

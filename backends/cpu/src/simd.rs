@@ -75,6 +75,12 @@ impl Simd {
         Level::ALL.into_iter().filter(|level| *level <= Level::best()).map(Self)
     }
 
+    /// For work that gains less from 512-bit vectors than the lower clock that they can bring.
+    #[inline(always)]
+    pub fn at_most_avx2(self) -> Self {
+        Self(self.0.min(Level::Avx2))
+    }
+
     pub fn name(self) -> &'static str {
         self.0.name()
     }

@@ -1,10 +1,13 @@
 //! y = Ax in each sparse layout. Threads get whole rows, with about equal numbers of entries.
 
+mod gather;
+
 use std::array;
 use std::ops::Range;
 
 use benchrun_api::Result;
 
+use self::gather::{Gather, is_run};
 use super::require;
 use crate::element::Float;
 use crate::memory::CACHE_LINE;
@@ -14,7 +17,7 @@ use crate::team::Team;
 /// The rows of a slice, which is also how many rows of ELL are summed at once.
 const HEIGHT: usize = 32;
 
-/// The rows that share a vector.
+/// The rows of ELL, or the entries of a CSR row, that are taken together.
 const LANES: usize = 8;
 
 /// How many entries ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
@@ -68,42 +71,95 @@ impl<'a, T: Float> Products<'a, T> {
         }
     }
 
+    /// The values of the [`LANES`] entries from `entry` on, and x at their columns.
+    #[inline(always)]
+    fn lanes(self, entry: usize) -> (&'a [T; LANES], Gather<'a, T, LANES>) {
+        (window(self.values, entry), Gather::new(self.x, window(self.columns, entry)))
+    }
+
+    /// Short rows are bound by their branches, so one jump picks the code for a row's last entries.
     #[inline(always)]
     fn row(self, simd: Simd, entries: Range<usize>) -> T {
-        let mut ahead = entries.start + AHEAD;
-        self.prefetch(ahead, 1);
-        let (columns, last_columns) = self.columns[entries.clone()].as_chunks::<4>();
-        let (values, last_values) = self.values[entries].as_chunks::<4>();
-        let mut sums = [T::zero(); 2];
-        for (columns, values) in columns.iter().zip(values) {
-            ahead += 4;
-            self.prefetch(ahead, 1);
-            for lane in 0..4 {
-                let x = self.x[columns[lane] as usize];
-                sums[lane % 2] = simd.mul_add(values[lane], x, sums[lane % 2]);
+        let Range { start: mut entry, end } = entries;
+        if end + LANES > self.columns.len() {
+            // The last window would reach past the arrays.
+            return (entry..end).fold(T::zero(), |sum, entry| sum + self.one(entry));
+        }
+        self.prefetch(entry + AHEAD, 1);
+        let mut sum = T::zero();
+        if entry + LANES <= end {
+            let mut sums = [T::zero(); LANES];
+            while entry + LANES <= end {
+                self.prefetch(entry + LANES + AHEAD, 1);
+                let (values, x) = self.lanes(entry);
+                add_products(simd, *values, array::from_fn(|lane| x.get(lane)), &mut sums);
+                entry += LANES;
+            }
+            let [a, b, c, d] = array::from_fn(|lane| sums[lane] + sums[lane + LANES / 2]);
+            sum = (a + c) + (b + d);
+            if entry == end {
+                return sum;
             }
         }
-        for (column, value) in last_columns.iter().zip(last_values) {
-            sums[0] = simd.mul_add(*value, self.x[*column as usize], sums[0]);
+        let (values, x) = self.lanes(entry);
+        macro_rules! rest {
+            ($($count:literal)*) => {
+                match end.wrapping_sub(entry) % LANES {
+                    $($count => sum + dot::<T, $count>(simd, values, x),)*
+                    _ => sum,
+                }
+            };
         }
-        sums[0] + sums[1]
+        rest!(1 2 3 4 5 6 7)
+    }
+
+    /// Sets `y` to the sums of `rows`.
+    #[inline(never)]
+    fn csr_rows(self, simd: Simd, offsets: &[u32], rows: Range<usize>, y: &mut [T]) {
+        vectorize!(simd, |simd| {
+            let products = self.matched();
+            for (y, entries) in y.iter_mut().zip(row_entries(offsets, rows)) {
+                *y = products.row(simd, entries);
+            }
+        })
+    }
+
+    /// As [`Self::csr_rows`], from the row of each entry.
+    #[inline(never)]
+    fn coo_rows(self, simd: Simd, row_indices: &[u32], rows: Range<usize>, y: &mut [T]) {
+        let first = row_indices.partition_point(|row| (*row as usize) < rows.start);
+        vectorize!(simd, |simd| {
+            let (products, mut entry) = (self.matched(), first);
+            let row_indices = &row_indices[..products.columns.len()];
+            for (row, y) in rows.zip(y) {
+                prefetch(row_indices, entry + AHEAD);
+                products.prefetch(entry + AHEAD, 1);
+                let mut sum = T::zero();
+                while row_indices.get(entry) == Some(&(row as u32)) {
+                    let x = products.x[products.columns[entry] as usize];
+                    sum = simd.mul_add(products.values[entry], x, sum);
+                    entry += 1;
+                }
+                *y = sum;
+            }
+        })
     }
 
     /// Adds one slot of `N` rows to `sums` if its columns are consecutive, as they are in most of
     /// a banded matrix. Then x is loaded by vectors.
     #[inline(always)]
-    fn try_run<const N: usize>(self, simd: Simd, entry: usize, sums: &mut [T; N]) -> bool {
-        let columns = window::<_, N>(self.columns, entry);
-        if *columns != array::from_fn(|lane| columns[0].wrapping_add(lane as u32)) {
-            return false;
+    fn try_run<const N: usize>(
+        self,
+        simd: Simd,
+        columns: &[u32; N],
+        values: &[T; N],
+        sums: &mut [T; N],
+    ) -> bool {
+        let is_run = is_run(simd, columns);
+        if is_run {
+            add_products(simd, *values, *window(self.x, columns[0] as usize), sums);
         }
-        // Copies, since the compiler cannot tell that `sums` is apart from them.
-        let values = *window::<_, N>(self.values, entry);
-        let x = *window::<_, N>(self.x, columns[0] as usize);
-        for lane in 0..N {
-            sums[lane] = simd.mul_add(values[lane], x[lane], sums[lane]);
-        }
-        true
+        is_run
     }
 
     /// Adds [`HEIGHT`] rows to `sums`, side by side.
@@ -112,40 +168,66 @@ impl<'a, T: Float> Products<'a, T> {
         for slot in 0..slots.width {
             let entry = slots.first + slot * slots.stride;
             self.prefetch(entry + ahead, HEIGHT);
-            if self.try_run(simd, entry, sums) {
+            let (columns, values) = (window(self.columns, entry), window(self.values, entry));
+            if self.try_run(simd, columns, values, sums) {
                 continue;
             }
             for (group, sums) in sums.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-                let entry = entry + group * LANES;
-                if !self.try_run(simd, entry, sums) {
-                    let columns = window::<_, LANES>(self.columns, entry);
-                    let values = window::<_, LANES>(self.values, entry);
-                    for lane in 0..LANES {
-                        let x = self.x[columns[lane] as usize];
-                        sums[lane] = simd.mul_add(values[lane], x, sums[lane]);
-                    }
+                let columns = window(columns, group * LANES);
+                let values = window(values, group * LANES);
+                if !self.try_run(simd, columns, values, sums) {
+                    let x = Gather::new(self.x, columns);
+                    let x = array::from_fn(|lane| x.get(lane));
+                    add_products(simd, *values, x, sums);
                 }
             }
         }
     }
 
-    /// Sets `y`, of at most [`ELL_BLOCK`] rows, to the sums of `slots`.
-    #[inline(always)]
-    fn ell_block(self, simd: Simd, slots: Slots, y: &mut [T]) {
+    /// Sums `slots` into `y`, which has at most [`ELL_BLOCK`] rows, or `onto` it.
+    #[inline(never)]
+    fn ell_block(self, simd: Simd, slots: Slots, onto: bool, y: &mut [T]) {
         let Slots { first, stride, width } = slots;
         let (strips, rest) = y.as_chunks_mut::<HEIGHT>();
-        for slot in (0..width.max(1)).step_by(ELL_SLOTS) {
-            let width = ELL_SLOTS.min(width - slot);
-            for (first, y) in (first + slot * stride..).step_by(HEIGHT).zip(&mut *strips) {
-                if slot == 0 {
-                    y.fill(T::zero());
-                }
-                self.strip(simd, Slots { first, stride, width }, ELL_AHEAD, y);
-            }
-        }
         for (row, y) in (first + strips.len() * HEIGHT..).zip(rest) {
-            *y = (0..width).fold(T::zero(), |sum, slot| sum + self.one(row + slot * stride));
+            let start = if onto { *y } else { T::zero() };
+            *y = (0..width).fold(start, |sum, slot| sum + self.one(row + slot * stride));
         }
+        vectorize!(simd.at_most_avx2(), |simd| {
+            let products = self.matched();
+            for slot in (0..width.max(1)).step_by(ELL_SLOTS) {
+                let width = ELL_SLOTS.min(width - slot);
+                for (first, y) in (first + slot * stride..).step_by(HEIGHT).zip(&mut *strips) {
+                    if slot == 0 && !onto {
+                        y.fill(T::zero());
+                    }
+                    products.strip(simd, Slots { first, stride, width }, ELL_AHEAD, y);
+                }
+            }
+        })
+    }
+}
+
+/// The sum of the first `COUNT` products.
+#[inline(always)]
+fn dot<T: Float, const COUNT: usize>(simd: Simd, values: &[T; LANES], x: Gather<T, LANES>) -> T {
+    let mut sum = values[0] * x.get(0);
+    for (lane, value) in values[..COUNT].iter().enumerate().skip(1) {
+        sum = simd.mul_add(*value, x.get(lane), sum);
+    }
+    sum
+}
+
+/// Takes copies, since the compiler cannot tell that `sums` is apart from the originals.
+#[inline(always)]
+fn add_products<T: Float, const N: usize>(
+    simd: Simd,
+    values: [T; N],
+    x: [T; N],
+    sums: &mut [T; N],
+) {
+    for lane in 0..N {
+        sums[lane] = simd.mul_add(values[lane], x[lane], sums[lane]);
     }
 }
 
@@ -186,14 +268,7 @@ pub fn csr<T: Float>(
     require_offsets(offsets, y.len())?;
     let products = Products::new(columns, values, x)?;
     let split = team.weighted(y.len(), |row| Products::<T>::cost(row, offsets[row] as usize));
-    split.write(y, |rows, y| {
-        vectorize!(team.simd, |simd| {
-            let products = products.matched();
-            for (y, entries) in y.iter_mut().zip(row_entries(offsets, rows)) {
-                *y = products.row(simd, entries);
-            }
-        })
-    });
+    split.write(y, |rows, y| products.csr_rows(team.simd, offsets, rows, y));
     Ok(())
 }
 
@@ -210,20 +285,7 @@ pub fn coo<T: Float>(
     let split = team.split(y.len(), Products::<T>::cost(y.len(), count), |part, parts| {
         row_indices.get(count * part / parts).map_or(0, |row| *row as usize)
     });
-    split.write(y, |rows, y| {
-        let products = products.matched();
-        let mut entry = row_indices.partition_point(|row| (*row as usize) < rows.start);
-        for (row, y) in rows.zip(y) {
-            prefetch(row_indices, entry + AHEAD);
-            products.prefetch(entry + AHEAD, LANES);
-            let mut sum = T::zero();
-            while row_indices.get(entry) == Some(&(row as u32)) {
-                sum += products.one(entry);
-                entry += 1;
-            }
-            *y = sum;
-        }
-    });
+    split.write(y, |rows, y| products.coo_rows(team.simd, row_indices, rows, y));
     Ok(())
 }
 
@@ -238,11 +300,9 @@ pub fn ell<T: Float>(
     let (products, stride) = (Products::new(columns, values, x)?, y.len());
     require_slots(values, width, stride)?;
     team.even(stride, Products::<T>::cost(0, width + 1)).write(y, |rows, y| {
-        vectorize!(team.simd, |simd| {
-            for (first, y) in rows.step_by(ELL_BLOCK).zip(y.chunks_mut(ELL_BLOCK)) {
-                products.matched().ell_block(simd, Slots { first, stride, width }, y);
-            }
-        })
+        for (first, y) in rows.step_by(ELL_BLOCK).zip(y.chunks_mut(ELL_BLOCK)) {
+            products.ell_block(team.simd, Slots { first, stride, width }, false, y);
+        }
     });
     Ok(())
 }
@@ -271,20 +331,13 @@ pub fn hyb<T: Float>(
     let cost = |row| Products::<T>::cost(0, row * (width + 1) + offsets[row] as usize);
     let split = team.weighted(stride.div_ceil(HEIGHT), |strip| cost(stride.min(strip * HEIGHT)));
     split.scaled(HEIGHT, stride).write(y, |rows, y| {
-        vectorize!(team.simd, |simd| {
-            let (head, tail) = (head.matched(), tail.matched());
-            for (first, y) in rows.step_by(ELL_BLOCK).zip(y.chunks_mut(ELL_BLOCK)) {
-                head.ell_block(simd, Slots { first, stride, width }, y);
-                if offsets[first] == offsets[first + y.len()] {
-                    continue;
-                }
-                for (entries, y) in row_entries(offsets, first..first + y.len()).zip(y) {
-                    if !entries.is_empty() {
-                        *y += tail.row(simd, entries);
-                    }
-                }
+        for (first, y) in rows.step_by(ELL_BLOCK).zip(y.chunks_mut(ELL_BLOCK)) {
+            let has_tail = offsets[first] != offsets[first + y.len()];
+            if has_tail {
+                tail.csr_rows(team.simd, offsets, first..first + y.len(), y);
             }
-        })
+            head.ell_block(team.simd, Slots { first, stride, width }, has_tail, y);
+        }
     });
     Ok(())
 }
@@ -308,7 +361,7 @@ pub fn sliced_ell<T: Float>(
         Products::<T>::cost(0, entries + slice * HEIGHT)
     });
     split.scaled(HEIGHT, y.len()).write(y, |rows, y| {
-        vectorize!(team.simd, |simd| {
+        vectorize!(team.simd.at_most_avx2(), |simd| {
             let products = products.matched();
             let (strips, rest) = y.as_chunks_mut::<HEIGHT>();
             // The last slice is stored whole, but y may end inside it.

@@ -1,0 +1,71 @@
+//! Loading x at several columns, which are tested together by one vector comparison.
+#![allow(unsafe_code)]
+
+use std::ptr::read_volatile;
+
+use crate::simd::Simd;
+
+/// Whether `columns` are consecutive.
+#[inline(always)]
+pub fn is_run<const N: usize>(simd: Simd, columns: &[u32; N]) -> bool {
+    const { assert!(N.is_multiple_of(8)) };
+    // The compiler would see that the first lane always matches, and test the rest piecemeal.
+    #[cfg(target_arch = "x86_64")]
+    if simd.vector_bytes() >= 32 {
+        use std::arch::x86_64::*;
+        // SAFETY: vectors this wide mean that the processor has AVX2, and each load is one chunk.
+        return unsafe {
+            let first = _mm256_set1_epi32(columns[0] as i32);
+            let mut steps = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            let mut strays = _mm256_setzero_si256();
+            for chunk in columns.as_chunks::<8>().0 {
+                let starts = _mm256_sub_epi32(_mm256_loadu_si256(chunk.as_ptr().cast()), steps);
+                strays = _mm256_or_si256(strays, _mm256_xor_si256(starts, first));
+                steps = _mm256_add_epi32(steps, _mm256_set1_epi32(8));
+            }
+            _mm256_testz_si256(strays, strays) == 1
+        };
+    }
+    let _ = simd;
+    // Comparing two arrays would call `memcmp`.
+    (0..N).fold(true, |run, lane| run & (columns[lane].wrapping_sub(lane as u32) == columns[0]))
+}
+
+/// `N` columns, and a vector that has all of them.
+#[derive(Clone, Copy)]
+pub struct Gather<'a, T, const N: usize> {
+    x: &'a [T],
+    columns: &'a [u32; N],
+}
+
+impl<'a, T: Copy, const N: usize> Gather<'a, T, N> {
+    #[inline(always)]
+    pub fn new(x: &'a [T], columns: &'a [u32; N]) -> Self {
+        let len = u32::try_from(x.len()).unwrap_or(u32::MAX);
+        let inside = columns.iter().fold(true, |inside, column| inside & (*column < len));
+        assert!(inside, "a column lies past the end of x");
+        Self { x, columns }
+    }
+
+    /// The loads are volatile, or the compiler would merge them into a gather instruction or
+    /// extract the columns from the compared vector. Both are slower.
+    #[inline(always)]
+    pub fn get(self, lane: usize) -> T {
+        // SAFETY: the first pointer is a reference, and `new` found every column within `x`.
+        unsafe {
+            let column = read_volatile(&self.columns[lane]);
+            self.x.as_ptr().add(column as usize).read_volatile()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "past the end of x")]
+    fn a_column_just_past_the_end_is_refused() {
+        Gather::new(&[1.0, 2.0], &[0, 1, 2, 0]);
+    }
+}

@@ -5,9 +5,8 @@ Exits with 1 if a target is missed, and with 2 if a program fails.
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,31 +26,35 @@ def select(words: list[str]) -> list[Work]:
     return works
 
 
-def alternate(programs: Programs, work: Work, problem: Problem, count: int) -> list[Times]:
-    """Every other round runs in reverse, so that a drift in the machine favours neither side."""
-    peers = dict.fromkeys(target.peer for target in work.targets)
-    turns: list[Callable[[], Times]] = [
-        partial(programs.time_peer, problem, peer) for peer in peers
-    ]
-    turns.insert(len(turns) // 2, partial(programs.time_benchrun, problem, work.targets))
-    rounds = []
-    for number in range(1, count + 1):
-        times = {program: variants for turn in turns for program, variants in turn().items()}
-        for program, variants in times.items():
-            figures = "  ".join(f"{name} {1e3 * time:.3g}" for name, time in variants.items())
-            where = f"{work.name} {problem.title}, round {number}, {program}"
-            print(f"{where} (ms): {figures}", file=sys.stderr)
-        rounds.append(times)
-        turns.reverse()
-    return rounds
+def alternate(programs: Programs, work: Work, problem: Problem, count: int) -> Iterator[Times]:
+    """Peers, benchrun, benchrun, peers, so that a drift in the machine favours neither side."""
+    peers = list(dict.fromkeys(target.peer for target in work.targets))
+
+    def time_peers() -> Times:
+        peers.reverse()
+        return {peer: programs.time_peer(problem, peer) for peer in peers}
+
+    for done in range(0, count, 2):
+        before = time_peers()
+        first, *rest = programs.time_benchrun(work, problem, min(2, count - done))
+        yield first | before
+        yield from (second | time_peers() for second in rest)
+
+
+def show(where: str, times: Times) -> None:
+    for program, variants in times.items():
+        figures = "  ".join(f"{name} {1e3 * time:.3g}" for name, time in variants.items())
+        print(f"{where}, {program} (ms): {figures}", file=sys.stderr)
 
 
 def measure(programs: Programs, work: Work, rounds: int) -> dict[str, list[Times]]:
-    problems = {}
+    problems: dict[str, list[Times]] = {}
     for workload, element in product(work.workloads, work.types):
         with TemporaryDirectory(dir=programs.compiled) as folder:
             problem = programs.prepare(work, workload, element, Path(folder))
-            problems[problem.title] = alternate(programs, work, problem, rounds)
+            for number, times in enumerate(alternate(programs, work, problem, rounds), 1):
+                show(f"{work.name} {problem.title}, round {number}", times)
+                problems.setdefault(problem.title, []).append(times)
     return problems
 
 

@@ -28,6 +28,8 @@ class Work:
     targets: tuple[Target, ...]
     dump: tuple[str, ...] = ()
     """Flags that leave one case of a problem, whose arrays the peers read."""
+    contenders: tuple[str, ...] = ()
+    """The formats that benchrun's best is picked from, if not all. Each takes long to validate."""
 
 
 def on_matrices(workload: str) -> tuple[str, ...]:
@@ -45,6 +47,7 @@ WORKS = (
         workloads=on_matrices("spmv"),
         types=("f32", "f64"),
         dump=("--only", "format=csr"),
+        contenders=("csr", "hyb"),
         targets=(
             Target("cpu", BEST, "mkl_spmv", "optimized", 0.9),
             Target("opencl", "csr", "viennacl_spmv", "csr", 2.5),

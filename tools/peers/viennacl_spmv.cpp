@@ -14,7 +14,6 @@
 #include <cmath>
 #include <cstdint>
 #include <fstream>
-#include <functional>
 #include <iostream>
 #include <limits>
 #include <stdexcept>
@@ -119,41 +118,24 @@ struct Reference {
   }
 };
 
-// A problem on the device.
-template <class Matrix, class T>
-struct Product {
-  Matrix matrix;
-  viennacl::vector<T> x, y;
-
-  explicit Product(const Problem<T>& a) : x(a.size2()), y(a.size1()) {
-    viennacl::copy(a, matrix);
-    viennacl::copy(a.x, x);
-    viennacl::backend::finish();
-  }
-
-  void operator()() {
-    y = viennacl::linalg::prod(matrix, x);
-    viennacl::backend::finish();
-  }
-};
-
 template <class Matrix, class T>
 void time_format(const std::string& name, const Problem<T>& a, const Reference& reference) {
-  Product<Matrix, T> product(a);
-  // An untimed product builds the kernel. COO's takes seconds, but it launches alike at any size,
-  // so a tiny one serves. PoCL may build another kernel anew when its launch grows.
-  if (name == "coo")
-    Product<Matrix, T>(Problem<T>{{0, 1, 2}, {0, 1}, {1, 1}, {1, 1}})();
-  else
-    product();
-  const double seconds = median_seconds(std::ref(product));
+  Matrix matrix;
+  viennacl::copy(a, matrix);
+  viennacl::vector<T> x(a.size2()), y(a.size1());
+  viennacl::copy(a.x, x);
+  const auto product = [&] {
+    y = viennacl::linalg::prod(matrix, x);
+    viennacl::backend::finish();
+  };
 
-  std::vector<T> y(a.size1());
-  viennacl::copy(product.y, y);
+  product();  // also builds the kernel
+  std::vector<T> host_y(a.size1());
+  viennacl::copy(y, host_y);
   for (std::size_t row = 0; row < a.size1(); ++row)
-    if (!(std::abs(y[row] - reference.sums[row]) <= reference.bounds[row]))
+    if (!(std::abs(host_y[row] - reference.sums[row]) <= reference.bounds[row]))
       throw std::runtime_error(name + " is wrong in row " + std::to_string(row));
-  std::cout << name << ',' << seconds << std::endl;
+  std::cout << name << ',' << median_seconds(product) << std::endl;
 }
 
 template <class T>

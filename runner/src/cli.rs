@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{self, devices, inspect, list, run};
+use crate::commands::{self, devices, inspect, list, new, run};
 use crate::{text, worker};
 
 const EXAMPLES: &str = "\
@@ -45,6 +45,8 @@ enum Command {
     List(list::Args),
     /// Describe a matrix or image file
     Inspect(inspect::Args),
+    /// Write a working spec and kernel to edit
+    New(new::Args),
 }
 
 /// Runs the command line of this process.
@@ -62,6 +64,7 @@ pub fn main() -> ExitCode {
         Command::Devices(args) => devices::main(&args),
         Command::List(args) => list::main(&args),
         Command::Inspect(args) => inspect::main(&args),
+        Command::New(args) => new::main(&args),
     };
     result.unwrap_or_else(|error| {
         if commands::is_closed_pipe(&error) {

@@ -55,6 +55,16 @@ impl Expr {
         if parser.rest.is_empty() { Ok(expr) } else { Err(parser.expected("an operator")) }
     }
 
+    /// The names that it uses.
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Constant(_) => Vec::new(),
+            Self::Name(name) => vec![name],
+            Self::Index(array, index) => [vec![array.as_str()], index.names()].concat(),
+            Self::Call(_, args) => args.iter().flat_map(Self::names).collect(),
+        }
+    }
+
     pub fn integer(&self, scope: &dyn Scope) -> Result<i64, String> {
         match (self.value(scope)?, self) {
             (Value::Integer(value), _) => Ok(value),
@@ -84,6 +94,10 @@ impl Expr {
         };
         Ok(Value::Integer(result))
     }
+}
+
+pub fn unknown(name: &str, known: &[impl AsRef<str>]) -> String {
+    format!("unknown name `{name}`; {}", crate::text::suggestion(name, known))
 }
 
 fn overflow(name: &str) -> String {

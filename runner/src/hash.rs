@@ -15,3 +15,9 @@ pub fn number(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> u64 {
     }
     hasher.digest()
 }
+
+pub fn of_file(path: &std::path::Path) -> std::io::Result<u64> {
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    std::io::copy(&mut std::fs::File::open(path)?, &mut hasher)?;
+    Ok(hasher.digest())
+}

@@ -93,9 +93,30 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
 
 /// `text` wrapped to [`WIDTH`], with every line indented.
 pub fn paragraph(text: &str, indent: usize) -> String {
-    let indent = " ".repeat(indent);
-    let options = textwrap::Options::new(WIDTH.into()).break_words(false);
-    textwrap::fill(&printable(text), options.initial_indent(&indent).subsequent_indent(&indent))
+    comment(&printable(text), &" ".repeat(indent))
+}
+
+/// `text` wrapped to [`WIDTH`], with `start` before every line.
+pub fn comment(text: &str, start: &str) -> String {
+    let options = textwrap::Options::new(WIDTH.into())
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(text, options.initial_indent(start).subsequent_indent(start))
+}
+
+/// A list in parentheses after `opening`, wrapped between its items.
+pub fn call(opening: &str, items: impl Iterator<Item = String>) -> String {
+    let mut text = opening.to_string();
+    for (index, item) in items.enumerate() {
+        let is_full = text.lines().last().unwrap_or_default().len() + item.len() + ", ) {".len()
+            > WIDTH.into();
+        text += &match index {
+            0 => item,
+            _ if is_full => format!(",\n{}{item}", " ".repeat(opening.len())),
+            _ => format!(", {item}"),
+        };
+    }
+    text + ")"
 }
 
 /// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.

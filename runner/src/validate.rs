@@ -99,6 +99,8 @@ pub fn judge(outputs: &[Output], got: &[Array], tolerance: Tolerance) -> Judgeme
             return Judgement { failure: Some(Status::Wrong.because(message)), ..judgement };
         }
         let (tally, failure) = match &output.expect {
+            Expect::Anything => continue,
+            Expect::Reference => as_reference(output, got),
             Expect::Equal(expected) => equal(output, got, expected),
             Expect::Near { bound, .. } => near(output, got, tolerance, &|index| bound(index, got)),
         };
@@ -107,6 +109,23 @@ pub fn judge(outputs: &[Output], got: &[Array], tolerance: Tolerance) -> Judgeme
         judgement.failure = judgement.failure.or(failure);
     }
     judgement
+}
+
+fn is_untouched(got: &Array, index: usize, poison: &[u8]) -> bool {
+    got.bytes()[index * poison.len()..].starts_with(poison)
+}
+
+/// All that can be asked of the kernel that decides what is right.
+fn as_reference(output: &Output, got: &Array) -> (Tally, Option<Failure>) {
+    let poison = output.element.poison(Poison::Output);
+    let tally = Tally::over(got.len(), |tally, index| {
+        let value = if is_untouched(got, index, &poison) { f64::NAN } else { got.get(index) };
+        tally.add(index, value, value, 0.0);
+    });
+    (
+        tally,
+        tally.first_wrong.map(|index| mismatch(output, got, index, "a finite number", tally.wrong)),
+    )
 }
 
 fn equal(output: &Output, got: &Array, expected: &Array) -> (Tally, Option<Failure>) {
@@ -139,7 +158,12 @@ fn near(
 ) -> (Tally, Option<Failure>) {
     let tally = Tally::over(got.len(), |tally, index| {
         let bound = bound(index);
-        tally.add(index, got.get(index), bound.expected, tolerance.allowance(bound));
+        tally.add(
+            index,
+            got.get(index),
+            bound.expected,
+            tolerance.allowance(bound, output.element),
+        );
     });
     let failure = tally.first_wrong.map(|index| {
         let bound = bound(index);
@@ -147,7 +171,7 @@ fn near(
             Element::F32 => format!("{:?}", bound.expected as f32),
             _ => format!("{:?}", bound.expected),
         };
-        let wanted = match tolerance.allowance(bound) {
+        let wanted = match tolerance.allowance(bound, output.element) {
             0.0 => format!("exactly {expected}"),
             allowance => format!("{expected} within {allowance:.2e}"),
         };
@@ -157,8 +181,7 @@ fn near(
 }
 
 fn mismatch(output: &Output, got: &Array, index: usize, wanted: &str, wrong: usize) -> Failure {
-    let width = output.element.bytes();
-    let untouched = got.bytes()[index * width..][..width] == output.element.poison(Poison::Output);
+    let untouched = is_untouched(got, index, &output.element.poison(Poison::Output));
     let (found, hint) = match got.get(index) {
         _ if untouched => ("was never written".into(), ""),
         value if value.is_nan() => (
@@ -183,16 +206,19 @@ pub fn rule(outputs: &[Output], tolerance: Tolerance) -> String {
         Expect::Near { rule, .. } => Some(rule),
         _ => None,
     });
-    derived.map_or("exact".into(), |derived| tolerance.describe(derived))
+    let is_checked = outputs.iter().any(|output| !matches!(output.expect, Expect::Anything));
+    derived
+        .map_or(if is_checked { "exact" } else { "" }.into(), |derived| tolerance.describe(derived))
 }
 
-/// What an output should hold, for `--dump`.
-pub fn expected(output: &Output, got: &Array) -> Array {
+/// What an output should hold, if anything says.
+pub fn expected(output: &Output, got: &Array) -> Option<Array> {
     match &output.expect {
-        Expect::Equal(expected) => expected.clone(),
-        Expect::Near { solution: Some(solve), .. } => solve(),
+        Expect::Anything | Expect::Reference => None,
+        Expect::Equal(expected) => Some(expected.clone()),
+        Expect::Near { solution: Some(solve), .. } => Some(solve()),
         Expect::Near { bound, .. } => {
-            Array::from_fn(Element::F64, output.len(), |index| bound(index, got).expected)
+            Some(Array::from_fn(Element::F64, output.len(), |index| bound(index, got).expected))
         }
     }
 }

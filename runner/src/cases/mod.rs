@@ -5,7 +5,7 @@ mod filter;
 mod problems;
 mod rivals;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -38,6 +38,8 @@ pub struct Selection {
 pub struct Group {
     pub problem: Problem,
     pub cases: Vec<Case>,
+    /// The kernel whose outputs the others must match. It runs even if its own case is left out.
+    pub reference: Option<Case>,
 }
 
 pub struct Case {
@@ -62,13 +64,48 @@ pub fn expand(
     for (spec, block) in
         specs.iter().flat_map(|spec| spec.blocks.iter().map(move |block| (spec, block)))
     {
-        let (path, contenders) =
-            (Arc::<Path>::from(&*spec.path), rivals::contenders(block, machine, selection)?);
+        let path = Arc::<Path>::from(&*spec.path);
+        let contenders = rivals::contenders(block, machine, selection)?;
+        let references = rivals::references(block, machine, &contenders)?;
         for posed in inputs.problems(block)? {
-            let rivals =
-                contenders.iter().flat_map(|contender| contender.rivals(block, &posed.problem));
-            for ((rival_columns, rival), &cache) in
-                rivals.flat_map(|rival| std::iter::repeat(rival).zip(&block.caches))
+            let case = |(rival_columns, rival): (CaseColumns, Attempt<Rival>), cache: Cache| {
+                let columns = CaseColumns {
+                    cache: cache.to_string().into(),
+                    ..rival_columns.of_problem(&posed.columns)
+                };
+                let rival = rival.and_then(|rival| posed.refusal.clone().map_or(Ok(rival), Err));
+                Case {
+                    id: columns.id(),
+                    columns,
+                    spec: path.clone(),
+                    cache,
+                    settings: posed.settings,
+                    rival,
+                }
+            };
+            let rivals = |contenders: &[rivals::Contender]| {
+                Vec::from_iter(
+                    contenders.iter().flat_map(|contender| contender.rivals(block, &posed.problem)),
+                )
+            };
+            let group =
+                groups.entry((posed.columns.clone(), posed.problem.seed)).or_insert_with(|| {
+                    let reference =
+                        rivals(&references).into_iter().find(|(_, rival)| rival.is_ok());
+                    Group {
+                        problem: posed.problem.clone(),
+                        cases: Vec::new(),
+                        reference: reference.map(|rival| case(rival, Cache::Warm)),
+                    }
+                });
+            let [declared, declared_before] = [&posed.problem, &group.problem]
+                .map(|problem| problem.workload.custom().map(|custom| custom.fingerprint));
+            if declared != declared_before {
+                return Err(block.name.fault("another workload has this name, input and size but other operands; give each its own `label`").into());
+            }
+            for case in rivals(&contenders)
+                .into_iter()
+                .flat_map(|rival| block.caches.iter().map(move |cache| case(rival.clone(), *cache)))
             {
                 count += 1;
                 if count > MAX_CASES {
@@ -77,39 +114,37 @@ pub fn expand(
                         .fault(format!("the sweep is too large: the limit is {MAX_CASES} cases"))
                         .into());
                 }
-                let columns = CaseColumns {
-                    cache: cache.to_string().into(),
-                    ..rival_columns.of_problem(&posed.columns)
-                };
-                let id = columns.id();
-                let table = rival.as_ref().ok().map(|rival| rival.table.clone());
-                if let Some(earlier) = tables.insert(id.clone(), table.clone()) {
-                    if let Some((_, table)) =
-                        earlier.zip(table).filter(|(earlier, table)| earlier.hash != table.hash)
-                    {
+                let table = case.rival.as_ref().ok().map(|rival| rival.table.clone());
+                match (tables.insert(case.id.clone(), table.clone()), table) {
+                    (None, _) => group.cases.push(case),
+                    (Some(Some(earlier)), Some(table)) if earlier.hash != table.hash => {
                         return Err(table
                             .place
                             .fault("another kernel for the same problem and device has this name")
                             .into());
                     }
-                    continue;
+                    _ => {}
                 }
-                let rival = rival.and_then(|rival| posed.refusal.clone().map_or(Ok(rival), Err));
-                let group = groups.entry((posed.columns.clone(), posed.problem.seed));
-                let group = group
-                    .or_insert_with(|| Group { problem: posed.problem.clone(), cases: Vec::new() });
-                group.cases.push(Case {
-                    id,
-                    columns,
-                    spec: path.clone(),
-                    cache,
-                    settings: posed.settings,
-                    rival,
-                });
             }
         }
     }
-    Ok(groups.into_values().collect())
+    let groups: Vec<_> = groups.into_values().filter(|group| !group.cases.is_empty()).collect();
+    if selection.backends.is_empty() && selection.devices.is_empty() && selection.files.is_empty() {
+        mention_unused_kernels(specs, &groups);
+    }
+    Ok(groups)
+}
+
+fn mention_unused_kernels(specs: &[&Spec], groups: &[Group]) {
+    let used: HashSet<&str> =
+        groups.iter().flat_map(|group| &group.cases).map(|case| &*case.columns.kernel).collect();
+    let own = specs.iter().flat_map(|spec| &spec.blocks).flat_map(|block| &block.own_kernels);
+    for table in own.filter(|table| !used.contains(&*table.name)) {
+        text::notice(format!(
+            "note: the kernel `{}` has no case here; see its `backends`, `suits`, `format`, `types` and `when`",
+            table.name
+        ));
+    }
 }
 
 /// Keeps the cases that pass every filter. A filter that leaves nothing of any report is an error.

@@ -13,7 +13,7 @@ use crate::plan;
 use crate::sanitizer::MAX_OCLGRIND_BYTES;
 use crate::spec::node::Parsed;
 use crate::spec::{Block, KernelChoice};
-use crate::workloads::Problem;
+use crate::workloads::{self, Problem};
 
 #[derive(Clone)]
 pub struct Rival {
@@ -37,6 +37,7 @@ impl Rival {
 }
 
 /// A kernel on a device, before it meets a problem.
+#[derive(Clone)]
 pub struct Contender {
     columns: CaseColumns,
     /// Or why it is skipped.
@@ -135,6 +136,9 @@ pub fn contenders(
         .map(|name| name.choice("backend", &backend_names))
         .collect::<Parsed<_>>()?;
     for table in &block.own_kernels {
+        let operands = workloads::operand_names(block.workload, table.format)
+            .map_err(|failure| table.place.fault(failure.message))?;
+        plan::check_names(table, &operands)?;
         if let Some(unknown) =
             table.backends.iter().find(|name| !backend_names.contains(&name.as_str()))
         {
@@ -214,6 +218,19 @@ pub fn contenders(
     Ok(contenders)
 }
 
+/// Where a custom workload's reference kernel can run: first among those chosen, then anywhere.
+pub fn references(
+    block: &Block,
+    machine: &Machine,
+    chosen: &[Contender],
+) -> Parsed<Vec<Contender>> {
+    let Some(name) = block.workload.custom().and_then(|custom| custom.reference.as_ref()) else {
+        return Ok(Vec::new());
+    };
+    let all = chosen.iter().cloned().chain(contenders(block, machine, &Selection::default())?);
+    Ok(all.filter(|contender| contender.columns.kernel.trim().eq_ignore_ascii_case(name)).collect())
+}
+
 fn on_device(device: &Arc<Device>, table: &Arc<KernelTable>) -> Contender {
     let columns = CaseColumns {
         backend: (&device.backend).into(),
@@ -260,5 +277,40 @@ fn is_wanted(table: &KernelTable, choice: &KernelChoice, device: &Device) -> boo
         KernelChoice::Suited => has_needs && suits(table, device),
         KernelChoice::All => has_needs,
         KernelChoice::Named(_) => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plugin::{DeviceFacts, Origin};
+
+    #[test]
+    fn a_device_without_fp64_skips_only_f64() {
+        let (id, backend, origin) =
+            ("opencl:0".into(), "opencl".into(), Origin::BuiltIn("opencl".into()));
+        let device = Device {
+            id,
+            backend,
+            index: 0,
+            facts: DeviceFacts::default(),
+            origin,
+            plugin_hash: 0,
+            sanitizers: Ok(Vec::new()),
+        };
+        let table = crate::kernels::built_in()
+            .unwrap()
+            .into_iter()
+            .find(|table| table.name == "gpu-shaped")
+            .unwrap();
+        let example = Problem::example(workloads::find(table.workloads[0]).unwrap());
+        let rival = Rival { device: device.into(), table, tuning: Vec::new(), threads: None };
+        let [single, double] = Element::FLOATS
+            .map(|element| supported(rival.clone(), &Problem { element, ..example.clone() }).err());
+        assert!(single.is_none());
+        assert!(
+            double.is_some_and(|failure| failure.status == Status::Skipped
+                && failure.message.contains("cl_khr_fp64"))
+        );
     }
 }

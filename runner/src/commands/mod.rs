@@ -3,6 +3,7 @@
 pub mod devices;
 pub mod inspect;
 pub mod list;
+pub mod new;
 pub mod run;
 
 use std::fmt::Display;

@@ -40,6 +40,9 @@ pub struct Args {
     /// List the cases and their memory; run nothing
     #[arg(long)]
     dry_run: bool,
+    /// Keep what an interrupted run finished
+    #[arg(long)]
+    resume: bool,
     /// Count a skipped case as a failure
     #[arg(long)]
     strict: bool,
@@ -81,16 +84,25 @@ fn execute(args: &Args, timed: bool) -> Exit {
     if args.dry_run {
         return finish(dry_run(&jobs));
     }
-    jobs.iter().flat_map(|job| &job.destination).try_for_each(Destination::prepare)?;
+    interrupt::listen()?;
+    let journal = |job: &Job| {
+        let cases = job.groups.iter().map(|group| group.cases.len()).sum();
+        job.destination.as_ref().unwrap_or(&Destination::StandardOutput).prepare(cases, args.resume)
+    };
+    let journals = jobs.iter().map(journal).collect::<anyhow::Result<Vec<_>>>()?;
     if let Some(folder) = &args.dump {
         std::fs::create_dir_all(folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
     }
-    interrupt::listen()?;
 
     let (mut any_ran, mut any_failed) = (false, false);
-    for job in jobs.iter().take_while(|_| !interrupt::requested()) {
-        let (rows, saved) = carry_out(job, args, timed);
+    for (job, mut journal) in jobs.iter().zip(journals).take_while(|_| !interrupt::requested()) {
+        let (rows, saved) = carry_out(job, args, timed, &mut journal);
+        if saved && !interrupt::requested() {
+            journal.finish();
+        } else if let Some(Destination::File { .. }) = job.destination {
+            text::notice("to go on from here, add --resume to the same command");
+        }
         any_ran |= rows.iter().any(|row| row.outcome.status.ran());
         any_failed |= !saved
             || rows
@@ -134,7 +146,16 @@ fn jobs(args: &Args, timed: bool) -> anyhow::Result<Vec<Job>> {
         bail!("no workload in the spec reads files such as {}", file.path.display());
     }
 
-    let machine = Machine::discover(&args.plugin, &args.backend, args.sanitize)?;
+    // A reference kernel may be on a backend that is not chosen.
+    let has_reference = specs
+        .iter()
+        .flat_map(|spec| &spec.blocks)
+        .any(|block| block.workload.custom().is_some_and(|custom| custom.reference.is_some()));
+    let machine = Machine::discover(
+        &args.plugin,
+        if has_reference { &[] } else { &args.backend },
+        args.sanitize,
+    )?;
     check_machine(&machine, args)?;
     let selection = Selection {
         backends: args.backend.clone(),
@@ -225,16 +246,18 @@ fn dry_run(jobs: &[Job]) -> String {
 }
 
 /// Returns the rows, and whether they were saved.
-fn carry_out(job: &Job, args: &Args, timed: bool) -> (Vec<Row>, bool) {
+fn carry_out(job: &Job, args: &Args, timed: bool, journal: &mut run::Journal) -> (Vec<Row>, bool) {
     let set = args.set.iter().flat_map(|setting| ["--set".into(), setting.clone()]);
     let plugins =
         args.plugin.iter().flat_map(|path| ["--plugin".into(), path.display().to_string()]);
-    let facts = RunFacts::now(
+    let facts = RunFacts::new(
+        journal.stamp.clone(),
         set.chain(plugins).chain(args.sanitize.then(|| "--sanitize".into())).collect(),
         !args.file.is_empty(),
     );
 
-    let records = run::run(&job.groups, &run::Options { timed, dump: args.dump.as_deref() });
+    let records =
+        run::run(&job.groups, &run::Options { timed, dump: args.dump.as_deref() }, journal);
     let records: Vec<_> = records.iter().flatten().collect();
     let cases = || {
         job.groups

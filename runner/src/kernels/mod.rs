@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 
-pub use table::{Formula, KernelTable, Step};
+pub use table::{KernelTable, Step};
 
 use crate::spec::node::{Node, Parsed};
 use source::Files;

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::source::{self, Files};
 use crate::data::Element;
-use crate::expr::{self, Expr, Scope};
-use crate::spec::MAX_CASES;
+use crate::expr::Expr;
 use crate::spec::node::{Node, Parsed, Value};
+use crate::spec::{Formula, MAX_CASES};
 use crate::workloads::{self, About};
 use crate::{hash, input};
 
@@ -57,48 +57,6 @@ pub struct Launch {
     pub groups: Vec<Formula>,
     pub group_size: Vec<Formula>,
     pub local_bytes: Option<Formula>,
-}
-
-/// An expression that knows where it was written.
-pub struct Formula {
-    pub node: Node,
-    expr: Expr,
-}
-
-impl Formula {
-    pub fn parse(node: &Node) -> Parsed<Self> {
-        let expr = match &node.value {
-            Value::Integer(value) => Expr::Constant(expr::Value::Integer(*value)),
-            Value::Float(value) => Expr::Constant(expr::Value::Float(*value)),
-            Value::Bool(value) => Expr::Constant(expr::Value::Integer((*value).into())),
-            Value::Text(text) => Expr::parse(text).map_err(|message| node.fault(message))?,
-            _ => return Err(node.expected("a number, or an expression in quotes")),
-        };
-        Ok(Self { node: node.clone(), expr })
-    }
-
-    pub fn value(&self, scope: &dyn Scope) -> Parsed<expr::Value> {
-        self.expr.value(scope).map_err(|message| self.node.fault(message))
-    }
-
-    pub fn integer(&self, scope: &dyn Scope) -> Parsed<i64> {
-        self.expr.integer(scope).map_err(|message| self.node.fault(message))
-    }
-
-    pub fn count(&self, scope: &dyn Scope) -> Parsed<u64> {
-        let value = self.integer(scope)?;
-        u64::try_from(value)
-            .map_err(|_| self.node.fault(format!("this is {value}, but cannot be negative")))
-    }
-
-    /// As written, without quotes.
-    pub fn text(&self) -> String {
-        plain(&self.node)
-    }
-}
-
-fn plain(node: &Node) -> String {
-    node.text().map_or_else(|_| node.to_string(), String::from)
 }
 
 impl KernelTable {
@@ -152,7 +110,7 @@ impl KernelTable {
             })?;
             backends.push(backend.into());
         }
-        let tune = named(node, "tune", |values| {
+        let tune = node.named("tune", |values| {
             values
                 .some_items()?
                 .iter()
@@ -190,10 +148,10 @@ impl KernelTable {
                 .unwrap_or(""),
             tune,
             when: node.optional("when", Formula::parse)?,
-            lets: named(node, "let", Formula::parse)?,
-            defines: named(node, "defines", define)?,
+            lets: node.named("let", Formula::parse)?,
+            defines: node.named("defines", define)?,
             flags,
-            scratch: named(node, "scratch", scratch)?,
+            scratch: node.named("scratch", scratch)?,
             setup: node.each("setup", Step::parse)?,
             launch: node.each("launch", Step::parse)?,
         })
@@ -231,16 +189,6 @@ fn take_include_folders(flags: &mut Vec<String>, folder: &Path) -> Vec<PathBuf> 
     folders
 }
 
-/// A table whose keys become names in source code or expressions.
-fn named<T>(node: &Node, key: &str, read: impl Fn(&Node) -> Parsed<T>) -> Parsed<Vec<(String, T)>> {
-    let entries = node.optional(key, Node::entries)?.unwrap_or_default();
-    let entry = |(name, value): &(Node, Node)| match name.text()? {
-        text if expr::is_name(text) => Ok((text.into(), read(value)?)),
-        _ => Err(name.expected("a name of letters, digits and underscores")),
-    };
-    entries.iter().map(entry).collect()
-}
-
 fn define(node: &Node) -> Parsed<(String, Option<Expr>)> {
     match &node.value {
         Value::List(_) | Value::Table(_) => {
@@ -248,7 +196,7 @@ fn define(node: &Node) -> Parsed<(String, Option<Expr>)> {
         }
         Value::Bool(value) => Ok((u8::from(*value).to_string(), None)),
         _ => Ok((
-            plain(node).replace(['\r', '\n'], " "),
+            node.plain().replace(['\r', '\n'], " "),
             node.text().ok().and_then(|text| Expr::parse(text).ok()),
         )),
     }
@@ -258,12 +206,7 @@ fn scratch(node: &Node) -> Parsed<(Option<Element>, Formula)> {
     if node.entries().is_err() {
         return Ok((None, Formula::parse(node)?));
     }
-    let named_type =
-        node.only_keys(&["type", "len"])?.get("type").filter(|name| !name.is_word("T"));
-    Ok((
-        named_type.map(|name| name.choice("type", &Element::ALL)).transpose()?,
-        Formula::parse(node.require("len")?)?,
-    ))
+    Ok((node.only_keys(&["type", "len"])?.element()?, Formula::parse(node.require("len")?)?))
 }
 
 impl Step {

@@ -8,13 +8,15 @@ use serde::{Deserialize, Serialize};
 use crate::cases::Rival;
 use crate::data::{Element, Poison};
 use crate::expr::Value;
-use crate::kernels::{Formula, Step};
+use crate::kernels::Step;
 use crate::linux::MemoryHandle;
 use crate::outcome::{Attempt, Status};
+use crate::spec::Formula;
 use crate::spec::node::Parsed;
 use crate::text;
 use crate::workloads::{Operands, Output, Problem};
 use names::Names;
+pub use names::check_names;
 
 /// On each side of every buffer. A page keeps sub-buffers aligned on any device.
 const GUARD_BYTES: usize = 4096;
@@ -98,7 +100,7 @@ impl Plan {
     }
 
     /// `None` if the table's `when` rules the case out.
-    pub fn work_out(
+    fn work_out(
         rival: &Rival,
         problem: &Problem,
         operands: &Operands,
@@ -138,7 +140,7 @@ impl Plan {
             problem,
             operands,
             buffers.iter().map(|buffer| buffer.name.as_str()).chain(scratch_names),
-        )?;
+        );
         for (name, formula) in &table.lets {
             names.define(name, formula.value(&names)?);
         }

@@ -4,9 +4,59 @@ use indexmap::IndexMap;
 
 use crate::cases::Rival;
 use crate::expr::{Scope, Value};
+use crate::kernels::{KernelTable, Step};
 use crate::spec::node::Parsed;
-use crate::text;
+
 use crate::workloads::{Operands, Problem, Source};
+
+const LIMITS: [&str; 6] = [
+    "element_bytes",
+    "compute_units",
+    "max_group_size",
+    "local_memory_bytes",
+    "cache_bytes",
+    "vector_bytes",
+];
+
+/// Refuses a table that uses an unknown name, or gives one a second meaning. `operands` are the
+/// workload's names.
+pub fn check_names(table: &KernelTable, operands: &[&str]) -> Parsed<()> {
+    let mut known = [operands, &LIMITS].concat();
+    for name in
+        table.tune.iter().map(|(name, _)| name).chain(table.scratch.iter().map(|(name, _)| name))
+    {
+        if known.contains(&name.as_str()) {
+            return Err(table.place.fault(format!(
+                "this kernel gives `{name}` a second meaning; rename it in `tune` or `scratch`"
+            )));
+        }
+        known.push(name);
+    }
+    for (name, formula) in &table.lets {
+        formula.check_names(&known)?;
+        known.push(name);
+    }
+    table
+        .when
+        .iter()
+        .chain(table.scratch.iter().map(|(_, (_, len))| len))
+        .try_for_each(|formula| formula.check_names(&known))?;
+    check_steps(&table.setup, &known)?;
+    check_steps(&table.launch, &known)
+}
+
+fn check_steps(steps: &[Step], known: &[&str]) -> Parsed<()> {
+    steps.iter().try_for_each(|step| match step {
+        Step::Repeat(count, inner) => {
+            count.check_names(known).and_then(|()| check_steps(inner, &[known, &["step"]].concat()))
+        }
+        Step::Launch(launch) => {
+            let geometry =
+                launch.groups.iter().chain(&launch.group_size).chain(&launch.local_bytes);
+            launch.args.iter().chain(geometry).try_for_each(|formula| formula.check_names(known))
+        }
+    })
+}
 
 pub struct Names<'a> {
     values: IndexMap<String, Value>,
@@ -19,18 +69,17 @@ impl<'a> Names<'a> {
     fn of_rival(rival: &Rival, problem: &Problem) -> Self {
         let facts = &rival.device.facts;
         let limits = [
-            ("element_bytes", problem.element.bytes() as u64),
-            ("compute_units", facts.compute_units),
-            ("max_group_size", facts.max_group_size),
-            ("local_memory_bytes", facts.local_memory_bytes),
-            ("cache_bytes", facts.cache_bytes),
-            ("vector_bytes", facts.vector_bytes),
+            problem.element.bytes() as u64,
+            facts.compute_units,
+            facts.max_group_size,
+            facts.local_memory_bytes,
+            facts.cache_bytes,
+            facts.vector_bytes,
         ];
-        let limits = limits.map(|(name, value)| (name.to_string(), value as i64));
-        let values = limits
-            .into_iter()
-            .chain(rival.tuning.clone())
-            .map(|(name, value)| (name, Value::Integer(value)));
+        let limits =
+            LIMITS.iter().zip(limits).map(|(name, value)| (name.to_string(), value as i64));
+        let values =
+            limits.chain(rival.tuning.clone()).map(|(name, value)| (name, Value::Integer(value)));
         Self { values: values.collect(), operands: None, step: None }
     }
 
@@ -56,19 +105,11 @@ impl<'a> Names<'a> {
         problem: &Problem,
         operands: &'a Operands,
         buffers: impl Iterator<Item = &'b str>,
-    ) -> Parsed<Self> {
-        let mut names = Self { operands: Some(operands), ..Self::of_rival(rival, problem) };
-        let buffers = buffers.enumerate().map(|(index, name)| (name, Value::Buffer(index)));
-        for (name, value) in
-            operands.scalars.iter().map(|(name, value)| (*name, *value)).chain(buffers)
-        {
-            if names.values.insert(name.into(), value).is_some() {
-                return Err(rival.table.place.fault(format!(
-                    "this kernel gives `{name}` a second meaning; rename it in `tune` or `scratch`"
-                )));
-            }
-        }
-        Ok(names)
+    ) -> Self {
+        let mut names = Self { operands: Some(operands), ..Self::before_inputs(rival, problem) };
+        operands.scalars.iter().for_each(|(name, value)| names.define(name, *value));
+        buffers.enumerate().for_each(|(index, name)| names.define(name, Value::Buffer(index)));
+        names
     }
 
     pub fn define(&mut self, name: &str, value: Value) {
@@ -81,10 +122,7 @@ impl Scope for Names<'_> {
         match (self.step, self.values.get(name)) {
             (Some(step), _) if name == "step" => Ok(Value::Integer(step)),
             (_, Some(value)) => Ok(*value),
-            _ => Err(format!(
-                "unknown name `{name}`; {}",
-                text::suggestion(name, &Vec::from_iter(self.values.keys()))
-            )),
+            _ => Err(crate::expr::unknown(name, &Vec::from_iter(self.values.keys()))),
         }
     }
 

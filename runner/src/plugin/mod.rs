@@ -146,7 +146,7 @@ impl Plugin {
     pub fn describe(self, origin: &Origin) -> Description {
         let hash = match origin {
             Origin::BuiltIn(name) => hash::number([embedded(name)]),
-            Origin::File(path) => hash::number(std::fs::read(path)),
+            Origin::File(path) => hash::of_file(path).unwrap_or_default(),
         };
         // SAFETY: the ABI makes both null or C strings.
         let (name, kernel_tables) =

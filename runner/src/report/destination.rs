@@ -10,7 +10,9 @@ use anyhow::{Context, bail};
 use tempfile::NamedTempFile;
 
 use super::Row;
-use crate::run::Record;
+use crate::run::{Journal, Record};
+
+const LIKELY_ROW_BYTES: usize = 1024;
 
 pub enum Destination {
     StandardOutput,
@@ -51,8 +53,14 @@ impl Destination {
     }
 
     /// Finds out now, and not after an hour of timing, that the report cannot be written.
-    pub fn prepare(&self) -> anyhow::Result<()> {
-        let Self::File { path, .. } = self else { return Ok(()) };
+    pub fn prepare(&self, cases: usize, resume: bool) -> anyhow::Result<Journal> {
+        let path = match self {
+            Self::File { path, .. } => path,
+            _ if resume => bail!(
+                "--resume needs a report file, beside which the interrupted run left its journal"
+            ),
+            _ => return Ok(Journal::none()),
+        };
         if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             bail!("cannot write the report {}: it is a folder; name a file in it", path.display());
         }
@@ -64,9 +72,11 @@ impl Destination {
         }
         let probe = || -> io::Result<()> {
             fs::create_dir_all(folder_of(path))?;
-            draft(path, |file| file.write_all(b"\n")).map(drop)
+            draft(path, |file| file.write_all(&vec![b'\n'; LIKELY_ROW_BYTES * (cases + 1)]))
+                .map(drop)
         };
-        probe().with_context(|| format!("cannot write the report {}", path.display()))
+        probe().with_context(|| format!("cannot write the report {}", path.display()))?;
+        Journal::beside(path, resume)
     }
 
     /// `records` are those of `rows`, and `None` for a run that timed nothing.

@@ -1,19 +1,16 @@
 //! Makes a report's rows from what a run recorded.
 
-use std::time::SystemTime;
-
 use super::row::{Costs, Origin, Outcome, REPORT_VERSION, Rates, Row, Time};
 use crate::cases::{self, Case, CaseColumns};
 use crate::outcome::Status;
-use crate::run::Record;
+use crate::run::{Record, Stamp};
 use crate::stats::{self, Sorted};
 use crate::workloads::{Problem, Source};
-use crate::{hash, linux, text};
+use crate::{linux, text};
 
 /// What all the rows of one run share.
 pub struct RunFacts {
-    pub run_id: String,
-    pub started: String,
+    stamp: Stamp,
     host: String,
     /// The flags, other than `--file`, that a command needs to make the same cases.
     flags: Vec<String>,
@@ -21,20 +18,13 @@ pub struct RunFacts {
 }
 
 impl RunFacts {
-    pub fn now(flags: Vec<String>, replaces_files: bool) -> Self {
-        let (now, host) = (SystemTime::now(), linux::host_name());
-        let run_id = hash::short('r', [format!("{now:?} {host} {}", std::process::id())]);
-        Self {
-            run_id,
-            started: humantime::format_rfc3339_seconds(now).to_string(),
-            host,
-            flags,
-            replaces_files,
-        }
+    pub fn new(stamp: Stamp, flags: Vec<String>, replaces_files: bool) -> Self {
+        Self { stamp, host: linux::host_name(), flags, replaces_files }
     }
 
     pub fn row(&self, problem: &Problem, case: &Case, record: &Record) -> Row {
-        let rival = case.rival.as_ref().ok();
+        let (rival, stamp) =
+            (case.rival.as_ref().ok(), record.stamp.as_ref().unwrap_or(&self.stamp));
         let is_timed = record.failure.is_none() && !record.rounds.is_empty();
         let time = if is_timed { time(record) } else { Time::default() };
         let costs = if is_timed { costs(record) } else { Costs::default() };
@@ -62,9 +52,9 @@ impl RunFacts {
                 spec: case.spec.display().to_string().into(),
                 seed: problem.seed,
                 kernel_hash: rival.map(|rival| rival.kernel_hash()).unwrap_or_default(),
-                run_id: self.run_id.clone(),
+                run_id: stamp.run_id.clone(),
                 shard: "".into(),
-                started: self.started.clone(),
+                started: stamp.started.clone(),
                 host: (&self.host).into(),
                 driver: rival.map_or("", |rival| &rival.device.facts.driver).into(),
                 benchrun_version: env!("CARGO_PKG_VERSION").into(),
@@ -74,7 +64,12 @@ impl RunFacts {
     }
 
     fn outcome(&self, problem: &Problem, case: &Case, record: &Record) -> Outcome {
-        let status = record.failure.as_ref().map_or(Status::Ok, |failure| failure.status);
+        let passed = if problem.workload.custom().is_some_and(|custom| !custom.validates) {
+            Status::Unchecked
+        } else {
+            Status::Ok
+        };
+        let status = record.failure.as_ref().map_or(passed, |failure| failure.status);
         let mut remarks = match &record.failure {
             // A row stays on one line, and a compiler's log within what a spreadsheet's cell holds.
             Some(failure) => {
@@ -93,13 +88,14 @@ impl RunFacts {
             }
             _ => {}
         }
+        let errors = record.errors.filter(|_| passed == Status::Ok);
         let finite = |figure: f64| Some(figure).filter(|figure| figure.is_finite());
         Outcome {
             status,
             message: remarks.join("; ").into(),
             tolerance: (&record.rule).into(),
-            max_abs_error: record.errors.and_then(|errors| finite(errors.largest)),
-            error_ratio: record.errors.and_then(|errors| finite(errors.ratio)),
+            max_abs_error: errors.and_then(|errors| finite(errors.largest)),
+            error_ratio: errors.and_then(|errors| finite(errors.ratio)),
         }
     }
 

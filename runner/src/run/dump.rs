@@ -36,7 +36,7 @@ pub fn write_arrays(
     }
     for (output, got) in trial.instance.outputs.iter().zip(&trial.got) {
         write(format!("{}.got.npy", output.name), got, &output.shape)?;
-        let expected = validate::expected(output, got);
+        let Some(expected) = validate::expected(output, got) else { continue };
         let shorter = [expected.len()];
         write(
             format!("{}.expected.npy", output.name),

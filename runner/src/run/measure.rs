@@ -4,6 +4,7 @@
 //! round visits the problems in turn, and their rivals back to back in a shuffled order, so that
 //! drift falls on all rivals alike.
 
+use super::Journal;
 use super::held::Held;
 use super::pool::Pool;
 use super::progress::Progress;
@@ -49,7 +50,7 @@ fn schedule(case: &Case, time_s: f64, wall_s: f64) -> Schedule {
     }
 }
 
-pub fn measure(batch: &mut [Held], progress: &Progress) {
+pub fn measure(batch: &mut [Held], progress: &Progress, journal: &mut Journal) {
     let mut round = 0;
     while batch.iter().any(|held| held.records.iter().any(Record::awaits_round))
         && !interrupt::requested()
@@ -67,9 +68,17 @@ pub fn measure(batch: &mut [Held], progress: &Progress) {
                 else {
                     continue;
                 };
-                match visit(held, index, schedule, round as u32, &mut pool) {
-                    Ok(samples) => held.records[index].rounds.push(samples),
-                    Err(failure) => held.records[index].fail(failure),
+                let result = visit(held, index, schedule, round as u32, &mut pool);
+                let record = &mut held.records[index];
+                match result {
+                    Ok(samples) => {
+                        record.rounds.push(samples);
+                        journal.save_last_round(record);
+                    }
+                    Err(failure) => {
+                        record.fail(failure);
+                        journal.save(record);
+                    }
                 }
                 progress.advance(1);
             }

@@ -4,6 +4,7 @@
 
 mod dump;
 mod held;
+mod journal;
 mod measure;
 mod pool;
 mod progress;
@@ -13,6 +14,7 @@ mod verify;
 use std::path::Path;
 
 pub use dump::write_case;
+pub use journal::{Journal, Stamp};
 pub use record::Record;
 
 use crate::cases::Group;
@@ -32,7 +34,7 @@ pub struct Options<'a> {
 }
 
 /// What became of each case of each group.
-pub fn run(groups: &[Group], options: &Options) -> Vec<Vec<Record>> {
+pub fn run(groups: &[Group], options: &Options, journal: &mut Journal) -> Vec<Vec<Record>> {
     let mut records: Vec<Vec<Record>> =
         groups.iter().map(|group| group.cases.iter().map(Record::new).collect()).collect();
     let progress = Progress::new(groups, options.timed);
@@ -55,8 +57,9 @@ pub fn run(groups: &[Group], options: &Options) -> Vec<Vec<Record>> {
             .next_if(|(group, _)| !interrupt::requested() && (batch.is_empty() || has_room(group)))
         {
             progress.show("checking", &group.cases[0].columns);
+            journal.recall(group, records, options.timed);
             if let Some(mut held) = Held::make(group, records) {
-                verify::verify(&mut held, &mut pool, options);
+                verify::verify(&mut held, &mut pool, options, journal);
                 if held.records.iter().any(Record::awaits_round) {
                     batch.push(held);
                 }
@@ -64,12 +67,10 @@ pub fn run(groups: &[Group], options: &Options) -> Vec<Vec<Record>> {
             progress.advance(group.cases.len());
         }
         drop(pool);
-        measure::measure(&mut batch, &progress);
+        measure::measure(&mut batch, &progress, journal);
     }
-    records
-        .iter_mut()
-        .flatten()
-        .filter(|record| !record.is_settled())
-        .for_each(|record| record.fail(interrupt::failure()));
+    // An interrupt leaves some groups unvisited, of which an earlier run may know.
+    waiting.for_each(|(group, records)| journal.recall(group, records, options.timed));
+    records.iter_mut().flatten().for_each(Record::cut_short);
     records
 }

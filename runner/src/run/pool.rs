@@ -65,7 +65,10 @@ impl Pool {
                 return Err(Status::Wrong.because(finding));
             }
             match result.as_ref().map_err(|failure| failure.status) {
-                Ok(_) | Err(Status::Skipped) => _ = self.workers.insert(key, worker),
+                // A case that was refused ran no kernel, so the process is as sound as it was.
+                Ok(_) | Err(Status::Skipped | Status::BuildFailed) => {
+                    _ = self.workers.insert(key, worker)
+                }
                 Err(Status::Crashed) if !is_fresh => continue,
                 Err(_) => {}
             }

@@ -2,14 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Stamp;
 use crate::cases::Case;
-use crate::outcome::Failure;
+use crate::interrupt;
+use crate::outcome::{Failure, Status};
 use crate::validate::Errors;
 use crate::worker::{Loaded, Pace, Sample};
 use crate::workloads::Work;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Record {
+    /// Of everything that the result depends on, for the journal.
+    pub fingerprint: u64,
+    /// Set where the case does not belong to the run that is being resumed.
+    pub stamp: Option<Stamp>,
     pub failure: Option<Failure>,
     /// It has passed the checked runs and every probe.
     pub verified: bool,
@@ -73,6 +79,17 @@ impl Record {
         self.failure.is_none()
             && self.verified
             && self.schedule.is_some_and(|schedule| self.rounds.len() < schedule.rounds as usize)
+    }
+
+    /// Keeps the rounds that an interrupted case has. The first was followed by a check.
+    pub fn cut_short(&mut self) {
+        if self.failure.as_ref().is_some_and(|failure| failure.status == Status::Interrupted)
+            || !self.is_settled()
+        {
+            self.failure = self.rounds.is_empty().then(interrupt::failure);
+            let planned = self.schedule.map_or(0, |schedule| schedule.rounds);
+            self.note(format!("interrupted after {} of {planned} rounds", self.rounds.len()));
+        }
     }
 
     pub fn is_settled(&self) -> bool {

@@ -3,42 +3,102 @@
 use super::held::{Held, Layouts, Trial};
 use super::pool::Pool;
 use super::record::{Costs, Record};
-use super::{Options, dump, measure};
+use super::{Journal, Options, dump, measure};
 use crate::cases::Case;
+use crate::data::Array;
 use crate::outcome::{Attempt, Failure, Status};
 use crate::spec::Tolerance;
-use crate::workloads::{Operands, Problem};
-use crate::{text, validate};
+use crate::workloads::{Expect, Operands, Problem};
+use crate::{interrupt, text, validate};
 
-pub fn verify(held: &mut Held, pool: &mut Pool, options: &Options) {
+pub fn verify(held: &mut Held, pool: &mut Pool, options: &Options, journal: &mut Journal) {
     let (problem, cases) = (&held.group.problem, &held.group.cases);
+    let has_reference = ask_reference(held, pool);
+    let probes = problem.workload.probes(problem, &held.timed.instance);
+    let mut settle = |record: &mut Record, result: Attempt<()>, was_last: bool| {
+        (record.verified, record.failure) = (was_last && result.is_ok(), result.err());
+        journal.save(record);
+    };
     for (case, record) in
-        cases.iter().zip(&mut *held.records).filter(|(_, record)| record.awaits_verdict())
+        cases.iter().zip(&mut *held.records).filter(|(_, record)| !record.is_settled())
     {
         let mut check = Check { case, problem, trial: &held.timed, pool, options };
-        if let Err(failure) = check.timed_inputs(&mut held.layouts, record) {
-            record.fail(failure);
+        match &has_reference {
+            Err(failure) => record.fail(failure.excusing(case)),
+            Ok(()) if record.awaits_verdict() => {
+                let result = check.timed_inputs(&mut held.layouts, record);
+                settle(record, result, probes.is_empty());
+            }
+            Ok(()) => {}
         }
     }
-    for probe in problem.workload.probes(problem, &held.timed.instance) {
-        if !held.records.iter().any(Record::awaits_verdict) {
+    for (index, probe) in probes.iter().enumerate() {
+        if !held.records.iter().any(Record::awaits_verdict) || interrupt::requested() {
             break;
         }
         let (trial, mut layouts) = (Trial::new((probe.make)()), Layouts::default());
         for (case, record) in
             cases.iter().zip(&mut *held.records).filter(|(_, record)| record.awaits_verdict())
         {
-            let mut check = Check { case, problem, trial: &trial, pool, options };
-            if let Err(failure) = check.probe(&mut layouts) {
-                record
-                    .fail(Failure { message: format!("on {}: {failure}", probe.name), ..failure });
+            let result = Check { case, problem, trial: &trial, pool, options }.probe(&mut layouts);
+            let result = result
+                .map_err(|failure| failure.status.because(format!("on {}: {failure}", probe.name)));
+            settle(record, result, index + 1 == probes.len());
+        }
+    }
+}
+
+/// Why a reference kernel gave no outputs to match.
+struct NoReference<'a> {
+    case: Option<&'a Case>,
+    failure: Failure,
+}
+
+impl NoReference<'_> {
+    /// The reference's own row has its fault, and the others are not to blame.
+    fn excusing(&self, case: &Case) -> Failure {
+        let is_reference =
+            self.case.is_some_and(|reference| reference.columns.rival() == case.columns.rival());
+        match self.failure.status {
+            status if is_reference || status == Status::Interrupted => self.failure.clone(),
+            status => {
+                let status = if status == Status::Skipped { status } else { Status::Error };
+                status.because(format!(
+                    "the reference kernel gave nothing to match: {}",
+                    self.failure
+                ))
             }
         }
     }
-    held.records
+}
+
+/// Runs a custom workload's reference kernel, and makes its outputs what is expected.
+fn ask_reference<'a>(held: &mut Held<'a>, pool: &mut Pool) -> Result<(), NoReference<'a>> {
+    let (trial, problem, case) =
+        (&mut held.timed, &held.group.problem, held.group.reference.as_ref());
+    if !trial.instance.outputs.iter().any(|output| matches!(output.expect, Expect::Reference)) {
+        return Ok(());
+    }
+    let mut run = || {
+        let case = case.ok_or_else(|| Status::Skipped.because("no device here can run it"))?;
+        let rival = case.rival.as_ref().map_err(Failure::clone)?;
+        pool.visit(case, rival, |worker| {
+            worker.load(trial.plan(rival, problem, &trial.instance.operands)?)?;
+            trial.check(worker, case.settings.tolerance)?.0.verdict("")
+        })
+    };
+    run().map_err(|failure| NoReference { case, failure })?;
+    for (output, got) in trial
+        .instance
+        .outputs
         .iter_mut()
-        .filter(|record| record.failure.is_none())
-        .for_each(|record| record.verified = true);
+        .zip(&mut trial.got)
+        .filter(|(output, _)| matches!(output.expect, Expect::Reference))
+    {
+        output.expect =
+            Expect::like(std::mem::replace(got, Array::zeros(output.element, output.len())));
+    }
+    Ok(())
 }
 
 /// One case on one instance.
@@ -59,6 +119,22 @@ impl Check<'_> {
         record.rule = validate::rule(&trial.instance.outputs, tolerance);
         record.device_bytes = Some(trial.plan(rival, self.problem, &operands)?.bytes());
         record.notes.extend(trial.instance.warning.clone());
+        match self.problem.workload.custom() {
+            Some(custom) if !custom.validates => {
+                record.note("its outputs were not validated, as the spec says `validate = false`")
+            }
+            Some(custom)
+                if custom
+                    .reference
+                    .as_ref()
+                    .is_some_and(|name| name.eq_ignore_ascii_case(&rival.table.name)) =>
+            {
+                record.note(
+                    "this kernel is the reference, so nothing independent says that it is right",
+                );
+            }
+            _ => {}
+        }
 
         let result = self.pool.visit(case, rival, |worker| {
             let loaded = worker.load(trial.plan(rival, self.problem, &operands)?)?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::layers::Layers;
 use super::node::{Node, Parsed};
-use super::{SHARED_KEYS, Tolerance, WORKLOAD_KEYS, size};
+use super::{SHARED_KEYS, Tolerance, WORKLOAD_KEYS, custom, size};
 use crate::data::Element;
 use crate::input::{self, InputFile};
 use crate::kernels::KernelTable;
@@ -73,12 +73,17 @@ fn or_default<T>(items: Vec<T>, default: impl IntoIterator<Item = T>) -> Vec<T> 
 
 impl Block {
     pub(super) fn parse(layers: &Layers, folder: &Path) -> Parsed<Self> {
-        let own = layers
-            .own
-            .only_keys(&[&["name", "kernel"][..], &SHARED_KEYS, &WORKLOAD_KEYS].concat())?;
+        let name = layers.own.get("name");
+        let custom_keys =
+            if name.is_some_and(|name| name.is_word("custom")) { &custom::KEYS[..] } else { &[] };
+        let own = layers.own.only_keys(
+            &[&["name", "kernel"][..], &SHARED_KEYS, &WORKLOAD_KEYS, custom_keys].concat(),
+        )?;
         let name = own.require("name")?;
-        let workload =
-            workloads::find(name.text()?.trim()).map_err(|message| name.fault(message))?;
+        let workload = match custom_keys {
+            [] => workloads::find(name.text()?.trim()).map_err(|message| name.fault(message))?,
+            _ => custom::parse(own, folder)?,
+        };
         let about = workload.about();
 
         let types = layers.list("types", |node| match node.choice("type", &Element::ALL)? {
@@ -112,7 +117,7 @@ impl Block {
             Ok(if all { KernelChoice::All } else { KernelChoice::Named(node.items().to_vec()) })
         })?;
         let generated = generated(layers, about, !files.is_empty())?;
-        Ok(Self {
+        let block = Self {
             name: name.clone(),
             workload,
             backends: layers.list("backends", |node| node.text().map(|_| node.clone()))?,
@@ -141,7 +146,23 @@ impl Block {
             kernels: kernels.unwrap_or(KernelChoice::Suited),
             own_kernels: own
                 .each("kernel", |node| KernelTable::of_user(node, about, folder).map(Arc::new))?,
-        })
+        };
+        block.check_custom().map(|()| block)
+    }
+
+    fn check_custom(&self) -> Parsed<()> {
+        let Some(custom) = self.workload.custom() else { return Ok(()) };
+        for &(element, settings) in &self.types {
+            if custom.needs_tolerance(element) && matches!(settings.tolerance, Tolerance::Scaled(_))
+            {
+                return Err(self.name.fault(format!("no bound can be derived for custom work, so its {element} outputs need a `tolerance`, such as 1e-5")));
+            }
+            self.generated
+                .iter()
+                .flat_map(|(_, shapes)| shapes)
+                .try_for_each(|shape| custom.check(shape, element))?;
+        }
+        Ok(())
     }
 }
 
@@ -162,7 +183,7 @@ fn settings(layers: &Layers, about: &About, element: Element) -> Parsed<Settings
         rounds: layers.single("rounds", |node| node.integer(1..=10_000))?.unwrap_or(9) as u32,
         warmup: layers.single("warmup", |node| node.integer(0..=1_000_000))?.unwrap_or(3) as u32,
         timeout: layers.single("timeout", duration)?.unwrap_or(Duration::from_secs(60)),
-        tolerance: tolerance.filter(|_| element.is_float()).unwrap_or(Tolerance::DERIVED),
+        tolerance: tolerance.unwrap_or(Tolerance::DERIVED),
     })
 }
 

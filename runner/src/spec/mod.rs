@@ -1,6 +1,8 @@
 //! Reads spec files into checked values. `docs/specs.md` is their reference.
 
 mod block;
+mod custom;
+mod formula;
 mod layers;
 pub mod node;
 pub mod size;
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 pub use block::{Block, Cache, KernelChoice, Settings};
+pub use formula::Formula;
 pub use layers::Override;
 pub use tolerance::Tolerance;
 

@@ -193,6 +193,19 @@ impl Node {
         }
     }
 
+    /// As written, without quotes.
+    pub fn plain(&self) -> String {
+        self.text().map_or_else(|_| self.to_string(), String::from)
+    }
+
+    pub fn boolean(&self) -> Parsed<bool> {
+        if let Value::Bool(value) = self.value {
+            Ok(value)
+        } else {
+            Err(self.expected("true or false"))
+        }
+    }
+
     pub fn is_word(&self, word: &str) -> bool {
         self.text().is_ok_and(|text| text.trim().eq_ignore_ascii_case(word))
     }
@@ -264,6 +277,19 @@ impl Node {
         read: impl FnOnce(&'a Node) -> Parsed<T>,
     ) -> Parsed<Option<T>> {
         self.get(key).map(read).transpose()
+    }
+
+    /// Reads each entry of a key's table, whose keys become names in source code or expressions.
+    pub fn named<T>(
+        &self,
+        key: &str,
+        read: impl Fn(&Node) -> Parsed<T>,
+    ) -> Parsed<Vec<(String, T)>> {
+        let entry = |(name, value): &(Node, Node)| match name.text()? {
+            text if crate::expr::is_name(text) => Ok((text.into(), read(value)?)),
+            _ => Err(name.expected("a name of letters, digits and underscores")),
+        };
+        self.optional(key, Node::entries)?.unwrap_or_default().iter().map(entry).collect()
     }
 
     /// Reads each item of a key's list; without the key there are none.

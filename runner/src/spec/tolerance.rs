@@ -55,10 +55,10 @@ impl Tolerance {
     }
 
     #[inline]
-    pub fn allowance(self, bound: Bound) -> f64 {
+    pub fn allowance(self, bound: Bound, element: Element) -> f64 {
         match self {
             Self::Scaled(scale) => scale * bound.allowance,
-            Self::Given { rel, abs } => abs + rel * bound.magnitude,
+            Self::Given { rel, abs } => abs + rel * bound.magnitude + element.smallest_normal(),
         }
     }
 

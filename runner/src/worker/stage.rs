@@ -17,7 +17,7 @@ use crate::plugin::{Device, Kernel, Program};
 pub struct Bench {
     pub device: Device,
     /// Each program, and the seconds that its build took.
-    pub programs: HashMap<ProgramPlan, (Program, f64)>,
+    pub programs: HashMap<ProgramPlan, Attempt<(Program, f64)>>,
 }
 
 impl Bench {
@@ -25,11 +25,14 @@ impl Bench {
         if !self.programs.contains_key(plan) {
             pulse.begin(Phase::Build);
             let start = Instant::now();
-            let program = self.device.build(&plan.text, &plan.flags, &plan.entries)?;
-            self.programs.insert(plan.clone(), (program, start.elapsed().as_secs_f64()));
+            let program = self.device.build(&plan.text, &plan.flags, &plan.entries);
+            self.programs.insert(
+                plan.clone(),
+                program.map(|program| (program, start.elapsed().as_secs_f64())),
+            );
             pulse.begin(Phase::Other);
         }
-        Ok(self.programs[plan])
+        self.programs[plan].clone()
     }
 }
 

@@ -131,6 +131,10 @@ impl Output {
 pub type BoundFn = Box<dyn Fn(usize, &Array) -> Bound + Send + Sync>;
 
 pub enum Expect {
+    /// `validate = false`.
+    Anything,
+    /// What the reference kernel writes, which has yet to run.
+    Reference,
     /// The output starts with these values, and the rest of it is free. -0 equals 0.
     Equal(Array),
     /// Every element is finite and within its bound.
@@ -144,6 +148,15 @@ pub enum Expect {
 }
 
 impl Expect {
+    /// Integers equal these values, and floats are within the spec's tolerance of them.
+    pub fn like(values: Array) -> Self {
+        if values.element().is_float() {
+            Self::near("", move |i| Bound::exact(values.get(i)))
+        } else {
+            Self::Equal(values)
+        }
+    }
+
     /// Element i equals `value(i)` rounded to the type.
     pub fn equal_to(element: Element, len: usize, value: impl Fn(usize) -> f64 + Sync) -> Self {
         Self::Equal(Array::from_fn(element, len, value))

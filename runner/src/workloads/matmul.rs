@@ -12,18 +12,17 @@ use crate::outcome::Attempt;
 
 pub struct Matmul;
 
+pub const SHAPES: Shapes = Shapes {
+    names: &["m", "k", "n"],
+    of_size: three_sides,
+    defaults: &[&[512]],
+    awkward: &[&[1, 1, 1], &[7, 5, 3], &[33, 65, 17]],
+};
+
 static ABOUT: About = About {
     name: "matmul",
     definition: "c = ab, where a is m x k and b is k x n",
-    generators: &[Generator {
-        shapes: Shapes {
-            names: &["m", "k", "n"],
-            of_size: three_sides,
-            defaults: &[&[512]],
-            awkward: &[&[1], &[7, 5, 3], &[33, 65, 17]],
-        },
-        ..UNIFORM
-    }],
+    generators: &[Generator { shapes: SHAPES, ..UNIFORM }],
     check: "Each entry within min(k+1,16)*u*S, which rejects f16 and TF32 arithmetic; exact on small integers",
     ..About::USUAL
 };
@@ -148,7 +147,7 @@ mod tests {
         let problem = Problem { element: Element::F64, ..Problem::example(&Matmul) };
         let ([_, k, n], instance) = (sides(&problem), Matmul.instance(&problem).unwrap());
         let (a, b) = (instance.operands.array("a"), instance.operands.array("b"));
-        let expected = crate::validate::expected(&instance.outputs[0], a);
+        let expected = crate::validate::expected(&instance.outputs[0], a).unwrap();
         for at in 0..expected.len() {
             let mut sum = Sum::default();
             (0..k).for_each(|inner| {

@@ -6,6 +6,7 @@ mod black_scholes;
 mod bounds;
 mod canny;
 mod ceilings;
+pub mod custom;
 mod elementwise;
 mod filter;
 mod grids;
@@ -74,6 +75,11 @@ pub static ALL: &[&dyn Workload] = &[
 pub trait Workload: Sync {
     fn about(&self) -> &About;
 
+    /// Itself, if a spec declared it.
+    fn custom(&self) -> Option<&custom::Custom> {
+        None
+    }
+
     /// About how many bytes the operands take, known without making them. It must not overflow
     /// for any shape, hence the float.
     fn operand_bytes(&self, problem: &Problem) -> f64;
@@ -133,6 +139,20 @@ pub fn in_format(workload: &dyn Workload, format: &str, operands: &Operands) -> 
         None | Some(0) => Ok(operands.clone()),
         Some(_) => workload.layout(format, operands),
     }
+}
+
+/// The scalars and buffers that a kernel for this format can name.
+pub fn operand_names(workload: &'static dyn Workload, format: &str) -> Attempt<Vec<&'static str>> {
+    if let Some(custom) = workload.custom() {
+        return Ok(custom.names());
+    }
+    let instance = workload.instance(&Problem::example(workload))?;
+    let Operands { scalars, inputs } = in_format(workload, format, &instance.operands)?;
+    Ok(scalars
+        .into_keys()
+        .chain(inputs.into_keys())
+        .chain(instance.outputs.iter().map(|output| output.name))
+        .collect())
 }
 
 /// Skips what the host has no memory for.

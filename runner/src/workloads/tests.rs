@@ -8,6 +8,7 @@ use crate::validate;
 /// The expected values in the output's own type and length, and how many of them are judged.
 fn right_answer(output: &Output) -> (Array, usize) {
     let expected = validate::expected(output, &Array::zeros(output.element, output.len()))
+        .unwrap()
         .converted(output.element);
     let padded = with_native!(output.element, T => Array::build(output.len(), |all: &mut [T]| {
         all[..expected.len()].copy_from_slice(expected.slice());

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{self, devices, inspect, list, new, run};
+use crate::commands::{self, compare, devices, inspect, list, new, report, run};
 use crate::{text, worker};
 
 const EXAMPLES: &str = "\
@@ -15,6 +15,9 @@ Examples:
   benchrun specs/sparse.toml --file matrices/      The same on your own matrices
   benchrun check specs/sparse.toml -b opencl       Validate only, also at awkward sizes
   benchrun specs/sparse.toml --only type=f32 --set repetitions=9
+  benchrun new fold-sum --backend opencl           Start on a kernel of your own
+  benchrun compare reports/sparse.csv --baseline backend=cpu
+  benchrun report reports/sparse.csv -o sparse.html
 
 Exit status: 0 if no case failed and at least one ran; 1 if a case failed or none could run;
 2 if the command, a spec or a named file is at fault; 130 if interrupted.";
@@ -39,6 +42,10 @@ enum Command {
     Run(run::Args),
     /// Validate only; generated inputs also run at awkward sizes
     Check(run::CheckArgs),
+    /// Say which rival is faster, or what changed between two reports
+    Compare(compare::Args),
+    /// Make one self-contained HTML page with charts
+    Report(report::Args),
     /// Show every plugin and device, and what to install for those that are missing
     Devices(devices::Args),
     /// Show the catalogue, or one workload in full
@@ -61,6 +68,8 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse_from(words).command {
         Command::Run(args) => run::main(&args),
         Command::Check(args) => run::check(args),
+        Command::Compare(args) => compare::main(&args),
+        Command::Report(args) => report::main(&args),
         Command::Devices(args) => devices::main(&args),
         Command::List(args) => list::main(&args),
         Command::Inspect(args) => inspect::main(&args),

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod commands;
+mod comparing;
 mod custom;
 mod faults;
 mod gates;

@@ -12,7 +12,7 @@ fn check_starters(project: &Project, backend: &str, workloads: &[String]) {
     }
     let specs: Vec<_> = workloads.iter().map(|workload| format!("work/{workload}.toml")).collect();
     let flags =
-        "--only kernel=mine --only tuning=WG=64 --set sizes=33x65 --set sizes=70 --strict -o -";
+        "--only kernel=mine --only tuning.WG=64 --set sizes=33x65 --set sizes=70 --strict -o -";
     let rows =
         project.run(&format!("check {} -b {backend} {flags}", specs.join(" "))).exits(0).rows();
     assert_eq!(distinct(&rows, "workload").len(), workloads.len());

@@ -50,7 +50,7 @@ fn an_earlier_report_moves_to_history_and_ids_stay() {
     let project = Project::with_spec(SPEC);
     project.run("spec.toml -b cpu --set repetitions=2").exits(0);
     let first = project.rows("reports/spec.csv");
-    project.run("run spec.toml -b cpu --set repetitions=2").exits(0);
+    project.run("spec.toml -b cpu --set repetitions=2").exits(0);
     let second = project.rows("reports/spec.csv");
     assert_eq!(project.path("reports/history").read_dir().unwrap().count(), 2);
     assert_eq!(distinct(&first, "case_id"), distinct(&second, "case_id"));
@@ -85,3 +85,29 @@ fn a_seed_fixes_the_inputs_for_good() {
 
 /// Users rely on a seed giving the same bytes in every release.
 const FIRST_X: f64 = -0.928362221921261;
+
+#[test]
+fn a_timed_run_measures_the_peaks_and_places_each_row_under_the_roof() {
+    Project::with_spec(SPEC).on_backends(&["cpu", "opencl"], |project, backend| {
+        for row in project
+            .run(&format!("run spec.toml -b {backend} --set repetitions=1 -o -"))
+            .exits(0)
+            .rows()
+        {
+            let shares = [("gbytes_per_s", "peak_gbytes_per_s"), ("gflops", "peak_gflops")]
+                .map(|(rate, peak)| number(&row, rate) / number(&row, peak));
+            assert!(
+                (number(&row, "pct_of_peak") / 100.0 / shares[0].max(shares[1]) - 1.0).abs() < 1e-9
+            );
+            let is_launch_bound = number(&row, "median_s") < 2.0 * number(&row, "launch_floor_s");
+            assert!(
+                row["message"].contains(if is_launch_bound {
+                    "the launch dominates"
+                } else {
+                    "fits in cache"
+                }),
+                "{row:?}"
+            );
+        }
+    });
+}

@@ -48,6 +48,10 @@ pub fn has_oclgrind() -> bool {
     require("Oclgrind", succeeds(Command::new("oclgrind").arg("--version")))
 }
 
+pub fn has_chromium() -> bool {
+    require("Chromium", succeeds(Command::new("chromium").arg("--version")))
+}
+
 pub fn has_simulator() -> bool {
     require("NVRTC", succeeds(Command::new(in_checkout("scripts/install-nvrtc")).arg("--find")))
 }
@@ -125,6 +129,10 @@ impl Project {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.command_of(BINARY);
         command.args(shlex::split(arguments).unwrap());
+        // Measuring peaks takes a second, so only a test that writes `run` gets them.
+        if arguments.split(' ').next().is_some_and(|first| first.contains(".toml")) {
+            command.arg("--no-peaks");
+        }
         command
     }
 

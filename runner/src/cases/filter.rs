@@ -39,12 +39,17 @@ impl FromStr for Filter {
 }
 
 impl Filter {
-    pub fn written_value(&self) -> &str {
-        &self.values
+    /// What to try instead, when none of these cases matches.
+    pub fn advice<'a>(&self, cases: impl Iterator<Item = &'a CaseColumns>) -> String {
+        let present: indexmap::IndexSet<_> = cases
+            .filter_map(|case| self.value_in(case))
+            .filter(|value| !value.is_empty())
+            .collect();
+        text::suggestion(&self.values, &Vec::from_iter(present.into_iter().take(40)))
     }
 
     /// What the case has in this filter's column, or under its key.
-    pub fn value_in(&self, columns: &CaseColumns) -> Option<String> {
+    fn value_in(&self, columns: &CaseColumns) -> Option<String> {
         let Some((_, cell)) = columns.named().find(|(name, _)| *name == self.column) else {
             return Some(columns.id());
         };

@@ -153,13 +153,9 @@ pub fn narrow(reports: &mut [&mut Vec<Group>], filters: &[Filter]) -> anyhow::Re
         let cases =
             || reports.iter().flat_map(|groups| groups.iter()).flat_map(|group| &group.cases);
         if !cases().any(|case| filter.matches(&case.columns)) {
-            let present: indexmap::IndexSet<_> =
-                cases().filter_map(|case| filter.value_in(&case.columns)).take(1000).collect();
-            let present: Vec<_> =
-                present.into_iter().filter(|value| !value.is_empty()).take(12).collect();
             bail!(
                 "no case matches --only {filter}; {}",
-                text::suggestion(filter.written_value(), &present)
+                filter.advice(cases().map(|case| &case.columns))
             );
         }
         for groups in reports.iter_mut() {

@@ -67,11 +67,7 @@ impl Contender {
 
     /// One for each tuning and thread count that applies to the problem.
     pub fn rivals(&self, block: &Block, problem: &Problem) -> Vec<(CaseColumns, Attempt<Rival>)> {
-        if self
-            .table
-            .as_ref()
-            .is_some_and(|table| !table.types.is_empty() && !table.types.contains(&problem.element))
-        {
+        if self.table.as_ref().is_some_and(|table| !table.takes(problem.element)) {
             return Vec::new();
         }
         let (device, table) = match (&self.device, &self.table) {

@@ -1,9 +1,11 @@
 //! One module for each command. An error from any of them means that the request was at fault.
 
+pub mod compare;
 pub mod devices;
 pub mod inspect;
 pub mod list;
 pub mod new;
+pub mod report;
 pub mod run;
 
 use std::fmt::Display;

@@ -10,9 +10,9 @@ use super::{Exit, finish};
 use crate::cases::{self, Filter, Group, Selection};
 use crate::machine::Machine;
 use crate::outcome::Status;
-use crate::report::{Destination, Row, RunFacts, summary};
+use crate::report::{Destination, Row, RunFacts};
 use crate::spec::{Override, Spec};
-use crate::{input, interrupt, run, text};
+use crate::{input, interrupt, run, summary, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,6 +43,9 @@ pub struct Args {
     /// Keep what an interrupted run finished
     #[arg(long)]
     resume: bool,
+    /// Do not measure the devices' ceilings, and leave the columns about peaks empty
+    #[arg(long)]
+    no_peaks: bool,
     /// Count a skipped case as a failure
     #[arg(long)]
     strict: bool,
@@ -80,7 +83,7 @@ pub fn check(args: CheckArgs) -> Exit {
 }
 
 fn execute(args: &Args, timed: bool) -> Exit {
-    let jobs = jobs(args, timed)?;
+    let (machine, jobs) = jobs(args, timed)?;
     if args.dry_run {
         return finish(dry_run(&jobs));
     }
@@ -97,7 +100,7 @@ fn execute(args: &Args, timed: bool) -> Exit {
 
     let (mut any_ran, mut any_failed) = (false, false);
     for (job, mut journal) in jobs.iter().zip(journals).take_while(|_| !interrupt::requested()) {
-        let (rows, saved) = carry_out(job, args, timed, &mut journal);
+        let (rows, saved) = carry_out(job, &machine, args, timed, &mut journal);
         if saved && !interrupt::requested() {
             journal.finish();
         } else if let Some(Destination::File { .. }) = job.destination {
@@ -118,7 +121,7 @@ fn execute(args: &Args, timed: bool) -> Exit {
 }
 
 /// Everything that can be found wrong with the request is found here, before anything runs.
-fn jobs(args: &Args, timed: bool) -> anyhow::Result<Vec<Job>> {
+fn jobs(args: &Args, timed: bool) -> anyhow::Result<(Machine, Vec<Job>)> {
     let overrides =
         args.set.iter().map(|text| Override::parse(text)).collect::<Result<Vec<_>, _>>()?;
     let specs = args
@@ -189,7 +192,7 @@ fn jobs(args: &Args, timed: bool) -> anyhow::Result<Vec<Job>> {
             "no case to run: none of the spec's kernels is for the backends and devices chosen",
         );
     }
-    Ok(jobs)
+    Ok((machine, jobs))
 }
 
 /// Refuses backends and devices that are asked for and missing, and mentions the other missing ones.
@@ -246,7 +249,13 @@ fn dry_run(jobs: &[Job]) -> String {
 }
 
 /// Returns the rows, and whether they were saved.
-fn carry_out(job: &Job, args: &Args, timed: bool, journal: &mut run::Journal) -> (Vec<Row>, bool) {
+fn carry_out(
+    job: &Job,
+    machine: &Machine,
+    args: &Args,
+    timed: bool,
+    journal: &mut run::Journal,
+) -> (Vec<Row>, bool) {
     let set = args.set.iter().flat_map(|setting| ["--set".into(), setting.clone()]);
     let plugins =
         args.plugin.iter().flat_map(|path| ["--plugin".into(), path.display().to_string()]);
@@ -264,9 +273,14 @@ fn carry_out(job: &Job, args: &Args, timed: bool, journal: &mut run::Journal) ->
             .iter()
             .flat_map(|group| group.cases.iter().map(move |case| (&group.problem, case)))
     };
+    let peaks = if args.no_peaks || interrupt::requested() {
+        Default::default()
+    } else {
+        run::peaks::measure(cases().zip(records.iter().copied()), &machine.tables)
+    };
     let rows: Vec<_> = cases()
         .zip(&records)
-        .map(|((problem, case), record)| facts.row(problem, case, record))
+        .map(|((problem, case), record)| facts.row(problem, case, record, &peaks))
         .collect();
 
     let saved = job

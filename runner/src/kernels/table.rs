@@ -157,6 +157,10 @@ impl KernelTable {
         })
     }
 
+    pub fn takes(&self, element: Element) -> bool {
+        self.types.is_empty() || self.types.contains(&element)
+    }
+
     /// Every combination of the `tune` values.
     pub fn tunings(&self) -> Vec<Vec<(String, i64)>> {
         self.tune.iter().fold(vec![Vec::new()], |partial, (name, values)| {

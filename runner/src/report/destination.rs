@@ -124,6 +124,16 @@ fn draft(
     Ok(draft)
 }
 
+/// Writes any other file as safely as a report.
+pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let Destination::File { path, .. } = Destination::named(path) else {
+        return fs::write(path, bytes);
+    };
+    fs::create_dir_all(folder_of(&path))?;
+    draft(&path, |file| file.write_all(bytes))?.persist(&path)?;
+    Ok(())
+}
+
 fn replace(
     path: &Path,
     keeps_history: bool,
@@ -169,7 +179,7 @@ fn archive(path: &Path) -> io::Result<()> {
     fs::rename(path, kept)
 }
 
-fn write_rows(into: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+pub(super) fn write_rows(into: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     // The csv crate names the columns only with a first row, and a report may have none.
     let columns = Row::default().json();
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(into);

@@ -1,9 +1,13 @@
 //! Makes a report's rows from what a run recorded.
 
+use std::collections::HashMap;
+
 use super::row::{Costs, Origin, Outcome, REPORT_VERSION, Rates, Row, Time};
 use crate::cases::{self, Case, CaseColumns};
 use crate::outcome::Status;
+use crate::run::peaks::Peaks;
 use crate::run::{Record, Stamp};
+use crate::spec::Cache;
 use crate::stats::{self, Sorted};
 use crate::workloads::{Problem, Source};
 use crate::{linux, text};
@@ -22,7 +26,13 @@ impl RunFacts {
         Self { stamp, host: linux::host_name(), flags, replaces_files }
     }
 
-    pub fn row(&self, problem: &Problem, case: &Case, record: &Record) -> Row {
+    pub fn row(
+        &self,
+        problem: &Problem,
+        case: &Case,
+        record: &Record,
+        peaks: &HashMap<String, Peaks>,
+    ) -> Row {
         let (rival, stamp) =
             (case.rival.as_ref().ok(), record.stamp.as_ref().unwrap_or(&self.stamp));
         let is_timed = record.failure.is_none() && !record.rounds.is_empty();
@@ -33,7 +43,7 @@ impl RunFacts {
         };
         let (flops, bytes) =
             (record.work.and_then(|work| work.flops), record.work.map(|work| work.bytes));
-        Row {
+        let mut row = Row {
             case: case.columns.clone(),
             outcome: self.outcome(problem, case, record),
             costs: Costs { device_bytes: record.device_bytes, ..costs },
@@ -60,7 +70,18 @@ impl RunFacts {
                 benchrun_version: env!("CARGO_PKG_VERSION").into(),
                 report_version: REPORT_VERSION,
             },
+        };
+        if let Some(rival) = rival.filter(|_| is_timed) {
+            let cache_bytes =
+                if case.cache == Cache::Warm { rival.device.facts.cache_bytes } else { 0 };
+            add_peaks(
+                &mut row,
+                problem,
+                peaks.get(&rival.device.id).unwrap_or(&Peaks::default()),
+                cache_bytes,
+            );
         }
+        row
     }
 
     fn outcome(&self, problem: &Problem, case: &Case, record: &Record) -> Outcome {
@@ -126,6 +147,31 @@ impl RunFacts {
 
 /// Starts the end of a failed row's `message`.
 pub const REPEAT: &str = "repeat with: ";
+
+/// Fills the columns about peaks, and notes why the roofline may not apply.
+fn add_peaks(row: &mut Row, problem: &Problem, peaks: &Peaks, cache_bytes: u64) {
+    let (rates, median_s) = (&mut row.rates, row.time.median_s.unwrap_or(0.0));
+    rates.launch_floor_s = peaks.launch_floor_s;
+    rates.peak_gbytes_per_s = peaks.bytes_per_s.map(|peak| peak / 1e9);
+    rates.peak_gflops = peaks.flops_per_s.get(&problem.element).map(|peak| peak / 1e9);
+    // A transfer is bound by the link, which is not measured.
+    if problem.workload.about().name != "block-copy" {
+        let share = |rate: Option<f64>, peak: Option<f64>| Some(100.0 * rate? / peak?);
+        let of_arithmetic = share(rates.gflops, rates.peak_gflops).unwrap_or(0.0);
+        rates.pct_of_peak = share(rates.gbytes_per_s, rates.peak_gbytes_per_s)
+            .map(|of_bandwidth| of_bandwidth.max(of_arithmetic));
+    }
+    let note = if peaks.launch_floor_s.is_some_and(|floor| median_s < 2.0 * floor) {
+        "the launch dominates: an empty one takes over half as long"
+    } else if row.costs.device_bytes.is_some_and(|bytes| bytes <= cache_bytes) {
+        "the data fits in cache, so the rate can pass the memory's peak"
+    } else {
+        return;
+    };
+    row.outcome.message =
+        text::join([&*row.outcome.message, note].iter().filter(|part| !part.is_empty()), "; ")
+            .into();
+}
 
 fn time(record: &Record) -> Time {
     let medians: Vec<f64> = record

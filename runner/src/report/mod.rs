@@ -1,10 +1,11 @@
-//! Reports: their rows, their files, and the summary that closes a run.
+//! Reports: their rows, and writing and reading their files.
 
 mod destination;
 mod from_run;
+mod read;
 mod row;
-pub mod summary;
 
-pub use destination::Destination;
-pub use from_run::RunFacts;
-pub use row::Row;
+pub use destination::{Destination, save};
+pub use from_run::{REPEAT, RunFacts};
+pub use read::read;
+pub use row::{Row, flat_json};

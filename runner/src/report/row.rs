@@ -89,14 +89,26 @@ impl Row {
         (&self.case, &self.outcome, &self.time, &self.costs, &self.rates, &self.origin)
     }
 
-    /// The columns by name, with text as it really is.
     pub fn json(&self) -> serde_json::Value {
-        let groups: Vec<serde_json::Map<_, _>> = serde_json::to_value(self.record())
-            .and_then(serde_json::from_value)
-            .expect("rows are plain data");
-        let plain = |value: serde_json::Value| {
-            value.as_str().map(|text| cell::unescape(text).into()).unwrap_or(value)
-        };
-        groups.into_iter().flatten().map(|(name, value)| (name, plain(value))).collect()
+        flat_json(&self.record())
     }
+
+    pub fn round_medians(&self) -> impl Iterator<Item = f64> {
+        self.time.round_medians_s.split_whitespace().filter_map(|time| time.parse().ok())
+    }
+
+    /// The median of a row that can win.
+    pub fn checked_time(&self) -> Option<f64> {
+        self.time.median_s.filter(|seconds| self.outcome.status == Status::Ok && *seconds > 0.0)
+    }
+}
+
+/// One object of the columns in a tuple of groups, with text as it really is.
+pub fn flat_json(groups: &impl Serialize) -> serde_json::Value {
+    let groups: Vec<serde_json::Map<_, _>> =
+        serde_json::to_value(groups).and_then(serde_json::from_value).expect("rows are plain data");
+    let plain = |value: serde_json::Value| {
+        value.as_str().map(|text| cell::unescape(text).into()).unwrap_or(value)
+    };
+    groups.into_iter().flatten().map(|(name, value)| (name, plain(value))).collect()
 }

@@ -6,6 +6,7 @@ mod dump;
 mod held;
 mod journal;
 mod measure;
+pub mod peaks;
 mod pool;
 mod progress;
 mod record;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::Row;
-use super::from_run::REPEAT;
+use crate::compare::{self, Overview};
 use crate::outcome::Status;
+use crate::report::{REPEAT, Row};
 use crate::spec::size;
 use crate::text;
 
@@ -14,7 +14,7 @@ use crate::text;
 const MOST_LISTED: usize = 30;
 
 pub fn of(rows: &[Row]) -> String {
-    let sections = [fastest(rows), remarks(rows), failures(rows), tally(rows)];
+    let sections = [fastest(rows), remarks(rows), failures(rows), tally(rows.iter())];
     text::join(sections.iter().filter(|section| !section.is_empty()), "\n\n")
 }
 
@@ -28,31 +28,26 @@ fn grouped<'a, K: std::hash::Hash + Eq>(
 }
 
 fn fastest(rows: &[Row]) -> String {
-    let timed =
-        rows.iter().filter(|row| row.outcome.status == Status::Ok && row.time.median_s.is_some());
-    let winners = grouped(timed, |row| row.case.problem()).filter_map(|rivals| {
-        rivals.into_iter().min_by(|a, b| {
-            a.time.median_s.unwrap_or(0.0).total_cmp(&b.time.median_s.unwrap_or(0.0))
-        })
-    });
-    let lines: Vec<_> = winners
-        .map(|row| {
-            let [gflops, gbytes] = [row.rates.gflops, row.rates.gbytes_per_s]
-                .map(|rate| rate.filter(|rate| *rate > 0.0).map(text::figure).unwrap_or_default());
-            vec![
-                row.case.problem_name(),
-                row.case.rival_name(),
-                row.time.median_s.map(text::seconds).unwrap_or_default(),
-                gflops,
-                gbytes,
-            ]
-        })
-        .collect();
-    if lines.is_empty() {
-        String::new()
-    } else {
-        text::table(&["problem", "fastest", ">median", ">GFLOP/s", ">GB/s"], lines)
+    let overview = Overview::of(&compare::sort(rows), None);
+    if overview.standings.is_empty() {
+        return String::new();
     }
+    let lines = overview.standings.iter().map(|standing| {
+        let row = standing.fastest;
+        let rates = [row.rates.gflops, row.rates.gbytes_per_s, standing.lead]
+            .map(|rate| rate.filter(|rate| *rate > 0.0).map(text::figure).unwrap_or_default());
+        let time = row.time.median_s.map(text::seconds).unwrap_or_default();
+        [row.case.problem_name(), standing.names(2, "\n  "), time]
+            .into_iter()
+            .chain(rates)
+            .collect()
+    });
+    let table =
+        text::table(&["problem", "fastest", ">median", ">GFLOP/s", ">GB/s", ">lead"], lines);
+    text::join(
+        [table].into_iter().chain(overview.in_words().map(|words| text::paragraph(&words, 0))),
+        "\n\n",
+    )
 }
 
 fn listed(mut entries: impl ExactSizeIterator<Item = String>) -> String {
@@ -73,17 +68,22 @@ fn heading(word: &str, first: &Row, others: usize) -> String {
 
 /// Skips and notes, each reason once.
 fn remarks(rows: &[Row]) -> String {
-    let remarked = rows.iter().filter(|row| {
-        (row.outcome.status.ran() || row.outcome.status == Status::Skipped)
-            && !row.outcome.message.is_empty()
-    });
-    listed(grouped(remarked, |row| &row.outcome.message).map(|rows| {
-        let word = if rows[0].outcome.status.ran() { "note" } else { "skipped" };
-        format!(
-            "{}\n{}",
-            heading(word, rows[0], rows.len() - 1),
-            text::paragraph(&rows[0].outcome.message, 2)
-        )
+    let mut remarks: IndexMap<(&str, &str), Vec<&Row>> = IndexMap::new();
+    for row in rows.iter().filter(|row| !row.outcome.message.is_empty()) {
+        match row.outcome.status {
+            Status::Skipped => {
+                remarks.entry(("skipped", &row.outcome.message)).or_default().push(row)
+            }
+            status if status.ran() => row
+                .outcome
+                .message
+                .split("; ")
+                .for_each(|note| remarks.entry(("note", note)).or_default().push(row)),
+            _ => {}
+        }
+    }
+    listed(remarks.iter().map(|((word, remark), rows)| {
+        format!("{}\n{}", heading(word, rows[0], rows.len() - 1), text::paragraph(remark, 2))
     }))
 }
 
@@ -116,9 +116,10 @@ fn failures(rows: &[Row]) -> String {
     }))
 }
 
-fn tally(rows: &[Row]) -> String {
+pub fn tally<'a>(rows: impl Iterator<Item = &'a Row>) -> String {
     let mut counts: BTreeMap<Status, usize> = BTreeMap::new();
-    rows.iter().for_each(|row| *counts.entry(row.outcome.status).or_default() += 1);
+    rows.for_each(|row| *counts.entry(row.outcome.status).or_default() += 1);
+    let total = text::count(counts.values().sum(), "case");
     let counts = text::join(counts.iter().map(|(status, count)| format!("{count} {status}")), ", ");
-    format!("{}: {counts}", text::count(rows.len(), "case")).trim_end_matches(": ").into()
+    format!("{total}: {counts}").trim_end_matches(": ").into()
 }

@@ -1,0 +1,306 @@
+//! Reads a report, also after a spreadsheet has saved it.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use csv::{ByteRecord, StringRecord};
+
+use super::row::{REPORT_VERSION, Row};
+use crate::cases::CaseColumns;
+use crate::text;
+
+const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
+
+/// A title and the like may come before the header, but not without end.
+const MOST_TITLE_ROWS: usize = 50;
+
+/// Besides those of the case.
+const REQUIRED: [&str; 3] = ["status", "round_medians_s", "run_id"];
+
+const COUNTS: [&str; 9] = [
+    "samples",
+    "rounds",
+    "outliers",
+    "device_bytes",
+    "flops",
+    "bytes",
+    "nnz",
+    "seed",
+    "report_version",
+];
+
+pub fn read(path: &Path) -> anyhow::Result<Vec<Row>> {
+    ensure!(
+        !path
+            .metadata()
+            .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_char_device(&found.file_type())),
+        "{} is a device, not a report",
+        path.display()
+    );
+    let bytes = std::fs::read(path)
+        .with_context(|| format!("cannot read the report {}", path.display()))?;
+    ensure!(
+        !bytes.starts_with(b"PK"),
+        "{} is a workbook or an archive; save the report as CSV",
+        path.display()
+    );
+    parse(&text::decode(&bytes)).map_err(|error| anyhow!("{}{error:#}", path.display()))
+}
+
+fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
+    let reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    // Text in memory gives no error with these settings.
+    reader.into_records().map_while(Result::ok)
+}
+
+fn position_of(header: &StringRecord, column: &str) -> Option<usize> {
+    header.iter().position(|name| name.trim().eq_ignore_ascii_case(column))
+}
+
+fn is_header(record: &StringRecord) -> bool {
+    position_of(record, "workload").and(position_of(record, "backend")).is_some()
+}
+
+/// An error's text follows the file's name.
+fn parse(text: &str) -> anyhow::Result<Vec<Row>> {
+    let Some(separator) = SEPARATORS.into_iter().find(|&separator| {
+        records(text, separator).take(MOST_TITLE_ROWS).any(|record| is_header(&record))
+    }) else {
+        ensure!(
+            !text.starts_with("case_id"),
+            ": this is a samples file; name the report beside it"
+        );
+        bail!(
+            ": not a benchrun report: no header has the columns `workload` and `backend`, with commas, semicolons or tabs between"
+        );
+    };
+    let mut records = records(text, separator).skip_while(|record| !is_header(record));
+    let header = records.next().unwrap_or_default();
+    let line_of = |record: &StringRecord| {
+        // The position is where the reader started, which is before any blank lines.
+        let position = record.position().cloned().unwrap_or_else(csv::Position::new);
+        let skipped = text.as_bytes()[position.byte() as usize..]
+            .iter()
+            .take_while(|byte| b"\r\n".contains(byte));
+        position.line() + skipped.filter(|byte| **byte == b'\n').count() as u64
+    };
+    let mut layout = Layout::of(&header).with_context(|| format!(", line {}", line_of(&header)))?;
+
+    let (mut rows, mut lines) = (Vec::new(), HashMap::new());
+    for record in records
+        .filter(|record| record.iter().any(|cell| !cell.trim().is_empty()) && *record != header)
+    {
+        let line = line_of(&record);
+        let row = layout.row(&record).with_context(|| format!(", line {line}"))?;
+        if let Some(earlier) = lines.insert(row.origin.case_id.clone(), line) {
+            bail!(
+                ", line {line}: the same case is on line {earlier}; keep each run in a file of its own, and compare the two files"
+            );
+        }
+        rows.push(row);
+    }
+    Ok(rows)
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Text,
+    Count,
+    Figure,
+}
+
+/// Where a file keeps each column, in the order of [`Row`].
+struct Layout {
+    columns: Vec<(String, Kind, Option<usize>)>,
+    /// The decimal mark, once a figure has shown it.
+    mark: Option<char>,
+}
+
+impl Layout {
+    fn of(header: &StringRecord) -> anyhow::Result<Self> {
+        let missing: Vec<_> = CaseColumns::NAMES
+            .iter()
+            .chain(&REQUIRED)
+            .filter(|column| position_of(header, column).is_none())
+            .collect();
+        ensure!(
+            missing.is_empty(),
+            "the header lacks {}",
+            text::join(missing.iter().map(|column| format!("`{column}`")), ", ")
+        );
+        let mut columns = Vec::new();
+        for (name, blank) in Row::default().json().as_object().into_iter().flatten() {
+            ensure!(
+                header.iter().filter(|other| other.trim().eq_ignore_ascii_case(name)).count() < 2,
+                "the header has `{name}` twice; remove or rename one"
+            );
+            let kind = match blank.is_string() {
+                true => Kind::Text,
+                false if COUNTS.contains(&name.as_str()) => Kind::Count,
+                false => Kind::Figure,
+            };
+            columns.push((name.clone(), kind, position_of(header, name)));
+        }
+        Ok(Self { columns, mark: None })
+    }
+
+    fn row(&mut self, record: &StringRecord) -> anyhow::Result<Row> {
+        let mut clean = ByteRecord::with_capacity(record.as_slice().len(), self.columns.len());
+        for (name, kind, position) in &self.columns {
+            let cell = position.map_or(Some(""), |position| record.get(position));
+            let cell = cell.with_context(|| {
+                format!("the row ends before its `{name}`; is the file cut short?")
+            })?;
+            let cleaned = match (*kind, name.as_str(), cell.trim()) {
+                (_, "status", status) => Some(status.to_lowercase().into()),
+                (_, "round_medians_s", times) => Some(times.replace(',', ".").into()),
+                (Kind::Text, "kernel" | "input" | "workload", _) => Some(cell.into()),
+                (Kind::Text, _, trimmed) => Some(trimmed.into()),
+                (Kind::Count, "seed" | "report_version", "") => Some("0".into()),
+                (_, _, "" | "NA" | "NaN" | "nan") => Some("".into()),
+                (Kind::Count, _, count) => whole_number(count),
+                (Kind::Figure, _, figure) => decimal(figure, &mut self.mark)
+                    .with_context(|| format!("`{name}` is `{cell:.40}`"))?,
+            };
+            clean.push_field(
+                cleaned
+                    .with_context(|| format!("`{name}` is `{cell:.40}`, which is not a number"))?
+                    .as_bytes(),
+            );
+        }
+        let (case, outcome, time, costs, rates, origin) =
+            clean.deserialize(None).map_err(|error| match error.kind() {
+                csv::ErrorKind::Deserialize { err, .. } => {
+                    anyhow!("{}", err.kind().to_string().replace("variant", "status"))
+                }
+                _ => error.into(),
+            })?;
+        let mut row = Row { case, outcome, time, costs, rates, origin };
+        ensure!(
+            row.origin.report_version <= REPORT_VERSION,
+            "the report has version {}, which is newer than this benchrun; upgrade it",
+            row.origin.report_version
+        );
+
+        let times = &row.time.round_medians_s;
+        let medians: Option<Vec<f64>> = times
+            .split_whitespace()
+            .map(|time| time.parse().ok().filter(|time: &f64| time.is_finite() && *time >= 0.0))
+            .collect();
+        let medians = medians.with_context(|| {
+            format!("`round_medians_s` is `{times:.60}`, but should be times with spaces between")
+        })?;
+        // A spreadsheet rounds figures to what it shows, but leaves this list alone.
+        row.time.median_s = (!medians.is_empty()).then(|| crate::stats::median(medians));
+        if row.origin.case_id.is_empty() {
+            row.origin.case_id = row.case.id();
+        }
+        Ok(row)
+    }
+}
+
+type Cell<'a> = Option<std::borrow::Cow<'a, str>>;
+
+/// Also as `45.0`, `1,2E+11` or `1,234,567`: a count has no fraction, so none of these is in doubt.
+fn whole_number(cell: &str) -> Cell<'_> {
+    if cell.parse::<u64>().is_ok() {
+        return Some(cell.into());
+    }
+    let mut groups = cell.split([',', '.', ' ', '\u{a0}', '\u{202f}', '\'']);
+    let is_grouped =
+        groups.next().is_some_and(|first| first.len() <= 3) && groups.all(|group| group.len() == 3);
+    let digits = if is_grouped {
+        cell.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "")
+    } else {
+        cell.replace(',', ".")
+    };
+    digits
+        .parse::<f64>()
+        .ok()
+        .filter(|count| *count >= 0.0 && count.fract() == 0.0)
+        .map(|count| (count as u64).to_string().into())
+}
+
+/// `mark` is the decimal mark of the figures before this one.
+fn decimal<'a>(cell: &'a str, mark: &mut Option<char>) -> anyhow::Result<Cell<'a>> {
+    for found in cell.chars().filter(|c| [',', '.'].contains(c)) {
+        ensure!(
+            *mark.get_or_insert(found) == found,
+            "but the figures before it have the other decimal mark; save the report without thousands separators"
+        );
+    }
+    let plain = if *mark == Some(',') {
+        cell.replace(',', ".").into()
+    } else {
+        std::borrow::Cow::from(cell)
+    };
+    Ok(plain.parse::<f64>().is_ok_and(f64::is_finite).then_some(plain))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn written(kernel: &str) -> (Row, String) {
+        let mut row = Row::default();
+        (row.case.kernel, row.origin.case_id, row.rates.bytes) =
+            (kernel.into(), "c1".into(), Some(1_234_567));
+        (row.time.round_medians_s, row.time.median_s, row.rates.gflops) =
+            ("1.5e-3 2.5e-3".into(), Some(0.002), Some(1.25));
+        let mut bytes = Vec::new();
+        super::super::destination::write_rows(&mut bytes, &[row.clone()]).unwrap();
+        (row, String::from_utf8(bytes).unwrap())
+    }
+
+    #[test]
+    fn faults_name_their_line_and_cause() {
+        let (_, text) = written("k");
+        let fault = |text: String| format!("{:#}", parse(&text).unwrap_err());
+        assert_eq!(fault(text.replace("run_id", "run")), ", line 1: the header lacks `run_id`");
+        assert!(
+            fault(text.replace("\n,", "\r\n\r\n,").replace("1.25", "fast"))
+                .starts_with(", line 3: `gflops` is `fast`")
+        );
+        assert!(fault(text.replace("1.25", "\"1,250\"")).contains("other decimal mark"));
+        assert!(fault(text.replace(",error,", ",fine,")).contains("unknown status `fine`"));
+        assert!(fault(text.replace(",0\n", ",2\n")).contains("newer than this benchrun"));
+        assert!(fault(text[..text.len() - 9].into()).contains("cut short"));
+        assert!(fault(text.repeat(2)).starts_with(", line 4: the same case is on line 2"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_report_comes_back_from_a_spreadsheet_unchanged(
+            kernel in "[-=+@'\"\t\r\n,; <é|a]{1,6}",
+            separator in prop::sample::select(&SEPARATORS[..]),
+            has_decimal_commas: bool,
+            turn in 0usize..58,
+            title in "(Results, 3; 4\r\n|sep=;\n|\n){0,2}",
+        ) {
+            let (row, text) = written(&kernel);
+            let mut writer = csv::WriterBuilder::new().delimiter(separator).terminator(csv::Terminator::CRLF).from_writer(title.into_bytes());
+            for record in records(&text, b',') {
+                prop_assert!(!record.iter().any(|cell| cell.starts_with(['=', '+', '-', '@', '\t', '\r'])));
+                let localised = |cell: &str| match cell.parse::<f64>() {
+                    Ok(1_234_567.0) if has_decimal_commas => "1.234.567".into(),
+                    Ok(_) if has_decimal_commas => cell.replace('.', ","),
+                    _ => cell.replace("status", " Status"),
+                };
+                let mut cells: Vec<_> = record.iter().map(localised).chain(["mine".into()]).collect();
+                cells.rotate_left(turn);
+                writer.write_record(&cells).and_then(|()| writer.write_record(cells.iter().map(|_| ""))).unwrap();
+            }
+            let read = parse(&String::from_utf8(writer.into_inner().unwrap()).unwrap()).unwrap();
+            prop_assert_eq!(Vec::from_iter(read.iter().map(Row::json)), [row.json()]);
+        }
+    }
+}

@@ -4,6 +4,9 @@ use crate::support::{Project, distinct, has_pocl};
 
 const BACKENDS: [&str; 3] = ["cpu", "opencl", "cuda"];
 
+/// Without the vendors' libraries.
+const BUILT_IN: &str = "--only kernel=native,cpu-shaped,gpu-shaped,transfer";
+
 fn pgm(rows: usize, cols: usize, level: impl Fn(usize) -> u8) -> Vec<u8> {
     format!("P5\n{cols} {rows}\n255\n").bytes().chain((0..rows * cols).map(level)).collect()
 }
@@ -28,7 +31,7 @@ fn an_empty_vector_gives_the_defined_value_or_a_refusal() {
         .concat();
     Project::with_spec(&spec).on_backends(&BACKENDS, |project, backend| {
         let rows = project
-            .run(&format!("check spec.toml -b {backend} --only size=0 --strict -o -"))
+            .run(&format!("check spec.toml -b {backend} --only size=0 {BUILT_IN} --strict -o -"))
             .exits(0)
             .rows();
         assert_eq!(distinct(&rows, "workload"), names);
@@ -55,16 +58,20 @@ fn slices_options_and_sizes_that_span_many_groups_pass() {
         { name = 'filter', sizes = 40009, generators = 'positive', options = { keep = 'below', threshold = 0.5 } },\n\
         { name = 'radix-sort', sizes = 20011, types = 'i32' },\n\
         { name = 'block-copy', sizes = '5x5x5', types = 'i16', options.direction = ['upload', 'download'] },\n\
-        { name = 'matmul', sizes = '130x40x260' },\n\
+        { name = 'matmul', sizes = ['130x36x132', '60x21x131', '131x33x40'] },\n\
         { name = 'integral-image', sizes = '130x300' },\n]";
-    let sizes = "--only size=40009,20011,3x20011,20011x3,5x5x5,130x40x260,130x300";
-    Project::with_spec(spec).on_backends(&BACKENDS, |project, backend| {
-        let rows = project
-            .run(&format!("check spec.toml -b {backend} {sizes} --strict -o -"))
-            .exits(0)
-            .rows();
-        assert_eq!(distinct(&rows, "workload").len(), 11);
-    });
+    let sizes =
+        "--only size=40009,20011,3x20011,20011x3,5x5x5,130x36x132,60x21x131,131x33x40,130x300";
+    Project::with_spec(spec).variable("BENCHRUN_SIM_STRICT", "1").on_backends(
+        &BACKENDS,
+        |project, backend| {
+            let rows = project
+                .run(&format!("check spec.toml -b {backend} {sizes} {BUILT_IN} --strict -o -"))
+                .exits(0)
+                .rows();
+            assert_eq!(distinct(&rows, "workload").len(), 11);
+        },
+    );
 }
 
 #[test]
@@ -72,9 +79,7 @@ fn long_f32_sums_pass_within_their_derived_bounds() {
     let spec = "workload = [{ name = 'dot', sizes = '2^25' }, { name = 'asum', sizes = '2^25' }]";
     Project::with_spec(spec).on_backends(&BACKENDS[..2], |project, backend| {
         project
-            .run(&format!(
-                "check spec.toml -b {backend} --only size=2^25 --only kernel=native,cpu-shaped"
-            ))
+            .run(&format!("check spec.toml -b {backend} --only size=2^25 {BUILT_IN}"))
             .exits(0)
             .says("2 cases: 2 ok");
     });

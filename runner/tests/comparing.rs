@@ -159,5 +159,5 @@ fn the_page_draws_sorts_and_filters_two_thousand_rows_in_a_browser() {
         .arg(project.path("probe.html"));
     Finished::of(&mut browser)
         .exits(0)
-        .says("benchrun: r / 1 of 2000 / 501 µs / rates,scaling,roofline,spread");
+        .says("benchrun: r / 1 of 2000 / 500 µs / rates,scaling,roofline,spread");
 }

@@ -206,3 +206,18 @@ fn a_fault_in_a_kernels_table_stops_the_run_before_it_starts() {
         project(&spec).run("spec.toml -b cpu").exits(2).says("spec.toml:7").says(message);
     }
 }
+
+#[test]
+fn check_waits_for_an_endless_loop_only_once() {
+    let launches = SUM.replace("'FAULT'", "14");
+    let spec = format!(
+        "[[workload]]\nname = 'fold-sum'\nkernels = []\ntimeout = '5s'\n{}",
+        kernel("mine", "faults.h", &launches)
+    );
+    project(&spec).on_backends(&["opencl"], |project, backend| {
+        project
+            .run(&format!("check spec.toml -b {backend}"))
+            .exits(1)
+            .says("8 cases: 1 timeout, 7 skipped");
+    });
+}

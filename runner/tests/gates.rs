@@ -6,30 +6,42 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::{
-    BINARY, Finished, Project, Row, has_oclgrind, has_pocl, has_simulator, in_checkout,
+    BINARY, Finished, Project, Row, has_clblast, has_oclgrind, has_pocl, has_simulator, in_checkout,
 };
 
-/// Checks the whole registry on one backend, and that no kernel or type was left out.
-fn walk(project: Project, backend: &str, flags: &str) {
-    let (mut spec, mut wanted) = (String::new(), BTreeSet::new());
+/// Checks the whole registry on one backend, and that no kernel or type was left out. Vectors also
+/// run at `length`, which takes more groups or threads than the awkward sizes do.
+fn walk(project: Project, backend: &str, length: u32, flags: &str) {
+    let (mut spec, mut wanted, mut names) = (String::new(), BTreeSet::new(), BTreeSet::new());
     for workload in project.run("list --json").exits(0).json().as_array().unwrap() {
         let (name, types) = (&workload["name"], &workload["types"]);
-        spec +=
-            &format!("[[workload]]\nname = {name}\ntypes = {types}\nsizes = 1\nkernels = 'all'\n");
+        let scalars = workload["operands"]["all"]["scalars"].as_array();
+        let size = if scalars.is_some_and(|scalars| scalars.first() == Some(&"n".into())) {
+            length
+        } else {
+            1
+        };
+        spec += &format!(
+            "[[workload]]\nname = {name}\ntypes = {types}\nsizes = {size}\nkernels = 'all'\n"
+        );
         let kernels = workload["kernels"].as_object().unwrap().iter();
+        let kernels =
+            kernels.filter(|(_, backends)| backends.as_array().unwrap().contains(&backend.into()));
+        // CLBlast takes a minute to compile its routines, so another test tries one of them.
         let kernels: Vec<_> = kernels
-            .filter(|(_, backends)| backends.as_array().unwrap().contains(&backend.into()))
+            .map(|(kernel, _)| kernel.clone())
+            .filter(|kernel| kernel != "clblast")
             .collect();
         assert!(!kernels.is_empty(), "{name} has no kernel for {backend}");
-        // A vendor's library cannot be built by a checker in the time that a test has.
-        let kernels = kernels.iter().filter(|(kernel, _)| *kernel != "clblast");
-        wanted.extend(kernels.map(|(kernel, _)| format!("{name} {kernel}")));
+        wanted.extend(kernels.iter().map(|kernel| format!("{name} {kernel}")));
         wanted.extend(types.as_array().unwrap().iter().map(|element| format!("{name} {element}")));
+        names.extend(kernels);
     }
-    let run = project
-        .file("spec.toml", spec)
-        .run(&format!("check spec.toml --strict -o - -b {backend} {flags}"))
-        .exits(0);
+    let flags = format!(
+        "--strict -o - -b {backend} --only kernel={} --set options.steps=67 {flags}",
+        Vec::from_iter(names).join(",")
+    );
+    let run = project.file("spec.toml", spec).run(&format!("check spec.toml {flags}")).exits(0);
     let keys = |row: &Row| {
         [
             format!("{:?} {}", row["workload"], row["kernel"]),
@@ -41,21 +53,24 @@ fn walk(project: Project, backend: &str, flags: &str) {
 }
 
 #[test]
-fn every_kernel_passes_on_the_cpu() {
-    walk(Project::new(), "cpu", "");
+fn every_kernel_passes_on_the_cpu_at_every_simd_level() {
+    for level in ["portable", "avx2", "avx512"] {
+        walk(Project::new().variable("BENCHRUN_CPU_SIMD", level), "cpu", 70_001, "");
+    }
 }
 
 #[test]
 fn every_kernel_of_both_shapes_passes_on_pocl() {
     if has_pocl() {
-        walk(Project::new(), "opencl", "-d pthread");
+        walk(Project::new(), "opencl", 70_001, "-d pthread");
     }
 }
 
+/// Oclgrind's time grows with a matrix's entries, so the rows are shorter here.
 #[test]
 fn every_kernel_is_clean_under_oclgrind() {
     if has_oclgrind() {
-        walk(Project::new(), "opencl", "--sanitize");
+        walk(Project::new(), "opencl", 1, "--sanitize --set options.max_row=10");
     }
 }
 
@@ -63,7 +78,25 @@ fn every_kernel_is_clean_under_oclgrind() {
 #[test]
 fn every_kernel_is_clean_on_the_simulated_gpu() {
     if has_simulator() {
-        walk(Project::new().simulated().variable("BENCHRUN_SIM_STRICT", "1"), "cuda", "--sanitize");
+        walk(
+            Project::new().simulated().variable("BENCHRUN_SIM_STRICT", "1"),
+            "cuda",
+            5001,
+            "--sanitize",
+        );
+    }
+}
+
+#[test]
+fn clblast_is_a_rival_where_it_is_installed() {
+    if has_clblast() {
+        let project = Project::with_spec(
+            "[[workload]]\nname = 'dot'\nsizes = 1000\noptions = { offset = 3, stride = 2 }",
+        );
+        project
+            .run("check spec.toml -b opencl --only kernel=clblast")
+            .exits(0)
+            .says("8 cases: 8 ok");
     }
 }
 

@@ -106,3 +106,22 @@ fn every_shipped_spec_expands() {
     });
     assert!(checked.count() >= 3);
 }
+
+#[test]
+fn the_quick_spec_has_every_workload() {
+    let project = Project::new();
+    let cases = project
+        .run(&format!(
+            "--dry-run -b cpu '{}'",
+            crate::support::in_checkout("specs/quick.toml").display()
+        ))
+        .exits(0)
+        .stdout;
+    for workload in project.run("list --json").json().as_array().unwrap() {
+        assert!(
+            cases.contains(&format!("\n{} ", workload["name"].as_str().unwrap())),
+            "{}",
+            workload["name"]
+        );
+    }
+}

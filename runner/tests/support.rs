@@ -48,6 +48,10 @@ pub fn has_oclgrind() -> bool {
     require("Oclgrind", succeeds(Command::new("oclgrind").arg("--version")))
 }
 
+pub fn has_clblast() -> bool {
+    require("CLBlast", Project::new().run("devices").stdout.contains("clblast"))
+}
+
 pub fn has_chromium() -> bool {
     require("Chromium", succeeds(Command::new("chromium").arg("--version")))
 }

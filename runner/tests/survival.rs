@@ -126,12 +126,12 @@ fn an_edited_header_is_not_resumed_and_a_hung_worker_dies_with_the_runner() {
 #[test]
 fn a_report_that_cannot_be_written_is_found_early_and_the_last_stays_whole() {
     let project =
-        Project::with_spec(&SPEC.replace("[300, 3000]", "{ from = 1, to = 500, step = 1 }"))
+        Project::with_spec(&SPEC.replace("[300, 3000]", "{ from = 1, to = 3000, step = 1 }"))
             .file("out.csv", "the last report");
     let mut limited = project.command_of("bash");
     limited.args([
         "-c",
-        "ulimit -f 2048 && exec \"$0\" spec.toml -b cpu -o out.csv",
+        "ulimit -f 16384 && exec \"$0\" spec.toml -b cpu -o out.csv",
         crate::support::BINARY,
     ]);
     crate::support::Finished::of(&mut limited)

@@ -164,20 +164,29 @@ impl Split {
             return parts.map(|(range, item)| work(range, item)).collect();
         }
         let parts: Vec<_> = parts.map(|part| Mutex::new(Some(part))).collect();
-        let unfinished = Countdown::new(rayon::current_num_threads());
-        let results = rayon::broadcast(|thread| {
-            let ticket = unfinished.ticket();
-            let part = parts.get(thread.index()).and_then(take);
-            let result = part.map(|(range, item)| work(range, item));
-            drop(ticket);
-            // Left to itself, `broadcast` would put the caller to sleep within microseconds.
-            if thread.index() == 0 {
-                unfinished.wait(|| ());
+        let results: Vec<_> = parts.iter().map(|_| Mutex::new(None)).collect();
+        on_every_thread(&|thread| {
+            if let Some((range, item)) = parts.get(thread).and_then(take) {
+                let result = work(range, item);
+                *results[thread].lock().expect("no other thread has this slot") = Some(result);
             }
-            result
         });
-        results.into_iter().flatten().collect()
+        results.iter().filter_map(take).collect()
     }
+}
+
+/// Not generic, as rayon's machinery would otherwise be compiled again for every routine and type.
+fn on_every_thread(work: &(dyn Fn(usize) + Sync)) {
+    let unfinished = Countdown::new(rayon::current_num_threads());
+    rayon::broadcast(|thread| {
+        let ticket = unfinished.ticket();
+        work(thread.index());
+        drop(ticket);
+        // Left to itself, `broadcast` would put the caller to sleep within microseconds.
+        if thread.index() == 0 {
+            unfinished.wait(|| ());
+        }
+    });
 }
 
 fn take<T>(slot: &Mutex<Option<T>>) -> Option<T> {

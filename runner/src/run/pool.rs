@@ -18,6 +18,8 @@ pub struct Pool {
     workers: HashMap<(String, Option<Sanitizer>), Worker>,
     /// What the worker printed during the last visit.
     pub printed: String,
+    /// Kernels that `check` has given up on, and the size at which each timed out.
+    pub hung: HashMap<String, String>,
 }
 
 impl Pool {

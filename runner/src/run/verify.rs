@@ -26,7 +26,23 @@ pub fn verify(held: &mut Held, pool: &mut Pool, options: &Options, journal: &mut
         match &has_reference {
             Err(failure) => record.fail(failure.excusing(case)),
             Ok(()) if record.awaits_verdict() => {
-                let result = check.timed_inputs(&mut held.layouts, record);
+                // `check` has eight sizes or more, and an endless loop would use up its time at each.
+                let kernel = format!(
+                    "{} {} {}",
+                    case.columns.workload,
+                    case.columns.element,
+                    case.columns.rival_name()
+                );
+                let result = match check.pool.hung.get(&kernel) {
+                    Some(size) => Err(Status::Skipped
+                        .because(format!("not tried, as it timed out at size {size}"))),
+                    None => check.timed_inputs(&mut held.layouts, record),
+                };
+                if !options.timed
+                    && result.as_ref().is_err_and(|failure| failure.status == Status::Timeout)
+                {
+                    pool.hung.insert(kernel, case.columns.size.to_string());
+                }
                 settle(record, result, probes.is_empty());
             }
             Ok(()) => {}

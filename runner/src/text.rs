@@ -14,7 +14,7 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// Escapes control characters but line ends, so that users' text cannot steer a terminal.
 pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
+    let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if c.is_control() && !matches!(c, '\n' | '\t') {
             shown.extend(c.escape_default());

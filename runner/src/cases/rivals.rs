@@ -224,7 +224,7 @@ pub fn references(
         return Ok(Vec::new());
     };
     let all = chosen.iter().cloned().chain(contenders(block, machine, &Selection::default())?);
-    Ok(all.filter(|contender| contender.columns.kernel.trim().eq_ignore_ascii_case(name)).collect())
+    Ok(all.filter(|contender| contender.columns.kernel.eq_ignore_ascii_case(name)).collect())
 }
 
 fn on_device(device: &Arc<Device>, table: &Arc<KernelTable>) -> Contender {

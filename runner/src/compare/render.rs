@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Changes, Comparison, Finding, Overview, Verdict, launches_to_pay_off};
@@ -144,7 +145,6 @@ impl Subject<'_> {
 
     /// An array with one object on each line.
     pub fn json(&self) -> String {
-        use rayon::prelude::*;
         let objects: Vec<_> =
             self.lines().par_iter().map(|line| report::flat_json(line).to_string()).collect();
         format!("[\n{}\n]", objects.join(",\n"))
@@ -226,7 +226,6 @@ impl Subject<'_> {
     }
 
     fn shown(&self, show: impl Fn(&Block) -> String + Sync + Send) -> String {
-        use rayon::prelude::*;
         self.blocks()
             .par_iter()
             .map(show)

@@ -1,5 +1,6 @@
 //! The tests behind a verdict. They work on the logarithms of round medians.
 
+use std::cell::Cell;
 use std::fmt;
 
 use rayon::prelude::*;
@@ -90,7 +91,7 @@ impl Difference {
         let t = if self.mean == 0.0 { 0.0 } else { self.mean.abs() / self.standard_error };
         Some((
             if t.is_finite() { 2.0 * student.sf(t) } else { 0.0 },
-            student.inverse_cdf(0.975) * self.standard_error,
+            critical_t(student) * self.standard_error,
         ))
     }
 
@@ -107,6 +108,15 @@ impl Difference {
         }
         (!rounds.is_nan()).then(|| (rounds.ceil() as u64).max(self.rounds as u64 + 1))
     }
+}
+
+/// For a 95% interval. Inverting is slow, and nearly every test of a report asks for the same.
+fn critical_t(student: StudentsT) -> f64 {
+    thread_local!(static LAST: Cell<(f64, f64)> = const { Cell::new((0.0, 0.0)) });
+    if LAST.get().0 != student.freedom() {
+        LAST.set((student.freedom(), student.inverse_cdf(0.975)));
+    }
+    LAST.get().1
 }
 
 /// Holm's step-down correction (1979), which holds however the tests depend on one another.

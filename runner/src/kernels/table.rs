@@ -127,7 +127,7 @@ impl KernelTable {
         let formats = abouts[0].formats;
         node.require("launch")?.some_items()?;
         Ok(Self {
-            name: text(place)?,
+            name: place.text()?.trim().into(),
             place: place.clone(),
             workloads: abouts.iter().map(|about| about.name).collect(),
             is_users: node.get("workloads").is_none(),

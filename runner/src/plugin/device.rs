@@ -53,8 +53,8 @@ impl Device {
         let (allocate, mut handle) = (slot(self.plugin.0.allocate, "allocate")?, null_mut());
         let place = if on_host { abi::PLACE_HOST } else { abi::PLACE_DEVICE };
         // SAFETY: the device is open, and the pointer is valid for the call.
-        self.plugin
-            .check(unsafe { allocate(self.handle, bytes.max(1) as u64, place, &mut handle) })?;
+        let status = unsafe { allocate(self.handle, bytes.max(1) as u64, place, &mut handle) };
+        self.plugin.check(status)?;
         Ok(Buffer { plugin: self.plugin, handle, bytes })
     }
 
@@ -191,16 +191,16 @@ impl Kernel {
     pub fn run(&mut self) -> Attempt<f64> {
         let mut wall_seconds = 0.0;
         // SAFETY: the kernel is alive, and the pointer is valid for the call.
-        self.plugin
-            .check(unsafe { slot(self.plugin.0.run, "run")?(self.handle, &mut wall_seconds) })?;
+        let status = unsafe { slot(self.plugin.0.run, "run")?(self.handle, &mut wall_seconds) };
+        self.plugin.check(status)?;
         Ok(wall_seconds)
     }
 
     pub fn time(&mut self, repeats: u32) -> Attempt<Span> {
         let mut span = abi::Span::default();
         // SAFETY: the kernel is alive, and the pointer is valid for the call.
-        self.plugin
-            .check(unsafe { slot(self.plugin.0.time, "time")?(self.handle, repeats, &mut span) })?;
+        let status = unsafe { slot(self.plugin.0.time, "time")?(self.handle, repeats, &mut span) };
+        self.plugin.check(status)?;
         let wall_seconds = Some(span.wall_seconds).filter(|seconds| *seconds > 0.0);
         Ok(Span { seconds: span.seconds, wall_seconds, throttled: span.throttled != 0 })
     }

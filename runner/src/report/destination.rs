@@ -82,7 +82,11 @@ impl Destination {
     /// `records` are those of `rows`, and `None` for a run that timed nothing.
     pub fn write(&self, rows: &[Row], records: Option<&[&Record]>) -> anyhow::Result<()> {
         let written = match self {
-            Self::StandardOutput => write_rows(&mut io::stdout().lock(), rows),
+            // The csv crate's errors would hide that of a closed pipe.
+            Self::StandardOutput => {
+                let mut bytes = Vec::new();
+                write_rows(&mut bytes, rows).and_then(|()| io::stdout().write_all(&bytes))
+            }
             Self::Stream(path) => {
                 File::create(path).and_then(|mut file| write_rows(&mut file, rows))
             }

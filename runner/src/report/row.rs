@@ -105,10 +105,17 @@ impl Row {
 
 /// One object of the columns in a tuple of groups, with text as it really is.
 pub fn flat_json(groups: &impl Serialize) -> serde_json::Value {
-    let groups: Vec<serde_json::Map<_, _>> =
-        serde_json::to_value(groups).and_then(serde_json::from_value).expect("rows are plain data");
-    let plain = |value: serde_json::Value| {
-        value.as_str().map(|text| cell::unescape(text).into()).unwrap_or(value)
+    let serde_json::Value::Array(groups) = serde_json::json!(groups) else {
+        unreachable!("a tuple is an array")
     };
-    groups.into_iter().flatten().map(|(name, value)| (name, plain(value))).collect()
+    let mut columns = serde_json::Map::with_capacity(64);
+    for mut group in groups {
+        columns.extend(group.as_object_mut().map(std::mem::take).unwrap_or_default());
+    }
+    for value in columns.values_mut() {
+        if let Some(text) = value.as_str().filter(|cell| cell.starts_with('\'')) {
+            *value = cell::unescape(text).into();
+        }
+    }
+    columns.into()
 }

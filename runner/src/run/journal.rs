@@ -187,6 +187,11 @@ impl Journal {
         }
     }
 
+    /// Whether the interrupted run found anything that has not been recalled.
+    pub fn has_more(&self) -> bool {
+        !self.earlier.is_empty()
+    }
+
     /// Notes a verdict. A skip can be for want of memory, so it is decided afresh.
     pub fn save(&mut self, record: &Record) {
         let is_final = record

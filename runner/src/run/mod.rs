@@ -71,7 +71,9 @@ pub fn run(groups: &[Group], options: &Options, journal: &mut Journal) -> Vec<Ve
         measure::measure(&mut batch, &progress, journal);
     }
     // An interrupt leaves some groups unvisited, of which an earlier run may know.
-    waiting.for_each(|(group, records)| journal.recall(group, records, options.timed));
+    if journal.has_more() {
+        waiting.for_each(|(group, records)| journal.recall(group, records, options.timed));
+    }
     records.iter_mut().flatten().for_each(Record::cut_short);
     records
 }

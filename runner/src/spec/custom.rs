@@ -66,7 +66,7 @@ pub fn parse(node: &Node, folder: &Path) -> Parsed<&'static Custom> {
             .chain(files.clone().map(|(array, _)| array.bytes())),
     );
     let about = Custom::about(
-        node.optional("label", Node::text)?.unwrap_or("custom"),
+        node.optional("label", Node::text)?.unwrap_or("custom").trim(),
         &first_file.map_or("uniform".into(), |stem| stem.to_string_lossy()),
         size,
         files.next().is_none(),

@@ -38,6 +38,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     let target = env::var("TARGET")?;
+    let mut flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    if target.starts_with("x86_64") {
+        // On Skylake a jump across a 32-byte boundary is slow, so a kernel's speed would otherwise
+        // change by a third with where the linker happens to put it.
+        flags += if flags.is_empty() { "" } else { "\x1f" };
+        flags += "-Cllvm-args=-x86-branches-within-32B-boundaries";
+    }
     let status = Command::new(env::var("CARGO")?)
         .args(["build", "--release", "--target", &target, "--manifest-path"])
         .arg(work.join("Cargo.toml"))
@@ -46,6 +53,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .arg("--target-dir")
         .arg(work.join("target"))
         .env("CARGO_BUILD_BUILD_DIR", work.join("target"))
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()?;
     if !status.success() {

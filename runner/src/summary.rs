@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::compare::{self, Overview};
 use crate::outcome::Status;
-use crate::report::{REPEAT, Row};
+use crate::report::{LINE_BREAK, REPEAT, Row};
 use crate::spec::size;
 use crate::text;
 
@@ -104,7 +104,7 @@ fn failures(rows: &[Row]) -> String {
             vec![heading(&smallest.outcome.status.to_string(), smallest, rows.len() - 1)];
         let (reason, command) =
             smallest.outcome.message.rsplit_once(REPEAT).unwrap_or((&smallest.outcome.message, ""));
-        lines.push(text::paragraph(reason.trim_end_matches("; "), 2));
+        lines.push(text::paragraph(&reason.trim_end_matches("; ").replace(LINE_BREAK, "\n"), 2));
         if rows.iter().any(|row| row.case.size != smallest.case.size) {
             lines.push(format!("  the smallest failing size is {}", smallest.case.size));
         }

@@ -50,7 +50,7 @@ fn statuses(project: &Project, flags: &str, exit_status: i32) -> Vec<String> {
 fn outputs_are_judged_against_files() {
     if has_pocl() {
         let project = project(
-            "label = 'double'\ninputs.x.file = 'x.npy'\noutputs.z.expected = 'z.npy'\ntolerance = 1e-6\nflops = 'n'",
+            "label = 'copy'\ninputs.x.file = 'x.npy'\noutputs.z.expected = 'z.npy'\ntolerance = 1e-6\nflops = 'n'",
         );
         let rows = project
             .run("spec.toml -o -")
@@ -61,7 +61,7 @@ fn outputs_are_judged_against_files() {
         assert_eq!(
             ["workload", "input", "size", "status", "flops", "bytes"]
                 .map(|column| &rows[0][column]),
-            ["double", "x", "3", "ok", "3", "24"]
+            ["copy", "x", "3", "ok", "3", "24"]
         );
     }
 }

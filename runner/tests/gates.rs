@@ -1,4 +1,4 @@
-//! Every built-in kernel, in every type, at the awkward sizes, on each device and checker.
+//! Every built-in kernel at the awkward sizes, on each device and checker.
 //!
 //! The spec is made from the registry, so a kernel that is added later cannot miss a gate.
 
@@ -14,7 +14,11 @@ use crate::support::{
 fn walk(project: Project, backend: &str, length: u32, flags: &str) {
     let (mut spec, mut wanted, mut names) = (String::new(), BTreeSet::new(), BTreeSet::new());
     for workload in project.run("list --json").exits(0).json().as_array().unwrap() {
-        let (name, types) = (&workload["name"], &workload["types"]);
+        let (name, mut types) = (&workload["name"], workload["types"].clone());
+        // Oclgrind takes three minutes a type, and the text that it checks is the same in each.
+        if backend == "opencl" && flags.contains("--sanitize") {
+            types.as_array_mut().unwrap().truncate(1);
+        }
         let scalars = workload["operands"]["all"]["scalars"].as_array();
         let size = if scalars.is_some_and(|scalars| scalars.first() == Some(&"n".into())) {
             length

@@ -125,3 +125,13 @@ fn the_quick_spec_has_every_workload() {
         );
     }
 }
+
+#[test]
+fn what_would_silently_not_run_is_mentioned() {
+    let own = "[[workload.kernel]]\nname = 'mine'\nbackends = 'cpu'\ntypes = 'f64'\nlaunch = { entry = '@copy', args = ['y', 'x'] }";
+    let run = Project::with_spec(&format!("{SMALL}{SMALL}tolerance = 1e-12\n{own}"))
+        .run("spec.toml -b cpu --dry-run")
+        .exits(0);
+    run.says("the kernel `mine` has no case here")
+        .says("spec.toml:6: an earlier workload has some of these cases with other settings");
+}

@@ -67,6 +67,7 @@ pub fn expand(
         let path = Arc::<Path>::from(&*spec.path);
         let contenders = rivals::contenders(block, machine, selection)?;
         let references = rivals::references(block, machine, &contenders)?;
+        let mut differs = false;
         for posed in inputs.problems(block)? {
             let case = |(rival_columns, rival): (CaseColumns, Attempt<Rival>), cache: Cache| {
                 let columns = CaseColumns {
@@ -115,9 +116,19 @@ pub fn expand(
                         .into());
                 }
                 let table = case.rival.as_ref().ok().map(|rival| rival.table.clone());
-                match (tables.insert(case.id.clone(), table.clone()), table) {
+                let how = (case.settings, posed.problem.seed);
+                let earlier = tables.insert(case.id.clone(), (table.clone(), how));
+                // Every workload repeats the awkward sizes, so `check` compares only what it uses.
+                differs |= earlier.as_ref().is_some_and(|(_, before)| {
+                    if selection.awkward_sizes {
+                        before.0.tolerance != how.0.tolerance
+                    } else {
+                        *before != how
+                    }
+                });
+                match (earlier, table) {
                     (None, _) => group.cases.push(case),
-                    (Some(Some(earlier)), Some(table)) if earlier.hash != table.hash => {
+                    (Some((Some(earlier), _)), Some(table)) if earlier.hash != table.hash => {
                         return Err(table
                             .place
                             .fault("another kernel for the same problem and device has this name")
@@ -127,23 +138,32 @@ pub fn expand(
                 }
             }
         }
+        if differs {
+            let message = "an earlier workload has some of these cases with other settings; they run once, with the earlier ones";
+            text::notice(format!("note: {}", block.name.fault(message).brief()));
+        }
     }
     let groups: Vec<_> = groups.into_values().filter(|group| !group.cases.is_empty()).collect();
-    if selection.backends.is_empty() && selection.devices.is_empty() && selection.files.is_empty() {
-        mention_unused_kernels(specs, &groups);
-    }
+    mention_unused_kernels(specs, &groups, selection);
     Ok(groups)
 }
 
-fn mention_unused_kernels(specs: &[&Spec], groups: &[Group]) {
+/// The built-in kernels' rows would otherwise pass for the user's.
+fn mention_unused_kernels(specs: &[&Spec], groups: &[Group], selection: &Selection) {
     let used: HashSet<&str> =
         groups.iter().flat_map(|group| &group.cases).map(|case| &*case.columns.kernel).collect();
     let own = specs.iter().flat_map(|spec| &spec.blocks).flat_map(|block| &block.own_kernels);
     for table in own.filter(|table| !used.contains(&*table.name)) {
-        text::notice(format!(
-            "note: the kernel `{}` has no case here; see its `backends`, `suits`, `format`, `types` and `when`",
+        let flags = if selection.backends.is_empty() && selection.devices.is_empty() {
+            ""
+        } else {
+            ", and the backends and devices chosen"
+        };
+        let message = format!(
+            "note: the kernel `{}` has no case here; see its `backends`, `suits`, `format`, `types` and `when`{flags}",
             table.name
-        ));
+        );
+        text::notice(text::paragraph(&message, 0));
     }
 }
 

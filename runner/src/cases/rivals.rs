@@ -241,7 +241,8 @@ fn on_device(device: &Arc<Device>, table: &Arc<KernelTable>) -> Contender {
 
 /// The workload's built-in tables that `kernels` lets through by name.
 fn chosen_tables(block: &Block, machine: &Machine) -> Parsed<Vec<Arc<KernelTable>>> {
-    let workload = block.workload.about().name;
+    // A custom workload has no built-in kernels, whatever its label.
+    let workload = if block.workload.custom().is_some() { "" } else { block.workload.about().name };
     let mut tables: Vec<_> = machine
         .tables
         .iter()

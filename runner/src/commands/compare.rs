@@ -83,6 +83,12 @@ pub fn main(args: &Args) -> Exit {
         Format::Markdown => subject.markdown(),
         Format::Json => subject.json(),
     });
+    if args.fail_on_regression && subject.suspects() > 0 {
+        let cases = text::count(subject.suspects(), "case");
+        text::notice(format!(
+            "warning: {cases} may have become twice as slow, but the evidence is inconclusive; add rounds"
+        ));
+    }
     // A gate trips even if nobody reads its output to the end.
     if args.fail_on_regression && subject.regressions() > 0 {
         text::notice(format!("failed: {}", text::count(subject.regressions(), "regression")));

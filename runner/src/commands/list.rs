@@ -61,6 +61,10 @@ pub fn main(args: &Args) -> Exit {
         });
         return finish(text::table(&["workload", "types", "definition"], rows));
     };
+    anyhow::ensure!(
+        !name.eq_ignore_ascii_case("custom"),
+        "a custom workload is what its spec declares; `benchrun new custom --backend opencl` writes one"
+    );
     let entry = entry(workloads::find(name).map_err(anyhow::Error::msg)?, &tables)?;
     if args.json { finish(json!(entry)) } else { finish(describe(&entry)) }
 }

@@ -8,8 +8,9 @@ use anyhow::{Context, bail};
 
 use super::{Exit, finish};
 use crate::cases::{self, Filter, Group, Selection};
-use crate::machine::Machine;
+use crate::machine::{Backend, Machine};
 use crate::outcome::Status;
+use crate::plugin::Origin;
 use crate::report::{Destination, Row, RunFacts};
 use crate::spec::{Override, Spec};
 use crate::{input, interrupt, run, summary, text};
@@ -188,9 +189,7 @@ fn jobs(args: &Args, timed: bool) -> anyhow::Result<(Machine, Vec<Job>)> {
     cases::narrow(&mut jobs.iter_mut().map(|job| &mut job.groups).collect::<Vec<_>>(), &args.only)?;
     jobs.retain(|job| !job.groups.is_empty());
     if jobs.is_empty() {
-        text::notice(
-            "no case to run: none of the spec's kernels is for the backends and devices chosen",
-        );
+        text::notice("no case to run: no kernel applies to these workloads, backends and devices");
     }
     Ok((machine, jobs))
 }
@@ -218,7 +217,9 @@ fn check_machine(machine: &Machine, args: &Args) -> anyhow::Result<()> {
             machine.devices().map(|device| format!("{} ({})", device.id, device.facts.name));
         bail!("no device matches `{pattern}`; there are {}", text::join(devices, ", "));
     }
-    for backend in &machine.backends {
+    let is_chosen =
+        |backend: &&Backend| args.backend.is_empty() || matches!(backend.origin, Origin::File(_));
+    for backend in machine.backends.iter().filter(is_chosen) {
         if let Err(reason) = &backend.devices {
             text::notice(text::paragraph(
                 &format!("note: going on without {}: {reason}", backend.name),

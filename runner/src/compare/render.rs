@@ -85,6 +85,14 @@ impl Subject<'_> {
         }
     }
 
+    /// Cases that seem to take twice as long or more, but whose rounds are too few or too uneven to say.
+    pub fn suspects(&self) -> usize {
+        let findings = self.comparisons().iter().filter_map(|rival| rival.finding);
+        findings
+            .filter(|finding| finding.verdict == Verdict::Inconclusive && finding.speedup <= 0.5)
+            .count()
+    }
+
     fn lines(&self) -> Vec<(&CaseColumns, Line)> {
         let (best, missing, old_name) = match self {
             Self::Rivals(_, overview) => (
@@ -178,7 +186,7 @@ impl Subject<'_> {
                     "No verdicts: no two timed rows could be set against each other.".into()
                 }
                 counts => {
-                    format!("Verdicts: {counts}. A speedup is the baseline's time over this one's.")
+                    format!("Verdicts: {counts}. A speedup is the baseline's time over this one's, as a geometric mean of the rounds.")
                 }
             },
         ));
@@ -255,7 +263,12 @@ pub fn cells(comparison: &Comparison) -> [String; 3] {
     let Some(Finding { speedup, interval, verdict, rounds_needed, .. }) = finding else {
         let words = match baseline {
             _ if !row.outcome.status.ran() => {
-                format!("{}: {:.60}", row.outcome.status, row.outcome.message)
+                format!(
+                    "{}: {:.60}{}",
+                    row.outcome.status,
+                    row.outcome.message,
+                    if row.outcome.message.chars().count() > 60 { "..." } else { "" }
+                )
             }
             Some(baseline) if std::ptr::eq(row, baseline) => "baseline".into(),
             _ if row.time.median_s.is_none() => "not timed".into(),

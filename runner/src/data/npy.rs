@@ -8,11 +8,15 @@ use npyz::{DType, NpyFile, Order, TypeChar, WriterBuilder};
 
 use super::{Array, Native, with_native};
 
+const CUT_SHORT: &str = "the file is shorter than its header promises";
+
 /// The values in row-major order, as f32, f64 or i64, and their shape.
 pub fn read(path: &Path) -> io::Result<(Array, Vec<usize>)> {
     let file = File::open(path)?;
     let file_bytes = file.metadata()?.len();
-    let file = NpyFile::new(BufReader::new(file))?;
+    let file = NpyFile::new(BufReader::new(file)).map_err(|error| {
+        io::Error::other(format!("it is not one array as `numpy.save` writes it ({error})"))
+    })?;
     let (dtype, shape) =
         (file.dtype(), Vec::from_iter(file.shape().iter().map(|&side| side as usize)));
     let unsupported = || {
@@ -25,7 +29,7 @@ pub fn read(path: &Path) -> io::Result<(Array, Vec<usize>)> {
     if file.shape().iter().fold(plain.size_field(), |bytes, &side| bytes.saturating_mul(side))
         > file_bytes
     {
-        return Err(io::Error::other("the file is shorter than its header promises"));
+        return Err(io::Error::other(CUT_SHORT));
     }
     let array = match (plain.type_char(), plain.size_field()) {
         (TypeChar::Float, 4) => row_major::<f32, f32>(file, &shape),
@@ -50,7 +54,13 @@ fn row_major<Stored: npyz::Deserialize + Copy, T: Native + TryFrom<Stored>>(
     shape: &[usize],
 ) -> io::Result<Array> {
     let (order, strides) = (file.order(), file.strides().to_vec());
-    let stored = file.into_vec::<Stored>()?;
+    let stored = file.into_vec::<Stored>().map_err(|error| {
+        if error.kind() == io::ErrorKind::UnexpectedEof {
+            io::Error::other(CUT_SHORT)
+        } else {
+            error
+        }
+    })?;
     let place = |index: usize| {
         let from_last = shape.iter().zip(&strides).rev();
         from_last

@@ -94,7 +94,13 @@ impl RunFacts {
         let mut remarks = match &record.failure {
             // A row stays on one line, and a compiler's log within what a spreadsheet's cell holds.
             Some(failure) => {
-                vec![format!("{:.2000}", text::join(failure.message.split_whitespace(), " "))]
+                vec![format!(
+                    "{:.2000}",
+                    text::join(
+                        failure.message.lines().map(str::trim).filter(|line| !line.is_empty()),
+                        LINE_BREAK
+                    )
+                )]
             }
             None => record.notes.clone(),
         };
@@ -144,6 +150,9 @@ impl RunFacts {
         format!("{} --only case_id={id}", text::join(quoted, " "))
     }
 }
+
+/// Stands between the lines of a compiler's log in a `message`.
+pub const LINE_BREAK: &str = " ¶ ";
 
 /// Starts the end of a failed row's `message`.
 pub const REPEAT: &str = "repeat with: ";

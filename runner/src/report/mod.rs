@@ -6,6 +6,6 @@ mod read;
 mod row;
 
 pub use destination::{Destination, save};
-pub use from_run::{REPEAT, RunFacts};
+pub use from_run::{LINE_BREAK, REPEAT, RunFacts};
 pub use read::read;
 pub use row::{Row, flat_json};

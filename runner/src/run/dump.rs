@@ -8,6 +8,7 @@ use anyhow::Context;
 use super::held::Trial;
 use crate::cases::Case;
 use crate::data::{Array, npy};
+use crate::expr::Value;
 use crate::validate;
 use crate::workloads::Operands;
 
@@ -31,6 +32,14 @@ pub fn write_arrays(
         let path = folder.join(name);
         npy::write(&path, array, shape).with_context(|| format!("cannot write {}", path.display()))
     };
+    for (name, value) in &operands.scalars {
+        let scalar = match *value {
+            Value::Integer(integer) => Array::from_slice(&[integer]),
+            Value::Float(number) => Array::from_slice(&[number]),
+            Value::Buffer(_) => continue,
+        };
+        write(format!("{name}.npy"), &scalar, &[])?;
+    }
     for (name, input) in &operands.inputs {
         write(format!("{name}.npy"), &input.array, &input.shape)?;
     }

@@ -38,7 +38,7 @@ pub struct Block {
 }
 
 /// How a case is judged and timed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
     /// `None` picks a count from a pilot run.
     pub repetitions: Option<u32>,
@@ -113,6 +113,10 @@ impl Block {
                 .map_err(|fault| fault.misfit())
         })?;
         let kernels = layers.whole("kernels", |node, _| {
+            if node.items().iter().any(|item| item.entries().is_ok()) {
+                return Err(node
+                    .fault("`kernels` names built-in kernels; did you mean [[workload.kernel]]?"));
+            }
             let all = node.items().iter().any(|item| item.is_word("all"));
             Ok(if all { KernelChoice::All } else { KernelChoice::Named(node.items().to_vec()) })
         })?;

@@ -80,7 +80,7 @@ class Programs:
         """The cases that passed. Their samples are left in `report.samples.csv`."""
         source, report = folder / "spec.toml", folder / "report.csv"
         source.write_text(spec)
-        output_of(self.benchrun, "run", source, "--out", report, *flags)
+        output_of(self.benchrun, "run", source, "--no-peaks", "--out", report, *flags)
         return [row for row in read_csv(report) if row["status"] == "ok"]
 
     def prepare(self, work: Work, workload: str, element: str, folder: Path) -> Problem:

@@ -173,7 +173,10 @@ impl Check<'_> {
             }
             Ok(())
         });
-        self.show_printed();
+        // The compiler prints too, and its words are already in the failure.
+        if result.as_ref().err().is_none_or(|failure| failure.status != Status::BuildFailed) {
+            self.show_printed();
+        }
         if result.as_ref().err().is_none_or(|failure| failure.status == Status::Wrong) {
             self.dump(&operands);
         }

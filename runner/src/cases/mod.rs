@@ -110,10 +110,7 @@ pub fn expand(
             {
                 count += 1;
                 if count > MAX_CASES {
-                    return Err(block
-                        .name
-                        .fault(format!("the sweep is too large: the limit is {MAX_CASES} cases"))
-                        .into());
+                    return Err(block.too_large().into());
                 }
                 let table = case.rival.as_ref().ok().map(|rival| rival.table.clone());
                 let how = (case.settings, posed.problem.seed);

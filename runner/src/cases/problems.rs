@@ -128,9 +128,7 @@ impl<'a> Inputs<'a> {
             block.types.len(),
         ]);
         if axes.fold(1, usize::saturating_mul) > MAX_CASES {
-            bail!(
-                block.name.fault(format!("the sweep is too large: the limit is {MAX_CASES} cases"))
-            );
+            bail!(block.too_large());
         }
         let mut posed = Vec::new();
         for (label, source, shape, refusal) in inputs {

@@ -265,7 +265,7 @@ fn chosen_tables(block: &Block, machine: &Machine) -> Parsed<Vec<Arc<KernelTable
 
 fn suits(table: &KernelTable, device: &Device) -> bool {
     // Oclgrind stands for any device.
-    device.is_oclgrind() || table.suits_cpu.is_none_or(|suits_cpu| suits_cpu == device.facts.is_cpu)
+    device.is_oclgrind() || table.suits(&device.facts)
 }
 
 fn is_wanted(table: &KernelTable, choice: &KernelChoice, device: &Device) -> bool {

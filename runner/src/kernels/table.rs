@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::source::{self, Files};
 use crate::data::Element;
 use crate::expr::Expr;
+use crate::plugin::DeviceFacts;
 use crate::spec::node::{Node, Parsed, Value};
 use crate::spec::{Formula, MAX_CASES};
 use crate::workloads::{self, About};
@@ -28,7 +29,7 @@ pub struct KernelTable {
     /// Empty for all.
     pub types: Vec<Element>,
     /// `Some(true)` for CPUs only, `Some(false)` for GPUs only.
-    pub suits_cpu: Option<bool>,
+    suits_cpu: Option<bool>,
     pub needs: Vec<String>,
     /// Empty where the workload has no formats.
     pub format: &'static str,
@@ -155,6 +156,10 @@ impl KernelTable {
             setup: node.each("setup", Step::parse)?,
             launch: node.each("launch", Step::parse)?,
         })
+    }
+
+    pub fn suits(&self, device: &DeviceFacts) -> bool {
+        self.suits_cpu.is_none_or(|suits_cpu| suits_cpu == device.is_cpu)
     }
 
     pub fn takes(&self, element: Element) -> bool {

@@ -107,9 +107,8 @@ impl Gauge<'_> {
     ) -> Attempt<Option<(Work, f64)>> {
         let device = self.device;
         let suits = |table: &&Arc<KernelTable>| {
-            let is_for_device = table.backends.contains(&device.backend)
-                && table.suits_cpu.is_none_or(|cpu| cpu == device.facts.is_cpu);
-            is_for_device
+            table.backends.contains(&device.backend)
+                && table.suits(&device.facts)
                 && table.workloads.contains(&workload)
                 && table.needs.is_empty()
                 && table.takes(element)

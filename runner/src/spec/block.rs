@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::layers::Layers;
-use super::node::{Node, Parsed};
-use super::{SHARED_KEYS, Tolerance, WORKLOAD_KEYS, custom, size};
+use super::node::{Fault, Node, Parsed};
+use super::{MAX_CASES, SHARED_KEYS, Tolerance, WORKLOAD_KEYS, custom, size};
 use crate::data::Element;
 use crate::input::{self, InputFile};
 use crate::kernels::KernelTable;
@@ -152,6 +152,11 @@ impl Block {
                 .each("kernel", |node| KernelTable::of_user(node, about, folder).map(Arc::new))?,
         };
         block.check_custom().map(|()| block)
+    }
+
+    /// For a sweep past [`MAX_CASES`].
+    pub fn too_large(&self) -> Fault {
+        self.name.fault(format!("the sweep is too large: the limit is {MAX_CASES} cases"))
     }
 
     fn check_custom(&self) -> Parsed<()> {

@@ -3,7 +3,7 @@
 //
 // x is never RESTRICT: that would let the compiler keep it in registers or in the read-only cache
 // across a barrier.
-#include "row_gpu.h"
+#include "../sparse/row_gpu.h"
 
 // One group. Row j of A is column j of L, so once x[j] is final its entries update later rows.
 // Each work-item owns every GROUP-th entry and loads its next long before that row's turn, which

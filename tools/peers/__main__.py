@@ -1,85 +1,121 @@
-"""Alternates benchrun with its peers, and prints Markdown tables of speed ratios.
+"""Alternates benchrun with its peers, and prints a Markdown table of speed ratios.
 
 Exits with 1 if a target is missed, and with 2 if a program fails.
 """
 
 import argparse
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .programs import Problem, ProgramError, Programs, Times
-from .ratios import markdown
-from .table import WORKS, Work
+from .programs import ProgramError, Programs, Round, Times
+from .ratios import HEADER, row
+from .table import FORMAT_FOR_FORMAT, WORKS, Batch, Problem, Target, Work
 
 
-def select(words: list[str]) -> list[Work]:
-    """The works, each with only the targets whose names hold every word."""
-    works = []
-    for work in WORKS:
-        names = {t: f"{work.name} {t.backend} {t.format} {t.peer}" for t in work.targets}
-        if targets := tuple(t for t in names if all(word in names[t] for word in words)):
-            works.append(replace(work, targets=targets))
-    return works
+def matches(words: list[str], work: Work, target: Target, problem: Problem) -> bool:
+    names = [target.peer, target.backend, target.format, problem.name, problem.type]
+    # A title such as "dot, asum" must not select asum for the word "dot".
+    others = {other.workload for batch in work.batches for other in batch} - {problem.workload}
+    names += set(work.name.replace(",", "").split()) - others
+    known = {name.lower() for name in names}
+    return all(known.intersection(word.lower().split(",")) for word in words)
 
 
-def alternate(programs: Programs, work: Work, problem: Problem, count: int) -> Iterator[Times]:
+def select(works: Sequence[Work], words: list[str]) -> Iterator[Work]:
+    """The works, each with only the targets and problems that every word names."""
+    for work in works:
+        problems = [problem for batch in work.batches for problem in batch]
+        pairs = [(t, p) for t in work.targets for p in problems if matches(words, work, t, p)]
+        if pairs:
+            targets, kept = zip(*pairs, strict=True)
+            batches = (tuple(p for p in batch if p in kept) for batch in work.batches)
+            yield replace(
+                work, targets=tuple(dict.fromkeys(targets)), batches=tuple(filter(None, batches))
+            )
+
+
+def alternate(programs: Programs, work: Work, batch: Batch, count: int) -> Iterator[Round]:
     """Peers, benchrun, benchrun, peers, so that a drift in the machine favours neither side."""
     peers = list(dict.fromkeys(target.peer for target in work.targets))
 
-    def time_peers() -> Times:
+    def with_peers(ours: Round, theirs: Round) -> Round:
+        return {problem: ours[problem] | theirs[problem] for problem in batch}
+
+    def time_peers() -> Round:
         peers.reverse()
-        return {peer: programs.time_peer(problem, peer) for peer in peers}
+        return programs.time_peers(work, batch, peers)
 
     for done in range(0, count, 2):
         before = time_peers()
-        first, *rest = programs.time_benchrun(work, problem, min(2, count - done))
-        yield first | before
-        yield from (second | time_peers() for second in rest)
+        first, *rest = programs.time_benchrun(work, batch, min(2, count - done))
+        yield with_peers(first, before)
+        yield from (with_peers(second, time_peers()) for second in rest)
 
 
-def show(where: str, times: Times) -> None:
-    for program, variants in times.items():
-        figures = "  ".join(f"{name} {1e3 * time:.3g}" for name, time in variants.items())
-        print(f"{where}, {program} (ms): {figures}", file=sys.stderr)
+def show(problem: Problem, number: int, times: Times) -> None:
+    where = " ".join(filter(None, (problem.workload, problem.generator, problem.type)))
+    figures = "; ".join(
+        " ".join(filter(None, (program, variant, f"{1e3 * seconds:.3g}")))
+        for program, variants in times.items()
+        for variant, seconds in variants.items()
+    )
+    unit = "ms per GB" if problem.loop else "ms"
+    print(f"{where}, round {number} ({unit}): {figures}", file=sys.stderr)
 
 
-def measure(programs: Programs, work: Work, rounds: int) -> dict[str, list[Times]]:
-    problems: dict[str, list[Times]] = {}
-    for workload, element in product(work.workloads, work.types):
-        with TemporaryDirectory(dir=programs.compiled) as folder:
-            problem = programs.prepare(work, workload, element, Path(folder))
-            for number, times in enumerate(alternate(programs, work, problem, rounds), 1):
-                show(f"{work.name} {problem.title}, round {number}", times)
-                problems.setdefault(problem.title, []).append(times)
-    return problems
+def measure(work: Work, rounds: int, benchrun: Path, kept: Path) -> dict[Problem, list[Times]]:
+    results: dict[Problem, list[Times]] = {}
+    start = time.monotonic()
+    for batch in work.batches:
+        with TemporaryDirectory(dir=kept) as scratch:
+            programs = Programs(benchrun, kept, Path(scratch))
+            for number, times in enumerate(alternate(programs, work, batch, rounds), 1):
+                for problem in batch:
+                    show(problem, number, times[problem])
+                    results.setdefault(problem, []).append(times[problem])
+    print(f"{work.name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+    return results
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/peers", description=__doc__)
-    parser.add_argument("words", nargs="*", help="keep rows with all of these, as in: spmv mkl")
-    parser.add_argument("--rounds", type=int, default=2, help="default: %(default)s")
+    parser.add_argument(
+        "words",
+        nargs="*",
+        help="keep the rows and inputs that all of these name, as in: spmv mkl cpu f32. "
+        "A comma separates alternatives",
+    )
+    parser.add_argument("--rounds", type=int, default=4, help="default: %(default)s")
+    parser.add_argument(
+        "--formats",
+        action="store_true",
+        help="instead, time each SpMV format against ViennaCL's of the same name",
+    )
     parser.add_argument("--benchrun", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--compiled", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--kept", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if not (works := select(args.words)):
+    if not (works := list(select(FORMAT_FOR_FORMAT if args.formats else WORKS, args.words))):
         parser.error("no row has all those words; tools/peers/table.py lists the rows")
-    programs = Programs(args.benchrun, args.compiled)
-    all_met = True
+    lines, status = list(HEADER), 0
     for work in works:
         try:
-            table, met = markdown(measure(programs, work, args.rounds), work.targets)
+            results = measure(work, args.rounds, args.benchrun, args.kept)
         except (ProgramError, OSError) as error:
-            print(f"peers: {error}", file=sys.stderr)
-            return 2
-        print(f"### {work.name}\n\n{table}\n", flush=True)
-        all_met &= met
-    return 0 if all_met else 1
+            # The other rows take minutes, so they are still timed and printed.
+            print(f"peers: {work.name}: {error}", file=sys.stderr)
+            results, status = {}, 2
+        for target in work.targets:
+            line, met = row(work.name, target, results)
+            lines.append(line)
+            status = max(status, 0 if met else 1)
+    print("\n".join(lines))
+    return status
 
 
 if __name__ == "__main__":

@@ -1,18 +1,22 @@
-"""MKL's sparse routines, called through its C interface."""
+"""MKL's sparse routines, called through its C interface on a case that benchrun dumped."""
 
 import ctypes
 from collections.abc import Callable
 from importlib import metadata
-from typing import Any
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, triu
+
+from .timing import Array, Variants, aligned, empty, median_seconds, require
 
 # The values of mkl_spblas.h.
 ZERO_BASED = 0
 NO_TRANSPOSE = 10
 GENERAL = 20
+TRIANGULAR = 23
+LOWER = 40
+UNIT_DIAGONAL = 51
 
 # Enough that MKL finds every optimisation worth its cost.
 EXPECTED_CALLS = 100_000
@@ -24,7 +28,7 @@ class Description(ctypes.Structure):
     _fields_ = (("type", ctypes.c_int), ("mode", ctypes.c_int), ("diag", ctypes.c_int))
 
 
-def pointer(array: NDArray[Any]) -> ctypes.c_void_p:
+def pointer(array: Array) -> ctypes.c_void_p:
     """The array's address, which also keeps the array alive."""
     return array.ctypes.data_as(ctypes.c_void_p)
 
@@ -48,12 +52,52 @@ class Matrix:
         if status := getattr(self._mkl, f"mkl_sparse_{name}")(*args):
             raise RuntimeError(f"mkl_sparse_{name} returned {status}")
 
-    def product(self, x: NDArray[Any], y: NDArray[Any]) -> Callable[[], None]:
-        """A function that sets y = Ax, after `mkl_sparse_optimize`."""
-        general = Description(GENERAL, 0, 0)
-        self._call("set_mv_hint", self._handle, NO_TRANSPOSE, general, EXPECTED_CALLS)
+    def _optimize(self, routine: str, description: Description) -> Description:
+        self._call(f"set_{routine}_hint", self._handle, NO_TRANSPOSE, description, EXPECTED_CALLS)
         self._call("optimize", self._handle)
+        return description
+
+    def product(self, x: Array, y: Array) -> Callable[[], None]:
+        """A function that sets y = Ax, after `mkl_sparse_optimize`."""
+        general = self._optimize("mv", Description(GENERAL, 0, 0))
         one, zero = self._real(1), self._real(0)
         args = (NO_TRANSPOSE, one, self._handle, general, pointer(x), zero, pointer(y))
         name = f"{self._letter}_mv"
         return lambda: self._call(name, *args)
+
+    def solve(self, b: Array, x: Array) -> Callable[[], None]:
+        """A function that solves Ax = b for a unit lower triangle, after `mkl_sparse_optimize`."""
+        lower = self._optimize("sv", Description(TRIANGULAR, LOWER, UNIT_DIAGONAL))
+        args = (NO_TRANSPOSE, self._real(1), self._handle, lower, pointer(b), pointer(x))
+        name = f"{self._letter}_trsv"
+        return lambda: self._call(name, *args)
+
+
+def load(folder: Path, vector: str) -> tuple[csr_array, Array]:
+    names = ("row_offsets", "col_indices", "values", vector)
+    offsets, columns, values, dense = (np.load(folder / f"{name}.npy") for name in names)
+    shape = (len(offsets) - 1, len(dense))
+    return csr_array((values, columns, offsets), shape=shape), aligned(dense)
+
+
+def require_product(a: csr_array, x: Array, y: Array) -> None:
+    """That y = Ax, to within the rounding of two sums in any order."""
+    require(abs(y - a @ x) <= (np.diff(a.indptr) + 1) * np.finfo(a.dtype).eps * (abs(a) @ abs(x)))
+
+
+def spmv(folder: Path) -> Variants:
+    a, x = load(folder, "x")
+    y = empty(a.dtype, a.shape[0])
+    seconds = median_seconds(Matrix(a).product(x, y))
+    require_product(a, x, y)
+    return {"": seconds}
+
+
+def sptrsv(folder: Path) -> Variants:
+    """MKL gets L itself, so it neither transposes A nor skips A's other entries."""
+    a, b = load(folder, "b")
+    lower = (triu(a, 1).T + eye_array(len(b), dtype=a.dtype)).tocsr()
+    x = empty(a.dtype, len(b))
+    seconds = median_seconds(Matrix(lower).solve(b, x))
+    require_product(lower, x, b)
+    return {"": seconds}

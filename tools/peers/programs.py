@@ -2,54 +2,53 @@
 
 import csv
 import json
+import math
 import os
 import subprocess
 import sys
+import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from statistics import median
 
-from .table import BEST, Work
+from .table import BEST, PAST_THE_CACHE, READING, Batch, Problem, Work
 
-# Both sides see PoCL alone, with pinned threads, and OpenBLAS chooses its own kernels.
+# Both sides see PoCL alone, threads are pinned, and OpenBLAS chooses its own kernels.
+DEFAULTS = {"OCL_ICD_VENDORS": "pocl.icd", "POCL_AFFINITY": "1", "OMP_PROC_BIND": "true"}
 ENVIRONMENT = {
     name: value
-    for name, value in {"OCL_ICD_VENDORS": "pocl.icd", "POCL_AFFINITY": "1", **os.environ}.items()
+    for name, value in {**DEFAULTS, **os.environ}.items()
     if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 }
 
-# benchrun samples for about as long as the peers do. Its own default, a few milliseconds a round,
-# would let one disturbance move a median.
-ROUND_SECONDS = 0.1
-MIN_SAMPLES = 5
-MAX_SAMPLES = 1000
+# ViennaCL's best is one of these. Its `coo` takes seconds for a product, as `--formats` shows.
+VIENNACL_CONTENDERS = ("csr", "csr4", "csr8", "ell", "hyb", "sliced-ell")
+# After the first round, a contender this many times slower than the fastest is dropped.
+OUT_OF_THE_RACE = 1.5
 
 Times = dict[str, dict[str, float]]
-"""Median wall seconds, by backend and format or by peer and variant."""
+"""Median wall seconds, by backend and format or by peer and variant. Per GB if against STREAM."""
+
+Round = dict[Problem, Times]
+Command = tuple[str | Path, ...]
 
 
 class ProgramError(Exception):
     """A program failed, so there is nothing to compare."""
 
 
-@dataclass(frozen=True)
-class Problem:
-    title: str
-    workload: str
-    type: str
-    samples: int
-    """How many benchrun takes in each round."""
-    arrays: Path
-    """The folder of its inputs, as benchrun generated them."""
-
-
-def output_of(*command: str | Path) -> list[str]:
+def output_of(*command: str | Path) -> str:
     done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         words = " ".join(map(str, command))
         raise ProgramError(f"`{words}` exited with {done.returncode}:\n{done.stdout}{done.stderr}")
-    return done.stdout.splitlines()
+    return done.stdout
+
+
+def variants_of(command: Command) -> dict[str, float]:
+    return {name: float(seconds) for name, seconds in csv.reader(output_of(*command).splitlines())}
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
@@ -57,62 +56,130 @@ def read_csv(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def blocks(work: Work, workload: str) -> str:
-    """A `[[workload]]` for each backend, with only the formats that its targets need."""
-    text = ""
-    for backend in sorted({target.backend for target in work.targets}):
-        formats = {target.format for target in work.targets if target.backend == backend}
-        if BEST in formats and work.contenders:
-            formats = formats - {BEST} | set(work.contenders)
-        text += f'[[workload]]\n{workload}\nbackends = "{backend}"\n'
-        if BEST not in formats:
-            text += f"formats = {json.dumps(sorted(formats))}\n"
-    return text
+def block(problem: Problem, backend: str, formats: list[str], repetitions: int) -> str:
+    """A spec's `[[workload]]`. With no formats, it has them all."""
+    keys = {
+        "name": problem.workload,
+        "sizes": problem.size,
+        "types": problem.type,
+        "generators": problem.generator,
+        "backends": backend,
+        "formats": formats,
+        "repetitions": repetitions,
+    }
+    lines = (f"{key} = {json.dumps(value)}\n" for key, value in keys.items() if value)
+    return f"[[workload]]\n{''.join(lines)}"
 
 
-@dataclass(frozen=True)
+def formats_of(work: Work, backend: str) -> list[str]:
+    formats = [target.format for target in work.targets if target.backend == backend]
+    return list(work.contenders) if BEST in formats else formats
+
+
+@dataclass
 class Programs:
-    benchrun: Path
-    compiled: Path
-    """The folder of the peers that are not Python."""
+    """benchrun and the peers, for one batch."""
 
-    def _run(self, folder: Path, spec: str, *flags: str | Path) -> list[dict[str, str]]:
+    benchrun: Path
+    kept: Path
+    """The folder of the compiled peers, and of the Matrix Market file."""
+    scratch: Path
+    racing: dict[Problem, list[str]] = field(default_factory=dict)
+    """ViennaCL's formats that may still prove its best."""
+
+    def _run(self, spec: str, *flags: str | Path) -> list[dict[str, str]]:
         """The cases that passed. Their samples are left in `report.samples.csv`."""
-        source, report = folder / "spec.toml", folder / "report.csv"
+        source, report = self.scratch / "spec.toml", self.scratch / "report.csv"
         source.write_text(spec)
-        output_of(self.benchrun, "run", source, "--no-peaks", "--out", report, *flags)
+        only = ("--only", "kernel=native,cpu-shaped")
+        output_of(self.benchrun, "run", source, "--no-peaks", *only, "--out", report, *flags)
         return [row for row in read_csv(report) if row["status"] == "ok"]
 
-    def prepare(self, work: Work, workload: str, element: str, folder: Path) -> Problem:
-        """Writes a problem's inputs into `folder`."""
-        spec = f'types = "{element}"\nrounds = 1\nrepetitions = 3\n[[workload]]\n{workload}\n'
-        if not (rows := self._run(folder, spec, "--backend", "cpu", *work.dump, "--dump", folder)):
-            raise ProgramError(f"benchrun skipped this problem:\n{spec}")
-        title = " ".join(filter(None, (rows[0][name] for name in ("input", "options", "type"))))
-        samples = round(ROUND_SECONDS / float(rows[0]["min_s"]))
-        samples = min(max(samples, MIN_SAMPLES), MAX_SAMPLES)
-        return Problem(title, workload, element, samples, next(folder.rglob("case.json")).parent)
+    def _input(self, problem: Problem) -> Path:
+        """The file or folder that a problem's peers read, which is written on first use."""
+        if problem.workload == READING:
+            file = self.kept / f"matrix-{problem.size}.mtx"
+            if not file.with_suffix(".json").exists():
+                output_of(sys.executable, "-m", "peers.market", file, str(problem.size))
+            return file
+        folder = self.scratch / f"{problem.generator}-{problem.type}"
+        if not folder.exists():
+            spec = f"rounds = 1\nwarmup = 0\n{block(problem, 'cpu', ['csr'], 1)}"
+            self._run(spec, "--backend", "cpu", "--dump", folder)
+        return next(folder.rglob("case.json")).parent
 
-    def time_benchrun(self, work: Work, problem: Problem, count: int) -> list[Times]:
+    def _time_reading(self, problem: Problem) -> Times:
+        file, samples = self._input(problem), []
+        expected = json.loads(file.with_suffix(".json").read_text())
+        for _ in range(problem.samples):
+            start = time.perf_counter()
+            output = output_of(self.benchrun, "inspect", "--json", file)
+            samples.append(time.perf_counter() - start)
+            facts = json.loads(output)
+            if not all(math.isclose(facts[name], value) for name, value in expected.items()):
+                raise ProgramError(f"benchrun misread {file}: expected {expected}, got {output}")
+        return {"runner": {"": median(samples)}}
+
+    def time_benchrun(self, work: Work, batch: Batch, count: int) -> list[Round]:
         """`count` rounds from one run, which validates once and starts fresh workers for each."""
-        folder, backends = problem.arrays.parent, {target.backend for target in work.targets}
-        spec = f'types = "{problem.type}"\nrounds = {count}\n'
-        spec += f"repetitions = {count * problem.samples}\n{blocks(work, problem.workload)}"
-        rows = self._run(folder, spec, "--backend", ",".join(backends))
+        if batch[0].workload == READING:
+            return [{p: self._time_reading(p) for p in batch} for _ in range(count)]
+        backends = sorted({target.backend for target in work.targets})
+        catalogue = output_of(self.benchrun, "list", batch[0].workload)
+        spec = f"rounds = {count}\n" + "".join(
+            block(
+                problem,
+                backend,
+                [name for name in formats_of(work, backend) if name in catalogue],
+                count * problem.samples,
+            )
+            for problem in batch
+            for backend in backends
+        )
+        rows = self._run(spec, "--backend", ",".join(backends))
         samples = defaultdict(list)
-        for sample in read_csv(folder / "report.samples.csv"):
+        for sample in read_csv(self.scratch / "report.samples.csv"):
             samples[sample["case_id"], int(sample["round"])].append(float(sample["wall_s"]))
-        rounds: list[Times] = [{backend: {} for backend in sorted(backends)} for _ in range(count)]
+        problems = {(problem.workload, problem.type): problem for problem in batch}
+        rounds: list[Round] = [{p: {b: {} for b in backends} for p in batch} for _ in range(count)]
         for row in rows:
+            problem = problems[row["workload"], row["type"]]
+            per = float(row["bytes"]) / 1e9 if problem.loop else 1
             for number, times in enumerate(rounds, 1):
-                # Of several kernels for one format, the fastest stands for it.
-                seconds, known = median(samples[row["case_id"], number]), times[row["backend"]]
+                seconds = median(samples[row["case_id"], number]) / per
+                # Of several tunings for one format, the fastest stands for it.
+                known = times[problem][row["backend"]]
                 known[row["format"]] = min(seconds, known.get(row["format"], seconds))
         return rounds
 
-    def time_peer(self, problem: Problem, peer: str) -> dict[str, float]:
-        if (self.compiled / peer).exists():
-            lines = output_of(self.compiled / peer, problem.arrays, problem.type)
-        else:
-            lines = output_of(sys.executable, "-m", "peers.host", peer, problem.arrays)
-        return {variant: float(seconds) for variant, seconds in csv.reader(lines)}
+    def _time_viennacl(self, work: Work, problem: Problem) -> dict[str, float]:
+        formats = [target.format for target in work.targets if target.peer == "ViennaCL"]
+        race = BEST in formats
+        names = self.racing.get(problem, VIENNACL_CONTENDERS) if race else formats
+        times = variants_of(
+            (self.kept / "viennacl_spmv", self._input(problem), problem.type, *names)
+        )
+        if race:
+            limit = OUT_OF_THE_RACE * min(times.values())
+            self.racing.setdefault(problem, [name for name in times if times[name] <= limit])
+        return times
+
+    def _command(self, problem: Problem) -> Command:
+        if problem.loop:
+            return self.kept / "stream", problem.loop, str(PAST_THE_CACHE)
+        on_disk = problem.generator or problem.workload == READING
+        source = self._input(problem) if on_disk else str(problem.size)
+        return sys.executable, "-m", "peers.host", problem.workload, problem.type, source
+
+    def time_peers(self, work: Work, batch: Batch, peers: list[str]) -> Round:
+        # Workloads that are matched with one STREAM loop share its timing.
+        once = cache(variants_of)
+        return {
+            problem: {
+                peer: self._time_viennacl(work, problem)
+                if peer == "ViennaCL"
+                else once(self._command(problem))
+                for peer in peers
+            }
+            for problem in batch
+        }

@@ -1,6 +1,6 @@
-// Times ViennaCL's y = A*x in each of its sparse formats on the default OpenCL device.
+// Times ViennaCL's y = A*x in the named sparse formats on the default OpenCL device.
 //
-//   viennacl_spmv FOLDER f32|f64
+//   viennacl_spmv FOLDER f32|f64 FORMAT...
 //
 // FOLDER is a `csr` case from benchrun's `--dump`. Prints `format,median_seconds`: host wall
 // time of one product, enqueue to finish, with the data already on the device. ELL is left out
@@ -10,7 +10,6 @@
 #define VIENNACL_WITH_OPENCL
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <fstream>
@@ -28,11 +27,10 @@
 #include <viennacl/sliced_ell_matrix.hpp>
 #include <viennacl/vector.hpp>
 
+#include "timing.h"
+
 namespace {
 
-constexpr std::size_t kMinSamples = 5;
-constexpr double kMinSeconds = 0.1;
-constexpr double kMaxSeconds = 0.3;  // ends the sampling of slow formats: COO takes seconds
 constexpr std::size_t kMaxEllFill = 20;  // stored entries per nonzero
 
 // Reads a version 1 .npy file whose elements are known to be T.
@@ -84,20 +82,6 @@ struct Problem {
   const_iterator1 end1() const { return {this, size1()}; }
 };
 
-template <class F>
-double median_seconds(F run) {
-  using Clock = std::chrono::steady_clock;
-  std::vector<double> samples;
-  for (double total = 0; total < (samples.size() < kMinSamples ? kMaxSeconds : kMinSeconds);) {
-    const auto start = Clock::now();
-    run();
-    samples.push_back(std::chrono::duration<double>(Clock::now() - start).count());
-    total += samples.back();
-  }
-  std::sort(samples.begin(), samples.end());
-  return samples[(samples.size() - 1) / 2];
-}
-
 // Each row's sum, and how far rounding can move it in any order of addition.
 struct Reference {
   std::vector<long double> sums, bounds;
@@ -139,7 +123,7 @@ void time_format(const std::string& name, const Problem<T>& a, const Reference& 
 }
 
 template <class T>
-void time_formats(const std::string& folder) {
+void time_formats(const std::string& folder, const std::vector<std::string>& names) {
   const Problem<T> a{read_npy<std::uint32_t>(folder + "/row_offsets.npy"),
                      read_npy<std::uint32_t>(folder + "/col_indices.npy"),
                      read_npy<T>(folder + "/values.npy"), read_npy<T>(folder + "/x.npy")};
@@ -147,26 +131,30 @@ void time_formats(const std::string& folder) {
   std::size_t longest = 0;
   for (std::size_t row = 0; row < a.size1(); ++row)
     longest = std::max<std::size_t>(longest, a.offsets[row + 1] - a.offsets[row]);
+  const bool ell_fits = longest * a.size1() <= kMaxEllFill * a.values.size();
 
-  time_format<viennacl::compressed_matrix<T, 1>>("csr", a, reference);
-  time_format<viennacl::compressed_matrix<T, 4>>("csr4", a, reference);
-  time_format<viennacl::compressed_matrix<T, 8>>("csr8", a, reference);
-  time_format<viennacl::coordinate_matrix<T>>("coo", a, reference);
-  if (longest * a.size1() <= kMaxEllFill * a.values.size())
-    time_format<viennacl::ell_matrix<T>>("ell", a, reference);
-  time_format<viennacl::hyb_matrix<T>>("hyb", a, reference);
-  time_format<viennacl::sliced_ell_matrix<T>>("sliced-ell", a, reference);
+  for (const std::string& name : names) {
+    if (name == "ell" && !ell_fits) continue;
+    if (name == "csr") time_format<viennacl::compressed_matrix<T, 1>>(name, a, reference);
+    else if (name == "csr4") time_format<viennacl::compressed_matrix<T, 4>>(name, a, reference);
+    else if (name == "csr8") time_format<viennacl::compressed_matrix<T, 8>>(name, a, reference);
+    else if (name == "coo") time_format<viennacl::coordinate_matrix<T>>(name, a, reference);
+    else if (name == "ell") time_format<viennacl::ell_matrix<T>>(name, a, reference);
+    else if (name == "hyb") time_format<viennacl::hyb_matrix<T>>(name, a, reference);
+    else if (name == "sliced-ell") time_format<viennacl::sliced_ell_matrix<T>>(name, a, reference);
+    else throw std::runtime_error("no format is called " + name);
+  }
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string type = argc == 3 ? argv[2] : "";
+  const std::string type = argc > 3 ? argv[2] : "";
   if (type != "f32" && type != "f64") {
-    std::cerr << "usage: viennacl_spmv FOLDER f32|f64\n";
+    std::cerr << "usage: viennacl_spmv FOLDER f32|f64 FORMAT...\n";
     return 2;
   }
-  (type == "f32" ? time_formats<float> : time_formats<double>)(argv[1]);
+  (type == "f32" ? time_formats<float> : time_formats<double>)(argv[1], {argv + 3, argv + argc});
 } catch (const std::exception& error) {
   std::cerr << "viennacl_spmv: " << error.what() << '\n';
   return 1;

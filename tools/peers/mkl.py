@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -18,6 +19,9 @@ TRIANGULAR = 23
 LOWER = 40
 UNIT_DIAGONAL = 51
 
+# As a local thread count, this leaves the choice to MKL.
+ALL_THREADS = 0
+
 # Enough that MKL finds every optimisation worth its cost.
 EXPECTED_CALLS = 100_000
 
@@ -26,6 +30,12 @@ class Description(ctypes.Structure):
     """MKL's `struct matrix_descr`."""
 
     _fields_ = (("type", ctypes.c_int), ("mode", ctypes.c_int), ("diag", ctypes.c_int))
+
+
+@cache
+def library() -> ctypes.CDLL:
+    file = next(file for file in metadata.files("mkl") or [] if "mkl_rt" in file.name)
+    return ctypes.CDLL(str(file.locate()))
 
 
 def pointer(array: Array) -> ctypes.c_void_p:
@@ -37,8 +47,6 @@ class Matrix:
     """A CSR matrix that MKL borrows."""
 
     def __init__(self, a: csr_array) -> None:
-        library = next(file for file in metadata.files("mkl") or [] if "mkl_rt" in file.name)
-        self._mkl = ctypes.CDLL(str(library.locate()))
         single = a.dtype == np.float32
         self._letter = "s" if single else "d"
         self._real = ctypes.c_float if single else ctypes.c_double
@@ -49,7 +57,7 @@ class Matrix:
         self._call(f"{self._letter}_create_csr", handle, ZERO_BASED, *a.shape, *self._borrowed)
 
     def _call(self, name: str, *args: object) -> None:
-        if status := getattr(self._mkl, f"mkl_sparse_{name}")(*args):
+        if status := getattr(library(), f"mkl_sparse_{name}")(*args):
             raise RuntimeError(f"mkl_sparse_{name} returned {status}")
 
     def _optimize(self, routine: str, description: Description) -> Description:
@@ -97,7 +105,11 @@ def sptrsv(folder: Path) -> Variants:
     """MKL gets L itself, so it neither transposes A nor skips A's other entries."""
     a, b = load(folder, "b")
     lower = (triu(a, 1).T + eye_array(len(b), dtype=a.dtype)).tocsr()
-    x = empty(a.dtype, len(b))
-    seconds = median_seconds(Matrix(lower).solve(b, x))
-    require_product(lower, x, b)
-    return {"": seconds}
+    variants = {}
+    # MKL shares the solve among its threads even where their waits cost more than they save.
+    for variant, threads in (("all cores", ALL_THREADS), ("one core", 1)):
+        library().MKL_Set_Num_Threads_Local(threads)
+        x = aligned(np.zeros_like(b))
+        variants[variant] = median_seconds(Matrix(lower).solve(b, x))
+        require_product(lower, x, b)
+    return variants

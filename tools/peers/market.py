@@ -18,7 +18,7 @@ from .timing import Variants, median_seconds, require
 
 ROWS = 10**6
 # Two indices of about six digits, and a value of about sixteen with its sign and exponent.
-LINE_BYTES = 34.45
+LINE_BYTES = 35.4
 
 
 def facts(a: csr_array) -> dict[str, float]:

@@ -3,15 +3,17 @@
 use rayon::prelude::*;
 
 use super::csr::{exclusive_sum, split};
+use super::packed::Plan;
 use super::{Csr, MAX_INDEX};
 use crate::data::{Array, Element, Native, with_native};
 use crate::outcome::{Attempt, Status};
 use crate::text;
 use crate::workloads::Operands;
 
-pub const FORMATS: [&str; 7] = ["csr", "csr4", "csr8", "coo", "ell", "hyb", "sliced-ell"];
+pub const FORMATS: [&str; 8] =
+    ["csr", "csr4", "csr8", "coo", "ell", "hyb", "sliced-ell", "packed-ell"];
 
-const SLICE: usize = 32;
+pub(super) const SLICE: usize = 32;
 
 /// A layout is skipped when it has this many slots for each entry and passes `MAX_PADDED_BYTES`.
 const MAX_SLOTS_PER_ENTRY: u64 = 20;
@@ -22,6 +24,13 @@ pub struct Footprint {
     /// Entries and padding.
     pub slots: u64,
     pub bytes: u64,
+    /// The most that any of its indices must count.
+    reach: u64,
+}
+
+fn packed_footprint(plan: &Plan, element: Element) -> Footprint {
+    let (slots, words) = (plan.slots() as u64, plan.words() as u64);
+    Footprint { slots, bytes: slots * element.bytes() as u64 + 4 * words, reach: slots.max(words) }
 }
 
 pub fn footprint(format: &str, matrix: &Csr, element: Element) -> Footprint {
@@ -29,6 +38,7 @@ pub fn footprint(format: &str, matrix: &Csr, element: Element) -> Footprint {
     let sum =
         |lengths: &mut dyn Iterator<Item = usize>| lengths.map(|length| length as u64).sum::<u64>();
     let (slots, indices) = match format {
+        "packed-ell" => return packed_footprint(&Plan::new(matrix), element),
         "coo" => (nnz, nnz),
         "ell" => (rows * matrix.longest_row() as u64, 0),
         "hyb" => {
@@ -48,16 +58,20 @@ pub fn footprint(format: &str, matrix: &Csr, element: Element) -> Footprint {
     Footprint {
         slots,
         bytes: slots.saturating_mul(element.bytes() as u64 + 4).saturating_add(4 * indices),
+        reach: slots,
     }
 }
 
 /// Refuses a layout that is nearly all padding or past 32-bit indices, before it is allocated.
 pub fn admit(format: &str, matrix: &Csr, element: Element) -> Attempt<()> {
-    let (Footprint { slots, bytes }, nnz) =
-        (footprint(format, matrix, element), matrix.nnz() as u64);
+    admit_footprint(format, footprint(format, matrix, element), matrix.nnz() as u64)
+}
+
+fn admit_footprint(format: &str, footprint: Footprint, nnz: u64) -> Attempt<()> {
+    let Footprint { slots, bytes, reach } = footprint;
     let limit = if slots > MAX_SLOTS_PER_ENTRY * nnz && bytes > MAX_PADDED_BYTES {
         format!("{MAX_SLOTS_PER_ENTRY} slots an entry once past {}", text::bytes(MAX_PADDED_BYTES))
-    } else if slots > MAX_INDEX {
+    } else if reach > MAX_INDEX {
         format!("{MAX_INDEX} slots, for 32-bit indices")
     } else {
         return crate::workloads::fit_host(bytes.saturating_mul(2));
@@ -101,6 +115,11 @@ pub(super) fn with_rows(operands: Operands, row_offsets: Array, slots: Slots) ->
 pub fn convert(format: &str, matrix: &Csr) -> Attempt<Operands> {
     if format == "csr" {
         return Ok(csr(matrix));
+    }
+    if format == "packed-ell" {
+        let plan = Plan::new(matrix);
+        admit_footprint(format, packed_footprint(&plan, matrix.element()), matrix.nnz() as u64)?;
+        return Ok(plan.build(scalars(matrix)));
     }
     admit(format, matrix, matrix.element())?;
     let (operands, rows) = (scalars(matrix), matrix.rows());
@@ -256,6 +275,12 @@ mod tests {
                 (0..layout.count_of("nnz")).for_each(|at| add("", index("row_indices", at), at))
             }
             "ell" => (0..rows * layout.count_of("width")).for_each(|at| add("", at % rows, at)),
+            "packed-ell" => {
+                for (row, read) in crate::sparse::packed::tests::rows_of(layout).iter().enumerate()
+                {
+                    read.iter().for_each(|(col, value)| dense[row][*col] += value);
+                }
+            }
             "sliced-ell" => {
                 for slice in 0..layout.count_of("slices") {
                     let first = index("slice_offsets", slice);

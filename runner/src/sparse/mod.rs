@@ -5,5 +5,6 @@ pub mod generate;
 pub mod layout;
 pub mod levels;
 pub mod market;
+mod packed;
 
 pub use csr::{Csr, Entry, MAX_INDEX};

@@ -85,6 +85,7 @@ pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
         "spmv_ell" => spmv::ell for f32, f64;
         "spmv_hyb" => spmv::hyb for f32, f64;
         "spmv_sliced_ell" => spmv::sliced_ell for f32, f64;
+        "spmv_packed_ell" => spmv::packed_ell for f32, f64;
         "sptrsv_csr" => sptrsv::csr for f32, f64;
         "sptrsv_levels" => sptrsv::levels for f32, f64;
     }

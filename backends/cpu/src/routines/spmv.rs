@@ -1,6 +1,7 @@
 //! y = Ax in each sparse layout. Threads get whole rows, with about equal numbers of entries.
 
 mod gather;
+mod packed;
 
 use std::array;
 use std::ops::Range;
@@ -8,6 +9,7 @@ use std::ops::Range;
 use benchrun_api::Result;
 
 use self::gather::{Gather, is_run};
+pub use self::packed::packed_ell;
 use super::require;
 use crate::element::Float;
 use crate::memory::CACHE_LINE;

@@ -91,6 +91,77 @@ fn check_products<T: Float>(cpu: &Cpu, rows: &[Row]) {
     check.run("spmv_sliced_ell", [vec![starts, widths], check.entries(slices.concat())]);
 }
 
+/// Slices of `packed-ell`, each a window of its own.
+#[derive(Default)]
+struct Packed {
+    heads: Vec<[usize; 4]>,
+    indices: Vec<usize>,
+    values: Vec<Row>,
+    expected: Vec<i32>,
+}
+
+impl Packed {
+    /// Adds a slice of `count` rows and three slots. x is its own index, up to `cols`.
+    fn add(&mut self, order: usize, coding: usize, count: usize, cols: usize) {
+        let halves = |half: &dyn Fn(usize) -> usize| {
+            Vec::from_iter((0..16).map(|at| half(2 * at) | half(2 * at + 1) << 16))
+        };
+        let first = self.expected.len();
+        let row = |lane: usize| [lane, count.saturating_sub(lane + 1), 0][order / 4];
+        self.heads.push([self.indices.len(), first, count, order + coding]);
+        self.expected.resize(first + count, 0);
+        if order == 4 {
+            self.indices.extend(halves(&row));
+        }
+        let mut values = Row::new();
+        for (base, mask) in [(0, u32::MAX), (5, 0x7f31_84fe), (cols - 8, 0xff)] {
+            let offset = |lane: usize| if coding == 0 { lane } else { lane * 2111 % (cols - base) };
+            self.indices.extend(match coding {
+                0 => vec![base, mask as usize],
+                1 => [vec![base], halves(&offset)].concat(),
+                _ => (0..32).map(|lane| base + offset(lane)).collect(),
+            });
+            for lane in 0..32 {
+                let is_entry = mask >> lane & 1 == 1 && (lane < count || order == 8);
+                let value = if is_entry { (first + lane) as i32 % 7 - 3 } else { 0 };
+                values.push((0, value));
+                if is_entry {
+                    self.expected[first + row(lane)] += value * (base + offset(lane)) as i32;
+                }
+            }
+        }
+        self.values.push(values);
+    }
+
+    /// x goes on past `cols` with NaN, which only masked lanes meet.
+    fn check<T: Float>(&self, cpu: &Cpu, cols: usize) {
+        let mut check = Check::<T>::new(cpu, &Vec::from_iter(0..cols as i32), &self.expected);
+        check.input.resize(cols + 24, T::nan());
+        let layout = vec![
+            check.indices(self.heads.iter().map(|head| head[1]).chain([self.expected.len()])),
+            check.indices(0..=self.heads.len()),
+            check.indices(offsets(&self.values)),
+            check.indices(self.heads.concat()),
+            check.indices(self.indices.clone()),
+            check.entries(self.values.concat()).remove(1),
+        ];
+        check.run("spmv_packed_ell", [layout]);
+    }
+}
+
+#[test]
+fn every_kind_of_packed_slice_is_right_at_every_simd_level() {
+    const COLS: usize = 65_500;
+    let mut packed = Packed::default();
+    for (order, count) in [(0, 32), (0, 9), (4, 32), (4, 13), (8, 1)].repeat(40) {
+        (0..3).for_each(|coding| packed.add(order, coding, count, COLS));
+    }
+    for cpu in Simd::all().map(Cpu::new).chain([Cpu::open(0).unwrap()]) {
+        packed.check::<f32>(&cpu, COLS);
+        packed.check::<f64>(&cpu, COLS);
+    }
+}
+
 /// Each row of L - I refers to two rows in the block of `block` rows before its own.
 fn check_solves<T: Float>(cpu: &Cpu, rows: usize, block: usize) {
     let lower_row = |row: usize| match (row / block).checked_sub(1) {

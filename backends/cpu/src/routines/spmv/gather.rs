@@ -1,8 +1,10 @@
 //! Loading x at several columns, which are tested together by one vector comparison.
 #![allow(unsafe_code)]
 
+use std::array;
 use std::ptr::read_volatile;
 
+use crate::element::Float;
 use crate::simd::Simd;
 
 /// Whether `columns` are consecutive.
@@ -31,18 +33,46 @@ pub fn is_run<const N: usize>(simd: Simd, columns: &[u32; N]) -> bool {
     (0..N).fold(true, |run, lane| run & (columns[lane].wrapping_sub(lane as u32) == columns[0]))
 }
 
-/// `N` columns, and a vector that has all of them.
-#[derive(Clone, Copy)]
-pub struct Gather<'a, T, const N: usize> {
-    x: &'a [T],
-    columns: &'a [u32; N],
+/// `x`, with zero in each lane whose bit of `mask` is clear.
+#[inline(always)]
+pub fn masked<T: Float>(simd: Simd, x: &[T; 8], mask: u32) -> [T; 8] {
+    // The compiler would test the bits one by one.
+    #[cfg(target_arch = "x86_64")]
+    if simd.vector_bytes() >= 32 {
+        use std::arch::x86_64::*;
+        let (mut kept, lanes) = (*x, 32 / size_of::<T>());
+        for (vector, kept) in kept.chunks_exact_mut(lanes).enumerate() {
+            let bits: [u32; 8] = array::from_fn(|word| 1 << (vector * lanes + word * lanes / 8));
+            // SAFETY: vectors this wide mean that the processor has AVX2, and `kept` is one vector
+            // of floats, for which any bits are valid.
+            unsafe {
+                let (bits, place) =
+                    (_mm256_loadu_si256(bits.as_ptr().cast()), kept.as_mut_ptr().cast());
+                let set = _mm256_cmpeq_epi32(
+                    _mm256_and_si256(_mm256_set1_epi32(mask as i32), bits),
+                    bits,
+                );
+                _mm256_storeu_si256(place, _mm256_and_si256(_mm256_loadu_si256(place), set));
+            }
+        }
+        return kept;
+    }
+    let _ = simd;
+    array::from_fn(|lane| if mask >> lane & 1 == 1 { x[lane] } else { T::zero() })
 }
 
-impl<'a, T: Copy, const N: usize> Gather<'a, T, N> {
+/// `N` columns, and a vector that has all of them.
+#[derive(Clone, Copy)]
+pub struct Gather<'a, T, const N: usize, C = u32> {
+    x: &'a [T],
+    columns: &'a [C; N],
+}
+
+impl<'a, T: Copy, const N: usize, C: Copy + Into<u32>> Gather<'a, T, N, C> {
     #[inline(always)]
-    pub fn new(x: &'a [T], columns: &'a [u32; N]) -> Self {
+    pub fn new(x: &'a [T], columns: &'a [C; N]) -> Self {
         let len = u32::try_from(x.len()).unwrap_or(u32::MAX);
-        let inside = columns.iter().fold(true, |inside, column| inside & (*column < len));
+        let inside = columns.iter().fold(true, |inside, column| inside & ((*column).into() < len));
         assert!(inside, "a column lies past the end of x");
         Self { x, columns }
     }
@@ -53,9 +83,18 @@ impl<'a, T: Copy, const N: usize> Gather<'a, T, N> {
     pub fn get(self, lane: usize) -> T {
         // SAFETY: the first pointer is a reference, and `new` found every column within `x`.
         unsafe {
-            let column = read_volatile(&self.columns[lane]);
+            let column: u32 = read_volatile(&self.columns[lane]).into();
             self.x.as_ptr().add(column as usize).read_volatile()
         }
+    }
+
+    /// x at the eight columns from `first` on.
+    #[inline(always)]
+    pub fn lanes(self, first: usize) -> [T; 8] {
+        macro_rules! lanes {
+            ($($lane:literal)*) => { [$(self.get(first + $lane)),*] };
+        }
+        lanes!(0 1 2 3 4 5 6 7)
     }
 }
 
@@ -66,6 +105,6 @@ mod tests {
     #[test]
     #[should_panic(expected = "past the end of x")]
     fn a_column_just_past_the_end_is_refused() {
-        Gather::new(&[1.0, 2.0], &[0, 1, 2, 0]);
+        Gather::new(&[1.0, 2.0], &[0u32, 1, 2, 0]);
     }
 }

@@ -1,0 +1,205 @@
+//! y = Ax in the `packed-ell` layout. `kernels/sparse/packed.h` has the same constants.
+
+use std::array;
+use std::ops::Range;
+
+use benchrun_api::Result;
+
+use super::gather::{Gather, masked};
+use super::{HEIGHT, LANES, add_products, window};
+use crate::element::Float;
+use crate::routines::require;
+use crate::simd::{Simd, prefetch_ahead, vectorize};
+use crate::team::Team;
+
+/// The low bits of a slice's kind say how its columns are stored.
+const CODING: u32 = 3;
+const DIAGONALS: u32 = 0;
+const NARROW: u32 = 1;
+
+/// The others say which rows its lanes have, if not consecutive ones.
+const SORTED: u32 = 4;
+const ONE_ROW: u32 = 8;
+
+/// The words that hold 16 bits for each lane.
+const HALVES: usize = HEIGHT / 2;
+
+const AHEAD_BYTES: usize = 2048;
+
+type Sums<T> = [[T; LANES]; HEIGHT / LANES];
+
+#[derive(Clone, Copy)]
+struct Slices<'a, T> {
+    offsets: &'a [u32],
+    heads: &'a [[u32; 4]],
+    indices: &'a [u32],
+    values: &'a [[T; HEIGHT]],
+    x: &'a [T],
+}
+
+#[inline(always)]
+fn halves(words: &[u32]) -> &[u16; HEIGHT] {
+    const { assert!(cfg!(target_endian = "little")) };
+    bytemuck::cast_ref(window::<_, HALVES>(words, 0))
+}
+
+/// Adds a slot, for which `x(lane)` is x at the columns of [`LANES`] lanes from that one on.
+#[inline(always)]
+fn add_slot<T: Float>(
+    simd: Simd,
+    values: &[T; HEIGHT],
+    sums: &mut Sums<T>,
+    x: impl Fn(usize) -> [T; LANES],
+) {
+    prefetch_ahead(values, AHEAD_BYTES);
+    // Left as a loop, this would keep the sums in memory.
+    macro_rules! groups {
+        ($($group:literal)*) => {$(
+            let lane = $group * LANES;
+            add_products(simd, *window(values, lane), x(lane), &mut sums[$group]);
+        )*};
+    }
+    groups!(0 1 2 3);
+}
+
+impl<T: Float> Slices<'_, T> {
+    #[inline(always)]
+    fn diagonals(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
+        let mut sums = [[T::zero(); LANES]; _];
+        for (values, slot @ &[start, mask]) in values.iter().zip(words.as_chunks().0) {
+            prefetch_ahead(slot, AHEAD_BYTES / 4);
+            let x: &[T; HEIGHT] = window(self.x, start as usize);
+            if mask == u32::MAX {
+                add_slot(
+                    simd,
+                    values,
+                    &mut sums,
+                    #[inline(always)]
+                    |lane| *window(x, lane),
+                );
+            } else {
+                // Zero times an infinity that the row does not refer to would be NaN.
+                add_slot(
+                    simd,
+                    values,
+                    &mut sums,
+                    #[inline(always)]
+                    |lane| masked(simd, window(x, lane), mask >> lane),
+                );
+            }
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn narrow(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
+        let mut sums = [[T::zero(); LANES]; _];
+        for (values, slot) in values.iter().zip(words.as_chunks::<{ 1 + HALVES }>().0) {
+            prefetch_ahead(slot, AHEAD_BYTES);
+            let x = Gather::new(&self.x[slot[0] as usize..], halves(&slot[1..]));
+            add_slot(
+                simd,
+                values,
+                &mut sums,
+                #[inline(always)]
+                |lane| x.lanes(lane),
+            );
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn full(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
+        let mut sums = [[T::zero(); LANES]; _];
+        for (values, slot) in values.iter().zip(words.as_chunks::<HEIGHT>().0) {
+            prefetch_ahead(slot, AHEAD_BYTES);
+            let x = Gather::new(self.x, slot);
+            add_slot(
+                simd,
+                values,
+                &mut sums,
+                #[inline(always)]
+                |lane| x.lanes(lane),
+            );
+        }
+        sums
+    }
+
+    /// Sets the rows of `slices` in `y`, which starts at `first_row`.
+    #[inline(never)]
+    fn run(self, simd: Simd, slices: Range<usize>, first_row: usize, y: &mut [T]) {
+        vectorize!(simd.at_most_avx2(), |simd| {
+            let spans = super::row_entries(self.offsets, slices.clone());
+            for (&[start, row, count, kind], span) in self.heads[slices].iter().zip(spans) {
+                let values = &self.values[span.start / HEIGHT..span.end / HEIGHT];
+                let row_words = if kind & SORTED == 0 { 0 } else { HALVES };
+                let (rows, words) = self.indices[start as usize..].split_at(row_words);
+                let sums = match kind & CODING {
+                    DIAGONALS => self.diagonals(simd, words, values),
+                    NARROW => self.narrow(simd, words, values),
+                    _ => self.full(simd, words, values),
+                };
+                let y = &mut y[row as usize - first_row..];
+                if kind & (SORTED | ONE_ROW) == 0 && count as usize == HEIGHT {
+                    y[..HEIGHT].copy_from_slice(sums.as_flattened());
+                } else {
+                    put_rows(kind, rows, count as usize, sums, y);
+                }
+            }
+        })
+    }
+}
+
+/// Not inlined, so that only these slices' sums pass through memory.
+#[inline(never)]
+fn put_rows<T: Float>(kind: u32, rows: &[u32], count: usize, sums: Sums<T>, y: &mut [T]) {
+    if kind & ONE_ROW != 0 {
+        let lanes: [T; LANES] =
+            array::from_fn(|at| (sums[0][at] + sums[1][at]) + (sums[2][at] + sums[3][at]));
+        y[0] = lanes.into_iter().fold(T::zero(), T::add);
+    } else if kind & SORTED != 0 {
+        for (row, sum) in halves(rows)[..count].iter().zip(sums.as_flattened()) {
+            y[usize::from(*row)] = *sum;
+        }
+    } else {
+        y[..count].copy_from_slice(&sums.as_flattened()[..count]);
+    }
+}
+
+#[expect(clippy::too_many_arguments, reason = "they are the layout's operands")]
+pub fn packed_ell<T: Float>(
+    team: &Team,
+    window_rows: &[u32],
+    window_slices: &[u32],
+    offsets: &[u32],
+    heads: &[u32],
+    indices: &[u32],
+    values: &[T],
+    x: &[T],
+    y: &mut [T],
+) -> Result<()> {
+    require(
+        window_rows.len() == window_slices.len() && window_rows.last() == Some(&(y.len() as u32)),
+        "each window needs a first row and slice, and the last must end with y",
+    )?;
+    require(
+        heads.len() + 4 == 4 * offsets.len(),
+        "each slice needs an offset and four words of head",
+    )?;
+    let slices =
+        Slices { offsets, heads: heads.as_chunks().0, indices, values: values.as_chunks().0, x };
+    let (row, slice) =
+        (|at: usize| window_rows[at] as usize, |at: usize| window_slices[at] as usize);
+    // A stored column brings a load of x, so it counts for more than its bytes.
+    let split = team.weighted(window_rows.len() - 1, |window| {
+        let words = slices.heads.get(slice(window)).map_or(indices.len(), |head| head[0] as usize);
+        (offsets[slice(window)] as usize + 2 * row(window)) * size_of::<T>() + 8 * words
+    });
+    let mut rest = y;
+    let parts =
+        split.ranges().map_while(|part| rest.split_off_mut(..row(part.end) - row(part.start)));
+    split.map_with(parts, |part, y| {
+        slices.run(team.simd, slice(part.start)..slice(part.end), row(part.start), y);
+    });
+    Ok(())
+}

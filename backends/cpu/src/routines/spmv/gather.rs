@@ -4,6 +4,8 @@
 use std::array;
 use std::ptr::read_volatile;
 
+use num_traits::PrimInt;
+
 use crate::element::Float;
 use crate::simd::Simd;
 
@@ -68,12 +70,13 @@ pub struct Gather<'a, T, const N: usize, C = u32> {
     columns: &'a [C; N],
 }
 
-impl<'a, T: Copy, const N: usize, C: Copy + Into<u32>> Gather<'a, T, N, C> {
+impl<'a, T: Copy, const N: usize, C: PrimInt + Into<u32>> Gather<'a, T, N, C> {
     #[inline(always)]
     pub fn new(x: &'a [T], columns: &'a [C; N]) -> Self {
-        let len = u32::try_from(x.len()).unwrap_or(u32::MAX);
-        let inside = columns.iter().fold(true, |inside, column| inside & ((*column).into() < len));
-        assert!(inside, "a column lies past the end of x");
+        let len = C::from(x.len());
+        let limit = len.unwrap_or(C::max_value());
+        let inside = columns.iter().fold(true, |inside, column| inside & (*column < limit));
+        assert!(inside || len.is_none(), "a column lies past the end of x");
         Self { x, columns }
     }
 

@@ -26,13 +26,13 @@ fn empty_rows_and_empty_matrices_are_written_in_every_format() {
             .exits(0)
             .rows();
         assert_eq!(distinct(&rows, "status"), ["ok"]);
-        assert_eq!(distinct(&rows, "format").len(), 8);
+        assert_eq!(distinct(&rows, "format").len(), 9);
         let products: Vec<_> =
             glob::glob(&format!("{}/spmv-gaps*", project.path(backend).display()))
                 .unwrap()
                 .flatten()
                 .collect();
-        assert!(products.len() >= 7);
+        assert!(products.len() >= 8);
         for case in products {
             let (x, y) = (doubles(&case.join("x.npy")), doubles(&case.join("y.got.npy")));
             assert_eq!(y, [0.0, 1.5 * x[4], 0.0, 8.0 * x[3] - 2.0 * x[0], 0.0]);

@@ -68,7 +68,7 @@ fn a_run_killed_twenty_times_ends_with_the_rows_of_one_left_alone() {
     }
     project.run("spec.toml -b cpu -o out.csv --resume").exits(0);
     assert_eq!(outcomes(&project.rows("out.csv")), outcomes(&alone));
-    assert_eq!(project.rows("out.samples.csv").len(), 14 * 80);
+    assert_eq!(project.rows("out.samples.csv").len(), 16 * 80);
     assert!(!project.path(JOURNAL).exists());
 }
 

@@ -102,6 +102,15 @@ impl<G: DerefMut<Target = MmapMut>, T: Element> DerefMut for Borrowed<G, T> {
 /// plain moves, and what one parallel step wrote is visible in the next.
 pub struct Shared<'a, T: Element>(&'a [T::Atomic]);
 
+// Deriving these would ask the same of the atomics.
+impl<T: Element> Copy for Shared<'_, T> {}
+
+impl<T: Element> Clone for Shared<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 impl<'a, T: Element> Shared<'a, T> {
     pub fn new(slice: &'a mut [T]) -> Self {
         const { assert!(size_of::<T>() == size_of::<T::Atomic>()) };
@@ -115,6 +124,16 @@ impl<'a, T: Element> Shared<'a, T> {
     #[inline(always)]
     pub fn get(&self, index: usize) -> T {
         T::load(&self.0[index])
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        crate::simd::prefetch(self.0, index);
     }
 
     #[inline(always)]

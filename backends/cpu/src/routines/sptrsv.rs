@@ -1,12 +1,32 @@
 //! Solves Lx = b, where L is I plus the strict lower triangle of A's transpose.
 
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{hint, thread};
+
 use benchrun_api::Result;
 
 use super::spmv::{require_offsets, row_entries};
 use super::{require, transfer};
 use crate::element::Float;
-use crate::memory::{CACHE_LINE, Shared};
+use crate::memory::Shared;
+use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
+
+/// How many entries ahead to prefetch the matrix, and how many rows ahead b and x.
+const ENTRIES_AHEAD: usize = 256;
+const ROWS_AHEAD: usize = 16;
+
+/// Costs are in entries, of which a row's own loads and branches are worth this many.
+const ROW_COST: usize = 4;
+
+/// Handing a thread less of a level than this costs more than it saves.
+const MIN_PART_COST: usize = 2048;
+
+/// A chain has a level for each row, so the search for wide ones tries this many at once.
+const LEVELS_PER_LEAP: usize = 64;
+
+const SPINS_PER_YIELD: usize = 1 << 10;
 
 /// Serial: a row of A is a column of L, so each finished x is taken from the later ones.
 pub fn csr<T: Float>(
@@ -21,6 +41,8 @@ pub fn csr<T: Float>(
     transfer::copy(team, x, b)?;
     for (row, entries) in row_entries(offsets, 0..x.len()).enumerate() {
         let solved = x[row];
+        prefetch(columns, entries.end + 2 * ENTRIES_AHEAD);
+        prefetch(values, entries.end + 2 * ENTRIES_AHEAD);
         // Columns are sorted, so from the back the entries above the diagonal come first.
         for (&column, &value) in columns[entries.clone()].iter().zip(&values[entries]).rev() {
             if column as usize <= row {
@@ -36,9 +58,8 @@ pub fn csr<T: Float>(
 #[expect(clippy::too_many_arguments, reason = "they are the layout's operands")]
 pub fn levels<T: Float>(
     team: &Team,
-    stage_offsets: &[u32],
     level_offsets: &[u32],
-    level_rows: &[u32],
+    rows: &[u32],
     offsets: &[u32],
     columns: &[u32],
     values: &[T],
@@ -46,30 +67,151 @@ pub fn levels<T: Float>(
     x: &mut [T],
 ) -> Result<()> {
     require_offsets(offsets, x.len())?;
-    require(level_rows.len() == x.len() && b.len() == x.len(), "each row needs a level and a b")?;
-    let x = Shared::new(x);
-    let solve = |first: usize, end: usize| {
-        for (&row, entries) in level_rows[first..end].iter().zip(row_entries(offsets, first..end)) {
-            let mut rest = b[row as usize];
-            for (&column, &value) in columns[entries.clone()].iter().zip(&values[entries]) {
-                rest -= value * x.get(column as usize);
-            }
-            x.set(row as usize, rest);
-        }
-    };
-    for levels in row_entries(stage_offsets, 0..stage_offsets.len().saturating_sub(1)) {
-        let (first, end) =
-            (level_offsets[levels.start] as usize, level_offsets[levels.end] as usize);
-        if levels.len() > 1 {
-            solve(first, end);
-            continue;
-        }
-        // A level's rows are scattered, so each touches its own lines of b and x.
-        let cost = |rows: usize| {
-            let entries = (offsets[first + rows] - offsets[first]) as usize;
-            rows * 2 * CACHE_LINE + entries * (size_of::<u32>() + 2 * size_of::<T>())
-        };
-        team.weighted(end - first, cost).map(|part| solve(first + part.start, first + part.end));
+    require(rows.len() == x.len() && b.len() == x.len(), "each row needs a level and a b")?;
+    require(columns.len() == values.len(), "each value needs one column index")?;
+    let system = System { rows, offsets, columns, values, b, x: Shared::new(x) };
+    let wide = wide_levels(level_offsets, offsets);
+    let shared: usize = wide.iter().map(|level| cost(offsets, level)).sum();
+    let threads = team.split(rows.len(), shared * size_of::<(u32, T)>(), |part, _| part);
+    let parts = threads.ranges().len().min(shared / wide.len().max(1) / MIN_PART_COST);
+    if parts <= 1 {
+        system.solve(team.simd, 0..rows.len());
+        return Ok(());
     }
+    let relay = Relay::new(parts);
+    threads.map_with(0..parts, |_, thread| {
+        let (mut steps, mut solved) = (0, 0);
+        let mut step = |positions: &dyn Fn(usize) -> Range<usize>| {
+            relay.step(steps, thread, |part| system.solve(team.simd, positions(part)));
+            steps += 1;
+        };
+        for level in wide.iter().chain([&(rows.len()..rows.len())]) {
+            if solved < level.start {
+                step(&|part| if part == 0 { solved..level.start } else { 0..0 });
+            }
+            step(&|part| cut(offsets, level, part, parts)..cut(offsets, level, part + 1, parts));
+            solved = level.end;
+        }
+    });
     Ok(())
+}
+
+fn cost(offsets: &[u32], positions: &Range<usize>) -> usize {
+    (offsets[positions.end] - offsets[positions.start]) as usize + ROW_COST * positions.len()
+}
+
+/// The positions of each level that is worth sharing.
+fn wide_levels(mut level_offsets: &[u32], offsets: &[u32]) -> Vec<Range<usize>> {
+    let is_wide = |positions: &Range<usize>| cost(offsets, positions) >= 2 * MIN_PART_COST;
+    let mut wide = Vec::new();
+    while level_offsets.len() > 1 {
+        let leap = LEVELS_PER_LEAP.min(level_offsets.len() - 1);
+        if is_wide(&(level_offsets[0] as usize..level_offsets[leap] as usize)) {
+            wide.extend(row_entries(level_offsets, 0..leap).filter(is_wide));
+        }
+        level_offsets = &level_offsets[leap..];
+    }
+    wide
+}
+
+/// Where a part of a level starts. Parts have equal entries or, in a level with none, equal rows.
+fn cut(offsets: &[u32], level: &Range<usize>, part: usize, parts: usize) -> usize {
+    let (first, end) = (offsets[level.start] as usize, offsets[level.end] as usize);
+    if first == end || part == 0 || part == parts {
+        return level.start + level.len() * part / parts;
+    }
+    let target = first + (end - first) * part / parts;
+    level.start + offsets[level.clone()].partition_point(|offset| (*offset as usize) < target)
+}
+
+/// The rows of L - I by position, and the vectors by row.
+struct System<'a, T: Float> {
+    rows: &'a [u32],
+    offsets: &'a [u32],
+    columns: &'a [u32],
+    values: &'a [T],
+    b: &'a [T],
+    x: Shared<'a, T>,
+}
+
+impl<T: Float> System<'_, T> {
+    /// The newest x comes last, so a chain of rows waits for only one operation each. The loop is
+    /// not unrolled: on short rows, choosing among unrolled forms costs more than they save.
+    #[inline(never)]
+    fn solve(&self, simd: Simd, positions: Range<usize>) {
+        vectorize!(simd.at_most_avx2(), |simd| {
+            let Self { rows, offsets, columns, values, b, x } = *self;
+            // Equal lengths let one bounds check serve two arrays.
+            let (values, b) = (&values[..columns.len()], &b[..x.len()]);
+            let (rows, ends) = (&rows[positions.clone()], &offsets[1..][positions.clone()]);
+            let mut entry = offsets[positions.start] as usize;
+            for (at, (&row, &end)) in rows.iter().zip(ends).enumerate() {
+                prefetch(columns, entry + ENTRIES_AHEAD);
+                prefetch(values, entry + ENTRIES_AHEAD);
+                // A level's rows are scattered, so each has its own lines of b and x.
+                if let Some(&later) = rows.get(at + ROWS_AHEAD) {
+                    prefetch(b, later as usize);
+                    x.prefetch(later as usize);
+                }
+                let (mut rest, columns) = (b[row as usize], &columns[..end as usize]);
+                while entry < columns.len() {
+                    rest = simd.mul_add(-values[entry], x.get(columns[entry] as usize), rest);
+                    entry += 1;
+                }
+                x.set(row as usize, rest);
+            }
+        })
+    }
+}
+
+/// Takes threads through steps that each need the one before to be finished.
+///
+/// A thread takes its own part of a step, whose x its cache holds, and then any that is still
+/// unclaimed. So unlike at a barrier, none waits for a thread that has yet to get a core.
+struct Relay {
+    /// For each part, in how many steps it has been claimed.
+    claimed: Vec<Counter>,
+    /// The parts finished, over all steps.
+    finished: Counter,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Counter(AtomicUsize);
+
+/// Counts a part as finished when it drops, so a panic releases the waiters too.
+struct Claim<'a>(&'a Counter);
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.0.fetch_add(1, Ordering::Release);
+    }
+}
+
+impl Relay {
+    fn new(parts: usize) -> Self {
+        let claimed = (0..parts).map(|_| Counter::default()).collect();
+        Self { claimed, finished: Counter::default() }
+    }
+
+    /// Returns once some thread has done `work` on each part.
+    fn step(&self, step: usize, thread: usize, work: impl Fn(usize)) {
+        let (parts, mut turn) = (self.claimed.len(), 0);
+        while self.finished.0.load(Ordering::Acquire) < (step + 1) * parts {
+            if turn < parts {
+                let part = (thread + turn) % parts;
+                let claim = |claims| (claims == step).then_some(step + 1);
+                let claimed = &self.claimed[part].0;
+                if claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).is_ok() {
+                    let _claim = Claim(&self.finished);
+                    work(part);
+                }
+            } else if turn % SPINS_PER_YIELD == 0 {
+                thread::yield_now();
+            } else {
+                hint::spin_loop();
+            }
+            turn += 1;
+        }
+    }
 }

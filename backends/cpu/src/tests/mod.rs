@@ -4,6 +4,7 @@ mod frame;
 mod scans;
 mod sparse;
 mod streaming;
+mod triangular;
 
 use std::rc::Rc;
 

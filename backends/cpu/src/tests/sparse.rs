@@ -183,9 +183,8 @@ fn check_solves<T: Float>(cpu: &Cpu, rows: usize, block: usize) {
     let check = Check::<T>::new(cpu, &b, &x);
     check.run("sptrsv_csr", [check.csr(&stored)]);
     let levels = rows.div_ceil(block);
-    let stages = if block > 1024 { (0..=levels).collect() } else { vec![0, levels] };
     let level_offsets = (0..=levels).map(|level| rows.min(level * block));
-    let order = vec![check.indices(stages), check.indices(level_offsets), check.indices(0..rows)];
+    let order = vec![check.indices(level_offsets), check.indices(0..rows)];
     check.run("sptrsv_levels", [order, check.csr(&lower)]);
 }
 

@@ -125,14 +125,8 @@ class Programs:
         if batch[0].workload == READING:
             return [{p: self._time_reading(p) for p in batch} for _ in range(count)]
         backends = sorted({target.backend for target in work.targets})
-        catalogue = output_of(self.benchrun, "list", batch[0].workload)
         spec = f"rounds = {count}\n" + "".join(
-            block(
-                problem,
-                backend,
-                [name for name in formats_of(work, backend) if name in catalogue],
-                count * problem.samples,
-            )
+            block(problem, backend, formats_of(work, backend), count * problem.samples)
             for problem in batch
             for backend in backends
         )

@@ -71,9 +71,10 @@ fn of_matrix(path: &Path) -> anyhow::Result<Value> {
     }
     let lengths = Sorted::new(matrix.row_lengths().map(|length| length as f64));
     let formats = layout::FORMATS.map(|format| {
-        let [single, double] = Element::FLOATS.map(|element| layout::footprint(format, &matrix, element));
-        let skipped: Vec<_> = Element::FLOATS.into_iter().filter(|element| layout::admit(format, &matrix, *element).is_err()).collect();
-        json!({ "format": format, "slots": single.slots, "f32_bytes": single.bytes, "f64_bytes": double.bytes, "skipped": skipped })
+        let room = layout::footprint(format, &matrix);
+        let [single, double] = Element::FLOATS.map(|element| room.bytes(element));
+        let skipped: Vec<_> = Element::FLOATS.into_iter().filter(|element| room.admit(*element).is_err()).collect();
+        json!({ "format": format, "slots": room.slots, "f32_bytes": single, "f64_bytes": double, "skipped": skipped })
     });
     Ok(json!({
         "rows": matrix.rows(),

@@ -10,8 +10,8 @@ use crate::outcome::{Attempt, Status};
 use crate::text;
 use crate::workloads::Operands;
 
-pub const FORMATS: [&str; 8] =
-    ["csr", "csr4", "csr8", "coo", "ell", "hyb", "sliced-ell", "packed-ell"];
+pub const FORMATS: [&str; 8] = ["csr", "csr4", "csr8", "coo", "ell", "hyb", "sliced-ell", PACKED];
+const PACKED: &str = "packed-ell";
 
 pub(super) const SLICE: usize = 32;
 
@@ -20,25 +20,23 @@ const MAX_SLOTS_PER_ENTRY: u64 = 20;
 const MAX_PADDED_BYTES: u64 = 64 << 20;
 
 /// The room that a format takes, known without building it.
-pub struct Footprint {
+pub struct Footprint<'a> {
+    format: &'a str,
+    nnz: u64,
     /// Entries and padding.
     pub slots: u64,
-    pub bytes: u64,
+    /// The length of all arrays of indices.
+    words: u64,
     /// The most that any of its indices must count.
     reach: u64,
 }
 
-fn packed_footprint(plan: &Plan, element: Element) -> Footprint {
-    let (slots, words) = (plan.slots() as u64, plan.words() as u64);
-    Footprint { slots, bytes: slots * element.bytes() as u64 + 4 * words, reach: slots.max(words) }
-}
-
-pub fn footprint(format: &str, matrix: &Csr, element: Element) -> Footprint {
+pub fn footprint<'a>(format: &'a str, matrix: &Csr) -> Footprint<'a> {
     let (rows, nnz) = (matrix.rows() as u64, matrix.nnz() as u64);
     let sum =
         |lengths: &mut dyn Iterator<Item = usize>| lengths.map(|length| length as u64).sum::<u64>();
     let (slots, indices) = match format {
-        "packed-ell" => return packed_footprint(&Plan::new(matrix), element),
+        PACKED => return Footprint::of_plan(&Plan::new(matrix), matrix),
         "coo" => (nnz, nnz),
         "ell" => (rows * matrix.longest_row() as u64, 0),
         "hyb" => {
@@ -55,29 +53,37 @@ pub fn footprint(format: &str, matrix: &Csr, element: Element) -> Footprint {
             rows + 1,
         ),
     };
-    Footprint {
-        slots,
-        bytes: slots.saturating_mul(element.bytes() as u64 + 4).saturating_add(4 * indices),
-        reach: slots,
+    Footprint { format, nnz, slots, words: slots.saturating_add(indices), reach: slots }
+}
+
+impl Footprint<'_> {
+    fn of_plan(plan: &Plan, matrix: &Csr) -> Self {
+        let [nnz, slots, words] = [matrix.nnz(), plan.slots(), plan.words()].map(|len| len as u64);
+        Self { format: PACKED, nnz, slots, words, reach: slots.max(words) }
     }
-}
 
-/// Refuses a layout that is nearly all padding or past 32-bit indices, before it is allocated.
-pub fn admit(format: &str, matrix: &Csr, element: Element) -> Attempt<()> {
-    admit_footprint(format, footprint(format, matrix, element), matrix.nnz() as u64)
-}
+    pub fn bytes(&self, element: Element) -> u64 {
+        let values = self.slots.saturating_mul(element.bytes() as u64);
+        values.saturating_add(self.words.saturating_mul(4))
+    }
 
-fn admit_footprint(format: &str, footprint: Footprint, nnz: u64) -> Attempt<()> {
-    let Footprint { slots, bytes, reach } = footprint;
-    let limit = if slots > MAX_SLOTS_PER_ENTRY * nnz && bytes > MAX_PADDED_BYTES {
-        format!("{MAX_SLOTS_PER_ENTRY} slots an entry once past {}", text::bytes(MAX_PADDED_BYTES))
-    } else if reach > MAX_INDEX {
-        format!("{MAX_INDEX} slots, for 32-bit indices")
-    } else {
-        return crate::workloads::fit_host(bytes.saturating_mul(2));
-    };
-    let need = format!("{format} needs {slots} slots ({}) for {nnz} entries", text::bytes(bytes));
-    Err(Status::Skipped.because(format!("{need}; the limit is {limit}")))
+    /// Refuses a layout that is nearly all padding or past 32-bit indices, before it is allocated.
+    pub fn admit(&self, element: Element) -> Attempt<()> {
+        let (&Self { format, nnz, slots, reach, .. }, bytes) = (self, self.bytes(element));
+        let limit = if slots > MAX_SLOTS_PER_ENTRY * nnz && bytes > MAX_PADDED_BYTES {
+            format!(
+                "{MAX_SLOTS_PER_ENTRY} slots an entry once past {}",
+                text::bytes(MAX_PADDED_BYTES)
+            )
+        } else if reach > MAX_INDEX {
+            format!("{MAX_INDEX} slots, for 32-bit indices")
+        } else {
+            return crate::workloads::fit_host(bytes.saturating_mul(2));
+        };
+        let need =
+            format!("{format} needs {slots} slots ({}) for {nnz} entries", text::bytes(bytes));
+        Err(Status::Skipped.because(format!("{need}; the limit is {limit}")))
+    }
 }
 
 /// The scalars that every layout has, and the arrays of plain CSR.
@@ -116,12 +122,12 @@ pub fn convert(format: &str, matrix: &Csr) -> Attempt<Operands> {
     if format == "csr" {
         return Ok(csr(matrix));
     }
-    if format == "packed-ell" {
+    if format == PACKED {
         let plan = Plan::new(matrix);
-        admit_footprint(format, packed_footprint(&plan, matrix.element()), matrix.nnz() as u64)?;
+        Footprint::of_plan(&plan, matrix).admit(matrix.element())?;
         return Ok(plan.build(scalars(matrix)));
     }
-    admit(format, matrix, matrix.element())?;
+    footprint(format, matrix).admit(matrix.element())?;
     let (operands, rows) = (scalars(matrix), matrix.rows());
     Ok(match format {
         "coo" => {
@@ -312,7 +318,7 @@ mod tests {
             for format in FORMATS {
                 let layout = convert(format, &matrix).unwrap();
                 prop_assert_eq!(dense(format, &layout), matrix.dense(), "{}", format);
-                prop_assert_eq!(layout.bytes(), footprint(format, &matrix, Element::F64).bytes, "{}", format);
+                prop_assert_eq!(layout.bytes(), footprint(format, &matrix).bytes(Element::F64), "{}", format);
             }
             let holds = |width| 5 * matrix.row_lengths().filter(|&length| length <= width).count() >= 4 * rows;
             prop_assert_eq!(Some(hyb_width(&matrix)), (0..).find(|&width| holds(width)));

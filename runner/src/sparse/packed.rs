@@ -98,10 +98,11 @@ impl Slice {
     fn indexed(matrix: &Csr, lanes: Lanes) -> Self {
         let (sources, cols) = (Sources::new(matrix, &lanes), matrix.col_indices.slice::<u32>());
         let width = sources.width();
-        let is_narrow = (0..width).all(|slot| {
-            let columns = sources.columns(cols, slot);
-            columns.into_iter().fold(0, u32::max) - least(columns) <= u16::MAX.into()
-        });
+        let is_narrow = matrix.cols <= 1 << u16::BITS
+            || (0..width).all(|slot| {
+                let columns = sources.columns(cols, slot);
+                columns.into_iter().fold(0, u32::max) - least(columns) <= u16::MAX.into()
+            });
         Self { lanes, coding: if is_narrow { Coding::Narrow } else { Coding::Full }, width }
     }
 

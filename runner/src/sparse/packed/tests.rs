@@ -69,7 +69,7 @@ fn check(matrix: &Csr) -> BTreeSet<u32> {
     }
     let padding = matrix.nnz() / 2 + layout.count_of("windows") * SLICE * LONGEST_SORTED;
     assert!(layout.count_of("stored") <= matrix.nnz() + padding);
-    assert_eq!(layout.bytes(), layout::footprint("packed-ell", matrix, matrix.element()).bytes);
+    assert_eq!(layout.bytes(), layout::footprint("packed-ell", matrix).bytes(matrix.element()));
     layout.array("slice_heads").slice::<u32>().chunks(HEAD_WORDS).map(|head| head[3]).collect()
 }
 

@@ -3,12 +3,23 @@
 #include "../cpu.h"
 #include "fold.h"
 
-// The elements that are folded apart from the rest, so that no accumulator takes many terms.
-#define LEAF 32768
+// The places in x that are read side by side. Memory is fastest with about eight streams in all.
+#ifdef READS_Y
+#define WAYS 4
+#else
+#define WAYS 8
+#endif
+#define EACH_WAY _Pragma("unroll") for (uint way = 0; way < WAYS; way++)
+
+// The most terms that one accumulator takes before its leaf is combined with the others. It is also
+// how many vectors apart the streams are, so a power of two would put them in the same cache set.
+#define LANE_TERMS 1001
+#define LEAF (LANE_TERMS * 16 * WAYS)
 #define STRIDED_LEAF 2048
 
 // How many elements ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-#define AHEAD (2048 / T_BYTES)
+#define AHEAD (512 / T_BYTES)
+#define STRIDED_AHEAD (1024 / T_BYTES)
 
 INLINE void prefetch_terms(INPUT(T) x, INPUT(T) y, size_t at, uint count) {
   PREFETCH(x + at, count);
@@ -35,30 +46,54 @@ INLINE T fold_lanes(T16 sixteen) {
   return COMBINE(COMBINE(four.s0, four.s2), COMBINE(four.s1, four.s3));
 }
 
-// The two halves are read side by side, since two streams keep more loads in flight than one.
-INLINE T fold_adjacent(INPUT(T) x, INPUT(T) y, size_t count) {
-  const size_t middle = count / 32 * 16;
-  T total = IDENTITY;
-  if (middle > 0) {
-    T16 low = IDENTITY, high = IDENTITY;
-    for (size_t i = 0; i < middle; i += 16) {
-      prefetch_terms(x, y, i + AHEAD, 16);
-      prefetch_terms(x, y, middle + i + AHEAD, 16);
-      low = COMBINE(low, TERM(SIXTEEN(x + i), SIXTEEN(y + i)));
-      high = COMBINE(high, TERM(SIXTEEN(x + middle + i), SIXTEEN(y + middle + i)));
+// Folds WAYS runs of `count` elements, a multiple of 16, that start `apart` from each other.
+INLINE void fold_ways(INPUT(T) x, INPUT(T) y, size_t count, size_t apart, T16 *lanes) {
+  EACH_WAY lanes[way] = IDENTITY;
+  for (size_t i = 0; i < count; i += 16) {
+    EACH_WAY {
+      const size_t at = way * apart + i;
+      prefetch_terms(x, y, at + AHEAD, 16);
+      lanes[way] = COMBINE(lanes[way], TERM(SIXTEEN(x + at), SIXTEEN(y + at)));
     }
-    total = fold_lanes(COMBINE(low, high));
   }
+}
+
+INLINE T fold_singly(T total, INPUT(T) x, INPUT(T) y, size_t begin, size_t end) {
 #pragma nounroll
-  for (size_t i = 2 * middle; i < count; i++) total = COMBINE(total, TERM(x[i], y[i]));
+  for (size_t i = begin; i < end; i++) total = COMBINE(total, TERM(x[i], y[i]));
   return total;
+}
+
+INLINE T fold_adjacent(INPUT(T) x, INPUT(T) y, size_t count) {
+  const size_t part = count / (16 * WAYS) * 16, whole = count / 16 * 16;
+  T16 lanes[WAYS], all = IDENTITY;
+  fold_ways(x, y, part, part, lanes);
+  EACH_WAY all = COMBINE(all, lanes[way]);
+#pragma nounroll
+  for (size_t i = WAYS * part; i < whole; i += 16)
+    all = COMBINE(all, TERM(SIXTEEN(x + i), SIXTEEN(y + i)));
+  return fold_singly(fold_lanes(all), x, y, whole, count);
+}
+
+// Folds WAYS times `each` segments. One alone is too short to be several streams.
+INLINE void fold_short(INPUT(T) x, INPUT(T) y, size_t length, size_t each, OUTPUT(T) z) {
+  const size_t whole = length / 16 * 16;
+  for (size_t first = 0; first < each; first++) {
+    T16 lanes[WAYS];
+    fold_ways(x + first * length, y + first * length, whole, each * length, lanes);
+    EACH_WAY {
+      const size_t segment = way * each + first, at = segment * length;
+      const T total = whole > 0 ? fold_lanes(lanes[way]) : IDENTITY;
+      z[segment] = FINISH(fold_singly(total, x + at, y + at, whole, length));
+    }
+  }
 }
 
 INLINE T fold_strided(INPUT(T) x, INPUT(T) y, size_t count, size_t stride) {
   T a = IDENTITY, b = IDENTITY, c = IDENTITY, d = IDENTITY;
   size_t at = 0;
   for (; count >= 4; count -= 4, at += 4 * stride) {
-    prefetch_terms(x, y, at + AHEAD / 2 * stride, 1);
+    prefetch_terms(x, y, at + STRIDED_AHEAD * stride, 1);
     a = COMBINE(a, TERM(x[at], y[at]));
     b = COMBINE(b, TERM(x[at + stride], y[at + stride]));
     c = COMBINE(c, TERM(x[at + 2 * stride], y[at + 2 * stride]));
@@ -72,7 +107,13 @@ INLINE T fold_strided(INPUT(T) x, INPUT(T) y, size_t count, size_t stride) {
 // Writes a value for each piece, which is the result if its segment has no other.
 __kernel void fold_pieces(ulong n, ulong segments, ulong length, ulong pieces, ulong offset,
                           ulong stride, INPUT(T) x, INPUT(T) y, OUTPUT(T) folded) {
-  const Chunk chunk = even_chunk(segments * pieces, 1);
+  Chunk chunk = even_chunk(segments * pieces, 1);
+  if (stride == 1 && pieces == 1 && length <= 16 * LANE_TERMS && chunk.end - chunk.begin > WAYS) {
+    // The last segment, which may be short, is left for the loop below.
+    const size_t each = (chunk.end - chunk.begin - 1) / WAYS, at = offset + chunk.begin * length;
+    fold_short(x + at, y + at, length, each, folded + chunk.begin);
+    chunk.begin += WAYS * each;
+  }
   const ulong piece_length = (length + 32 * pieces - 1) / (32 * pieces) * 32;
   const ulong leaf = stride == 1 ? LEAF : STRIDED_LEAF;
   ulong segment = chunk.begin / pieces, piece = chunk.begin - segment * pieces;

@@ -5,16 +5,38 @@ use std::hint::black_box;
 use crate::element::Float;
 use crate::simd::{Simd, prefetch, prefetch_ahead, vectorize};
 
-/// The accumulators for each half of a run of adjacent elements, and for strided ones.
+/// The accumulators for each stream of adjacent elements, and for strided ones.
 pub const LANES: usize = 16;
 pub const STRIDED_LANES: usize = 4;
 
+/// The most terms that an accumulator takes from a stream. It is also how many vectors apart the
+/// streams are, so a power of two would put them in the same cache set.
+pub const LANE_TERMS: usize = 1001;
+
+/// The places in memory that are read side by side, which keeps more loads in flight than one.
+const STREAMS: usize = 8;
+
+/// The vector registers that accumulators may fill. Where those are narrow, streams share them.
+const REGISTERS: usize = 8;
+
 /// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-const AHEAD_BYTES: usize = 2048;
+const AHEAD_BYTES: usize = 512;
+const STRIDED_AHEAD_BYTES: usize = 1024;
+
+/// How a thread reads adjacent elements.
+#[derive(Clone, Copy)]
+pub struct Reader {
+    pub simd: Simd,
+    /// Prefetching takes the load ports' time, which slows data in a core's own cache.
+    pub prefetches: bool,
+}
 
 /// A way to fold elements into one value.
 pub trait Fold<T: Float> {
     const READS_Y: bool = false;
+
+    /// The streams in each input.
+    const WAYS: usize = if Self::READS_Y { STREAMS / 2 } else { STREAMS };
 
     #[inline(always)]
     fn identity() -> T {
@@ -83,56 +105,133 @@ combinations! {
     Min, T::infinity(), |a, b| if a < b { a } else { b };
 }
 
-/// Sets `z` to the folds of consecutive runs of `length` elements. The last may be short.
-pub fn runs<T: Float, F: Fold<T>>(simd: Simd, x: &[T], y: &[T], length: usize, z: &mut [T]) {
-    vectorize!(simd, |simd| {
-        for ((x, y), z) in x.chunks(length).zip(y.chunks(length)).zip(z) {
-            *z = adjacent::<T, F>(simd, x, y);
+/// Folds all of `x`, which is cut into streams.
+pub fn adjacent<T: Float, F: Fold<T>>(reader: Reader, x: &[T], y: &[T]) -> T {
+    vectorize!(reader.simd, |simd| {
+        let y = if F::READS_Y { &y[..x.len()] } else { x };
+        let steps = x.len() / (F::WAYS * LANES);
+        let banks = (REGISTERS * simd.vector_bytes() / size_of::<[T; LANES]>()).min(F::WAYS);
+        let lanes =
+            side_by_side::<T, F>(Reader { simd, ..reader }, x, y, steps * LANES, steps, banks);
+        let mut all = lanes[0];
+        for lanes in &lanes[1..banks] {
+            all = combine_each::<T, F, _>(&all, lanes);
         }
+        let done = F::WAYS * LANES * steps;
+        let ((x, x_rest), (y, y_rest)) = (x[done..].as_chunks(), y[done..].as_chunks());
+        for (x, y) in x.iter().zip(y) {
+            all = step_each::<T, F>(simd, all, x, y);
+        }
+        singly::<T, F>(simd, across::<T, F>(all), x_rest, y_rest)
     })
 }
 
-/// The two halves are read side by side, since two streams keep more loads in flight than one.
-#[inline(always)]
-fn adjacent<T: Float, F: Fold<T>>(simd: Simd, x: &[T], y: &[T]) -> T {
-    let steps = x.len() / (2 * LANES);
-    let (x, x_rest) = x.split_at(2 * LANES * steps);
-    let (y, y_rest) = y.split_at(x.len());
-    let mut total = F::identity();
-    if steps > 0 {
-        let (x_low, x_high) = x.as_chunks::<LANES>().0.split_at(steps);
-        let (y_low, y_high) = y.as_chunks::<LANES>().0.split_at(steps);
-        let (mut low, mut high) = ([F::identity(); LANES], [F::identity(); LANES]);
-        for step in 0..steps {
-            accumulate::<T, F>(simd, &mut low, &x_low[step], &y_low[step]);
-            accumulate::<T, F>(simd, &mut high, &x_high[step], &y_high[step]);
+/// Sets the start of `z` to the folds of consecutive runs of `length` elements, and returns how
+/// many. Each stream is a row of runs, since one run is too short to be several streams.
+pub fn short_runs<T: Float, F: Fold<T>>(
+    reader: Reader,
+    x: &[T],
+    y: &[T],
+    length: usize,
+    z: &mut [T],
+) -> usize {
+    let (each, steps) = (x.len() / length / F::WAYS, length / LANES);
+    vectorize!(reader.simd, |simd| {
+        let y = if F::READS_Y { &y[..x.len()] } else { x };
+        for first in 0..each {
+            let (x, y) = (&x[first * length..], &y[first * length..]);
+            let mut totals = [F::identity(); STREAMS];
+            if steps > 0 {
+                let lanes = side_by_side::<T, F>(
+                    Reader { simd, ..reader },
+                    x,
+                    y,
+                    each * length,
+                    steps,
+                    F::WAYS,
+                );
+                for way in 0..F::WAYS {
+                    totals[way] = across::<T, F>(lanes[way]);
+                }
+            }
+            for (way, total) in totals.into_iter().enumerate().take(F::WAYS) {
+                let start = way * each * length;
+                let rest = start + steps * LANES..start + length;
+                z[way * each + first] = singly::<T, F>(simd, total, &x[rest.clone()], &y[rest]);
+            }
         }
-        // Seeing the narrow end of the tree, the compiler would narrow the loop's vectors to match.
-        let all: [T; LANES] = black_box(combine_each::<T, F, _>(&low, &high));
-        let eight: [T; 8] = combine_each::<T, F, _>(&all, &all[8..]);
-        let four: [T; 4] = black_box(combine_each::<T, F, _>(&eight, &eight[4..]));
-        total = F::combine(F::combine(four[0], four[2]), F::combine(four[1], four[3]));
+    });
+    F::WAYS * each
+}
+
+/// Folds `steps` vectors from each of [`Fold::WAYS`] places that are `apart` from each other. The
+/// places take turns at the first `banks` of the result.
+#[inline(always)]
+fn side_by_side<T: Float, F: Fold<T>>(
+    Reader { simd, prefetches }: Reader,
+    x: &[T],
+    y: &[T],
+    apart: usize,
+    steps: usize,
+    banks: usize,
+) -> [[T; LANES]; STREAMS] {
+    let [mut xs, mut ys]: [[&[_]; STREAMS]; 2] = Default::default();
+    for way in 0..F::WAYS {
+        xs[way] = &x[way * apart..].as_chunks().0[..steps];
+        ys[way] = &y[way * apart..].as_chunks().0[..steps];
     }
-    for (x, y) in x_rest.iter().zip(y_rest) {
-        total = F::step(simd, total, *x, *y);
+    let mut lanes = [[F::identity(); LANES]; STREAMS];
+    for step in 0..steps {
+        if prefetches {
+            for way in 0..F::WAYS {
+                prefetch_ahead(&xs[way][step], AHEAD_BYTES);
+                if F::READS_Y {
+                    prefetch_ahead(&ys[way][step], AHEAD_BYTES);
+                }
+            }
+        }
+        // The compiler finds a loop too long to unroll, and would keep the lanes in memory.
+        macro_rules! unrolled {
+            ($($way:literal)*) => {$(
+                if $way < F::WAYS {
+                    let (x, y) = (&xs[$way][step], &ys[$way][step]);
+                    lanes[$way % banks] = step_each::<T, F>(simd, lanes[$way % banks], x, y);
+                }
+            )*};
+        }
+        unrolled!(0 1 2 3 4 5 6 7);
     }
-    total
+    // Seeing the narrow end of the fold, the compiler would narrow the loop's vectors to match.
+    black_box(lanes)
 }
 
 #[inline(always)]
-fn accumulate<T: Float, F: Fold<T>>(
+fn step_each<T: Float, F: Fold<T>>(
     simd: Simd,
-    lanes: &mut [T; LANES],
+    mut lanes: [T; LANES],
     x: &[T; LANES],
     y: &[T; LANES],
-) {
-    prefetch_ahead(x, AHEAD_BYTES);
-    if F::READS_Y {
-        prefetch_ahead(y, AHEAD_BYTES);
-    }
+) -> [T; LANES] {
     for lane in 0..LANES {
         lanes[lane] = F::step(simd, lanes[lane], x[lane], y[lane]);
     }
+    lanes
+}
+
+#[inline(always)]
+fn across<T: Float, F: Fold<T>>(lanes: [T; LANES]) -> T {
+    let eight: [T; 8] = combine_each::<T, F, _>(&lanes, &lanes[8..]);
+    // Without this the steps above would be narrowed to those below.
+    let four: [T; 4] = black_box(combine_each::<T, F, _>(&eight, &eight[4..]));
+    F::combine(F::combine(four[0], four[2]), F::combine(four[1], four[3]))
+}
+
+#[inline(always)]
+fn singly<T: Float, F: Fold<T>>(simd: Simd, mut total: T, x: &[T], y: &[T]) -> T {
+    for (x, y) in x.iter().zip(y) {
+        total = F::step(simd, total, *x, *y);
+    }
+    total
 }
 
 #[inline(always)]
@@ -148,7 +247,7 @@ fn combine_each<T: Float, F: Fold<T>, const N: usize>(a: &[T], b: &[T]) -> [T; N
 pub fn strided<T: Float, F: Fold<T>>(x: &[T], y: &[T], stride: usize) -> T {
     let y = if F::READS_Y { &y[..x.len()] } else { x };
     let (mut lanes, mut at) = ([F::identity(); STRIDED_LANES], 0);
-    let (count, ahead) = (x.len().div_ceil(stride), AHEAD_BYTES / 2 / size_of::<T>());
+    let (count, ahead) = (x.len().div_ceil(stride), STRIDED_AHEAD_BYTES / size_of::<T>());
     for _ in 0..count / STRIDED_LANES {
         prefetch(x, ahead.wrapping_mul(stride).wrapping_add(at));
         if F::READS_Y {

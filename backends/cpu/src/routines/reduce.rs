@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use benchrun_api::Result;
 
-use super::fold::{self, AbsoluteSum, Dot, DotSum, Fold, Max, Min, Product, Sum};
+use super::fold::{self, AbsoluteSum, Dot, DotSum, Fold, Max, Min, Product, Reader, Sum};
 use super::require;
 use crate::element::Float;
 use crate::simd::Simd;
 use crate::team::Team;
 
-/// The most terms that one accumulator takes.
-const LANE_TERMS: usize = 1024;
+/// Inputs up to this size stay in the cores' second-level caches.
+const NEAR_BYTES: usize = 1 << 20;
 
 /// Defines routines that reduce one or two strided vectors to a value, and then apply a function.
 macro_rules! whole {
@@ -26,8 +26,8 @@ macro_rules! whole {
             result: &mut [T],
         ) -> Result<()> {
             require(result.len() == 1, "the result is one element")?;
-            Reduction::new::<$Fold>(&[$($input),+], n, offset, stride)?.run(team, n, result)?;
-            result[0] = $finish(result[0]);
+            let reduction = Reduction::new::<$Fold>(&[$($input),+], n, offset, stride)?;
+            result[0] = $finish(reduction.total(team));
             Ok(())
         }
     )*};
@@ -63,7 +63,7 @@ pub fn segment_dots<T: Float>(
     Reduction::new::<Dot>(&[x, y], x.len(), 0, 1)?.run(team, length, z)
 }
 
-type Runs<T> = fn(Simd, &[T], &[T], usize, &mut [T]);
+type ShortRuns<T> = fn(Reader, &[T], &[T], usize, &mut [T]) -> usize;
 
 /// A fold of `n` elements of x and y, `stride` apart. With one input, y is x. The fold's functions
 /// are pointers so that the threading is compiled once for all folds.
@@ -73,9 +73,12 @@ struct Reduction<'a, T> {
     n: usize,
     stride: usize,
     item_bytes: usize,
+    /// The most elements that are folded without being split.
+    leaf: usize,
     identity: T,
     combine: fn(T, T) -> T,
-    runs: Runs<T>,
+    adjacent: fn(Reader, &[T], &[T]) -> T,
+    short_runs: ShortRuns<T>,
     strided: fn(&[T], &[T], usize) -> T,
 }
 
@@ -85,17 +88,30 @@ impl<'a, T: Float> Reduction<'a, T> {
         let fits = n == 0 || inputs.iter().all(|input| last < input.len());
         require(fits && stride > 0, "the slice must step forward, and stay within its vectors")?;
         let from_offset = |input: &'a [T]| input.get(offset..).unwrap_or_default();
+        let lanes = if stride == 1 { F::WAYS * fold::LANES } else { fold::STRIDED_LANES };
         Ok(Self {
             x: from_offset(inputs[0]),
             y: from_offset(inputs[inputs.len() - 1]),
             n,
             stride,
             item_bytes: inputs.len() * size_of::<T>(),
+            leaf: fold::LANE_TERMS * lanes,
             identity: F::identity(),
             combine: F::combine,
-            runs: fold::runs::<T, F>,
+            adjacent: fold::adjacent::<T, F>,
+            short_runs: fold::short_runs::<T, F>,
             strided: fold::strided::<T, F>,
         })
+    }
+
+    fn total(&self, team: &Team) -> T {
+        let shares = team.even(self.n, self.item_bytes);
+        let fold = |share| self.pairwise(team.simd, share);
+        if shares.ranges().len() == 1 {
+            // Even one allocation shows in the time of a short vector.
+            return fold(0..self.n);
+        }
+        shares.map(fold).into_iter().fold(self.identity, self.combine)
     }
 
     /// Folds each run of `length` elements, of which the last may be short, into its place in `z`.
@@ -125,34 +141,37 @@ impl<'a, T: Float> Reduction<'a, T> {
         Ok(())
     }
 
-    fn leaf_length(&self) -> usize {
-        LANE_TERMS * if self.stride == 1 { 2 * fold::LANES } else { fold::STRIDED_LANES }
+    fn reader(&self, simd: Simd) -> Reader {
+        Reader { simd, prefetches: self.n * self.item_bytes > NEAR_BYTES }
     }
 
-    /// Sets `z` to the folds of the runs of `length` that make up `range`.
+    /// Sets `z` to the folds of the runs of `length` that make up `range`. The stride is 1.
     fn fill(&self, simd: Simd, range: Range<usize>, length: usize, z: &mut [T]) {
-        if self.stride == 1 && length <= self.leaf_length() {
-            return (self.runs)(simd, &self.x[range.clone()], &self.y[range], length, z);
+        let mut done = 0;
+        if length <= fold::LANE_TERMS * fold::LANES {
+            let (x, y) = (&self.x[range.clone()], &self.y[range.clone()]);
+            done = (self.short_runs)(self.reader(simd), x, y, length, z);
         }
-        for (start, z) in range.clone().step_by(length).zip(z) {
+        for (start, z) in range.clone().step_by(length).zip(z).skip(done) {
             *z = self.pairwise(simd, start..range.end.min(start + length));
         }
     }
 
-    /// `range` is not empty.
     fn pairwise(&self, simd: Simd, range: Range<usize>) -> T {
-        if range.len() > self.leaf_length() {
-            let middle = range.start + (range.len() / 2).next_multiple_of(2 * fold::LANES);
+        if range.is_empty() {
+            return self.identity;
+        }
+        if range.len() > self.leaf {
+            let middle = range.start + (range.len() / 2).next_multiple_of(self.leaf);
             let left = self.pairwise(simd, range.start..middle);
             return (self.combine)(left, self.pairwise(simd, middle..range.end));
         }
         let slots = range.start * self.stride..(range.end - 1) * self.stride + 1;
         let (x, y) = (&self.x[slots.clone()], &self.y[slots]);
         if self.stride > 1 {
-            return (self.strided)(x, y, self.stride);
+            (self.strided)(x, y, self.stride)
+        } else {
+            (self.adjacent)(self.reader(simd), x, y)
         }
-        let mut total = [self.identity];
-        (self.runs)(simd, x, y, x.len(), &mut total);
-        total[0]
     }
 }

@@ -79,6 +79,20 @@ fn maps_reach_every_element() {
     expect("fma_peak", &[count(3), number::<f32>(-1.0), number::<f32>(2.0)], &[&x], &flipped);
 }
 
+/// Each thread has several leaves, and more short segments than there are streams.
+#[test]
+fn folds_reach_every_stream_and_leaf() {
+    let n = 800_011;
+    let (x, y) = (integers(n, 1), integers(n, 2));
+    let dot = x.iter().zip(&y).map(|(x, y)| x * y).sum();
+    expect("dot", &[n, 0, 1].map(count), &[&x, &y], &[dot]);
+    expect("asum", &[n, 0, 1].map(count), &[&x], &[x.iter().map(|x| x.abs()).sum()]);
+    for length in [5, 16, 100, 16_016, 16_017] {
+        let sums = Vec::from_iter(x.chunks(length).map(|run| run.iter().sum()));
+        expect("segment_sums", &[count(length)], &[&x], &sums);
+    }
+}
+
 /// With so little volatility an option is worth what it is in the money, so the prices depend on
 /// the sign of the logarithm and on the exponential of a huge argument.
 #[test]

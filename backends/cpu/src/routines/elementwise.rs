@@ -78,17 +78,19 @@ fn map_part<T: Float, const N: usize>(
     operation: impl Fn(Simd, [T; N]) -> T,
 ) {
     let (blocks, rest) = z.as_chunks_mut::<BLOCK>();
+    // With equal lengths, one bounds check in the loop serves all the vectors.
+    let whole: [_; N] = array::from_fn(|input| &inputs[input].0[..blocks.len()]);
     simd.write_blocks(
         blocks,
         past_cache,
         #[inline(always)]
         |block| {
-            for (input, _) in inputs {
+            for input in &whole {
                 prefetch_ahead(&input[block], AHEAD_BYTES);
             }
             let mut mapped = [T::zero(); BLOCK];
             for (lane, value) in mapped.iter_mut().enumerate() {
-                *value = operation(simd, array::from_fn(|input| inputs[input].0[block][lane]));
+                *value = operation(simd, array::from_fn(|input| whole[input][block][lane]));
             }
             mapped
         },

@@ -5,13 +5,15 @@ use std::array;
 
 use benchrun_api::Result;
 
-use super::spmv::window;
-use super::{lanes, require_shape};
+use super::require_shape;
 use crate::element::Float;
-use crate::simd::{prefetch, vectorize};
+use crate::simd::{prefetch_ahead, vectorize};
 use crate::team::Team;
 
 const LANES: usize = 16;
+
+/// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
+const AHEAD_BYTES: usize = 2048;
 
 #[inline(always)]
 fn laplacian<T: Float>([up, down, left, right, centre]: [T; 5]) -> T {
@@ -33,17 +35,20 @@ fn row_part<T: Float>(x: &[T], cols: usize, start: usize, first: usize, z: &mut 
     let from = if start + first == 0 { LANES.min(z.len()) } else { 0 };
     let reach = z.len().min(x.len() - 1 - start - first).max(from);
     let to = from + (reach - from) / LANES * LANES;
-    let vectors = z[from..to].as_chunks_mut::<LANES>().0;
-    for (col, z) in (first + from..).step_by(LANES).zip(vectors) {
-        for line in (0..LANES).step_by(lanes::per_line::<T>()) {
-            let ahead = line + lanes::ahead::<T>();
-            prefetch(x, down + col + ahead);
-            prefetch(z, ahead);
+    if from < to {
+        let z = z[from..to].as_chunks_mut::<LANES>().0;
+        // Bounds checks in the loop would outnumber its other instructions.
+        let (col, count) = (first + from, z.len());
+        let vectors = |at: usize| &x[at..].as_chunks::<LANES>().0[..count];
+        let (above, below, centre) = (vectors(up + col), vectors(down + col), vectors(start + col));
+        let (left, right) = (vectors(start + col - 1), vectors(start + col + 1));
+        for at in 0..count {
+            prefetch_ahead(&below[at], AHEAD_BYTES);
+            prefetch_ahead(&z[at], AHEAD_BYTES);
+            let (up, down, left, right, centre) =
+                (above[at], below[at], left[at], right[at], centre[at]);
+            z[at] = array::from_fn(|i| laplacian([up[i], down[i], left[i], right[i], centre[i]]));
         }
-        let load = |at: usize| *window::<T, LANES>(x, at);
-        let (above, below, centre) = (load(up + col), load(down + col), load(start + col));
-        let (left, right) = (load(start + col - 1), load(start + col + 1));
-        *z = array::from_fn(|i| laplacian([above[i], below[i], left[i], right[i], centre[i]]));
     }
     for at in (0..from.max(1)).chain(to.min(z.len() - 1)..z.len()) {
         z[at] = one(first + at);

@@ -1,7 +1,12 @@
-//! C = AB. Each thread takes a rectangle of C and shares nothing. It packs a block of B for the
-//! second-level cache and a few rows of A for the first, and sums a tile of C in registers.
+//! C = AB. Each thread takes a rectangle of C. It packs a block of B for the second-level cache and
+//! a strip of A for the first, and sums a tile of C in registers.
+//!
+//! Cores seldom run at one speed, so a thread that has finished helps the next, from the bottom of
+//! that one's rectangle up. A strip takes the blocks in order, so C is the same whoever does them.
 
+use std::array;
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use benchrun_api::Result;
 
@@ -17,82 +22,127 @@ const DEPTH: usize = 256;
 /// The padding keeps a strip's rows out of each other's cache sets.
 const PITCH: usize = DEPTH + 16;
 
-/// A tile is this many vectors wide, as is each panel of the packed B.
-const VECTORS: usize = 2;
+/// The rows of a strip, and of a tile.
+const ROWS: usize = 6;
 
-/// The panels in a block of B: 512 KiB with AVX-512, and half that with AVX2.
-const PANELS: usize = 16;
+/// A block of B is this many vectors wide: 512 KiB with AVX-512, and half that with AVX2.
+const BLOCK_VECTORS: usize = 32;
 
-/// A panel's width at the widest level. Threads divide C's columns at multiples of it.
-const WIDEST_PANEL_BYTES: usize = VECTORS * 64;
+/// A block is packed in panels as wide as a tile. Threads divide C's columns at the widest.
+const WIDEST_PANEL_BYTES: usize = 256;
+
+/// Packing a block takes about as long as multiplying this many strips by it.
+const STRIPS_PER_PACK: usize = 8;
 
 /// How many rows ahead to prefetch B: from memory while packing, and from its block afterwards.
 const AHEAD: usize = 8;
+
+/// The terms between a tile's prefetches of A and C.
+const RUN: usize = 16;
 
 /// Multiply-adds that take as long as moving a byte.
 const TERMS_PER_BYTE: usize = 8;
 
 /// One thread's share of the product.
 struct Part<'a, T> {
-    /// The rows of A that match `c`.
+    /// The rows of A that match `strips`.
     a: &'a [T],
     b: &'a [T],
     k: usize,
     n: usize,
     cols: Range<usize>,
-    /// The columns `cols` of some rows of C.
-    c: Vec<&'a mut [T]>,
+    strips: Vec<Mutex<Strip<'a, T>>>,
+}
+
+struct Strip<'a, T> {
+    /// The part's columns of some rows of C. Those past the part's last row are empty.
+    c: [&'a mut [T]; ROWS],
+    blocks_done: usize,
 }
 
 #[repr(align(64))]
 struct Aligned<T>(T);
 
-type Row<T, const LANES: usize> = [[T; LANES]; VECTORS];
+type Row<T, const LANES: usize, const VECTORS: usize> = [[T; LANES]; VECTORS];
 
-impl<T: Float> Part<'_, T> {
-    /// A tile of `ROWS` rows fills three quarters of the registers.
+impl<'a, T: Float> Part<'a, T> {
+    fn strip(&self, index: usize) -> MutexGuard<'_, Strip<'a, T>> {
+        self.strips[index].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether enough strips are waiting for a block to repay a helper for packing it.
+    fn needs_help(&self, block: usize) -> bool {
+        let highest = self.strips.len().checked_sub(2 * STRIPS_PER_PACK);
+        highest.is_some_and(|index| self.strip(index).blocks_done == block)
+    }
+
+    /// The owner does whatever a helper has not. A tile fills three quarters of the registers.
     #[inline(always)]
-    fn multiply<const ROWS: usize, const LANES: usize>(mut self, simd: Simd, packed: &mut [T]) {
+    fn multiply<const LANES: usize, const VECTORS: usize>(
+        &self,
+        simd: Simd,
+        packed: &mut [T],
+        helping: bool,
+    ) {
         let (packed, width) =
-            (packed.as_chunks_mut::<LANES>().0.as_chunks_mut().0, VECTORS * LANES);
-        let mut strip = Aligned([[T::zero(); PITCH]; ROWS]);
-        for left in (0..self.cols.len()).step_by(PANELS * width) {
-            let cols = left..self.cols.len().min(left + PANELS * width);
-            for first in (0..self.k).step_by(DEPTH) {
-                let depth = DEPTH.min(self.k - first);
-                let block = &mut packed[..cols.len().div_ceil(width) * depth];
-                let b = &self.b[first * self.n + self.cols.start + left..];
-                pack::<T, LANES>(b, self.n, depth, cols.len(), block);
-                for (a, c) in self.a.chunks(ROWS * self.k).zip(self.c.chunks_mut(ROWS)) {
-                    for (copy, row) in strip.0.iter_mut().zip(a.chunks(self.k)) {
-                        copy[..depth].copy_from_slice(&row[first..first + depth]);
-                    }
-                    for (index, panel) in block.chunks(depth).enumerate() {
-                        let col = left + index * width;
-                        let next = (a, (ROWS + index.min(ROWS - 1)) * self.k + first);
-                        let sums = tile(simd, &strip.0, panel, next, (c, col));
-                        add_tile(simd, &sums, first == 0, c, col);
-                    }
+            (packed.as_chunks_mut::<LANES>().0.as_chunks_mut::<VECTORS>().0, VECTORS * LANES);
+        let mut copy = Aligned([[T::zero(); PITCH]; ROWS]);
+        let (across, down) =
+            (self.cols.len().div_ceil(BLOCK_VECTORS * LANES), self.k.div_ceil(DEPTH));
+        for number in (0..across * down).filter(|number| !helping || self.needs_help(*number)) {
+            let (left, first) = (number / down * BLOCK_VECTORS * LANES, number % down * DEPTH);
+            let cols = (self.cols.len() - left).min(BLOCK_VECTORS * LANES);
+            let depth = DEPTH.min(self.k - first);
+            let block = &mut packed[..cols.div_ceil(width) * depth];
+            pack(&self.b[first * self.n + self.cols.start + left..], self.n, depth, cols, block);
+            for turn in 0..self.strips.len() {
+                let index = if helping { self.strips.len() - 1 - turn } else { turn };
+                let mut strip = self.strip(index);
+                if strip.blocks_done != number {
+                    continue;
                 }
+                let a = &self.a[index * ROWS * self.k..];
+                for (copy, row) in copy.0.iter_mut().zip(a.chunks(self.k)) {
+                    copy_row::<T, LANES>(simd, &row[first..first + depth], copy);
+                }
+                let next = if helping { index.saturating_sub(1) } else { index + 1 } * ROWS;
+                for (panel, terms) in block.chunks(depth).enumerate() {
+                    let col = left + panel * width;
+                    let next = (self.a, (next + panel.min(ROWS - 1)) * self.k + first);
+                    tile(simd, &copy.0, terms, next, (&mut strip.c, col), first == 0);
+                }
+                strip.blocks_done += 1;
             }
         }
     }
 }
 
+/// Multiplying by one keeps this a loop of whole vectors. `memcpy` is slower at this length.
+#[inline(always)]
+fn copy_row<T: Float, const LANES: usize>(simd: Simd, from: &[T], to: &mut [T]) {
+    let (vectors, rest) = from.as_chunks::<LANES>();
+    for (from, to) in vectors.iter().zip(to.as_chunks_mut().0) {
+        *to = register::mul_add(simd, [T::one(); LANES], *from, [T::zero(); LANES]);
+    }
+    if !rest.is_empty() {
+        to[from.len() - rest.len()..from.len()].copy_from_slice(rest);
+    }
+}
+
 /// Copies `depth` rows of `cols` elements into panels, and pads the last panel with zeros.
 #[inline(always)]
-fn pack<T: Float, const LANES: usize>(
+fn pack<T: Float, const LANES: usize, const VECTORS: usize>(
     b: &[T],
     stride: usize,
     depth: usize,
     cols: usize,
-    block: &mut [Row<T, LANES>],
+    block: &mut [Row<T, LANES, VECTORS>],
 ) {
     let width = VECTORS * LANES;
     for row in 0..depth {
         let (whole, rest) = b[row * stride..][..cols].split_at(cols / width * width);
         for (panel, source) in whole.as_chunks().0.as_chunks().0.iter().enumerate() {
-            prefetch_panel_row::<T, LANES>(b, (row + AHEAD / 2) * stride + panel * width);
+            prefetch_run(b, (row + AHEAD / 2) * stride + panel * width, width);
             block[panel * depth + row] = *source;
         }
         if !rest.is_empty() {
@@ -104,32 +154,34 @@ fn pack<T: Float, const LANES: usize>(
 }
 
 #[inline(always)]
-fn prefetch_panel_row<T, const LANES: usize>(items: &[T], first: usize) {
-    for line in 0..size_of::<Row<T, LANES>>().div_ceil(CACHE_LINE) {
+fn prefetch_run<T>(items: &[T], first: usize, len: usize) {
+    for line in 0..(len * size_of::<T>()).div_ceil(CACHE_LINE) {
         prefetch(items, first + line * CACHE_LINE / size_of::<T>());
     }
 }
 
-/// Multiplies a strip of A by a panel of B. Meanwhile it prefetches a row of the next strip and
-/// its own part of C, a little at a time so that the panel's loads never wait for a free slot.
+/// Adds the product of a strip of A and a panel of B to `c` from column `col`, or overwrites it if
+/// `fresh`. Meanwhile it prefetches a row of the next strip and its own part of C, a little at a
+/// time so that the panel's loads never wait for a free slot.
 #[inline(always)]
-fn tile<T: Float, const ROWS: usize, const LANES: usize>(
+fn tile<T: Float, const LANES: usize, const VECTORS: usize>(
     simd: Simd,
     strip: &[[T; PITCH]; ROWS],
-    panel: &[Row<T, LANES>],
+    panel: &[Row<T, LANES, VECTORS>],
     (a, next): (&[T], usize),
-    (c, col): (&[&mut [T]], usize),
-) -> [Row<T, LANES>; ROWS] {
-    let mut sums = [[[T::zero(); LANES]; VECTORS]; ROWS];
-    let (flat, run) = (panel.as_flattened().as_flattened(), CACHE_LINE / size_of::<T>());
-    let depth = panel.len().min(DEPTH);
-    for start in (0..depth).step_by(run) {
-        prefetch(a, next + start);
-        if let Some(row) = c.get(start / run) {
-            prefetch_panel_row::<T, LANES>(row, col);
+    (c, col): (&mut [&mut [T]; ROWS], usize),
+    fresh: bool,
+) {
+    let (one, zero) = ([T::one(); LANES], [T::zero(); LANES]);
+    let mut sums = [[zero; VECTORS]; ROWS];
+    let (flat, depth) = (panel.as_flattened().as_flattened(), panel.len().min(DEPTH));
+    for start in (0..depth).step_by(RUN) {
+        prefetch_run(a, next + start, RUN);
+        if let Some(row) = c.get(start / RUN).filter(|row| !row.is_empty()) {
+            prefetch_run(row, col, VECTORS * LANES);
         }
-        for term in start..depth.min(start + run) {
-            prefetch_panel_row::<T, LANES>(flat, (term + AHEAD) * VECTORS * LANES);
+        for term in start..depth.min(start + RUN) {
+            prefetch_run(flat, (term + AHEAD) * VECTORS * LANES, VECTORS * LANES);
             let b = panel[term];
             for row in 0..ROWS {
                 let a = [strip[row][term]; LANES];
@@ -139,35 +191,25 @@ fn tile<T: Float, const ROWS: usize, const LANES: usize>(
             }
         }
     }
-    // If `sums` itself were returned, the loop would store every update to memory.
-    let (one, zero) = ([T::one(); LANES], [T::zero(); LANES]);
-    let mut copy = [[zero; VECTORS]; ROWS];
+    // `sums` stays in registers only if every index is a constant and no reference to it escapes.
+    if c[ROWS - 1].len() >= col + VECTORS * LANES {
+        for row in 0..ROWS {
+            let c = c[row][col..][..VECTORS * LANES].as_chunks_mut().0;
+            for vector in 0..VECTORS {
+                let before = if fresh { zero } else { c[vector] };
+                c[vector] = register::mul_add(simd, one, sums[row][vector], before);
+            }
+        }
+        return;
+    }
+    let mut edge = [[zero; VECTORS]; ROWS];
     for row in 0..ROWS {
         for vector in 0..VECTORS {
-            copy[row][vector] = register::mul_add(simd, one, sums[row][vector], zero);
+            edge[row][vector] = register::mul_add(simd, one, sums[row][vector], zero);
         }
     }
-    copy
-}
-
-/// Adds as much of a tile as fits to `c` from column `col`, or overwrites it if `fresh`.
-#[inline(always)]
-fn add_tile<T: Float, const LANES: usize>(
-    simd: Simd,
-    sums: &[Row<T, LANES>],
-    fresh: bool,
-    c: &mut [&mut [T]],
-    col: usize,
-) {
-    for (sums, c) in sums.iter().zip(c) {
-        if let Some(c) = c[col..].as_chunks_mut().0.first_chunk_mut::<VECTORS>() {
-            for (sum, c) in sums.iter().zip(c) {
-                *c =
-                    if fresh { *sum } else { register::mul_add(simd, [T::one(); LANES], *sum, *c) };
-            }
-        } else {
-            add_edge(sums.as_flattened(), fresh, &mut c[col..]);
-        }
+    for (sums, c) in edge.iter().zip(c).filter(|(_, c)| !c.is_empty()) {
+        add_edge(sums.as_flattened(), fresh, &mut c[col..]);
     }
 }
 
@@ -206,7 +248,7 @@ pub fn matmul<T: Float>(
         return Ok(());
     }
     let grain = WIDEST_PANEL_BYTES / size_of::<T>();
-    let block = k.min(DEPTH) * n.next_multiple_of(grain).min(PANELS * grain);
+    let block = k.min(DEPTH) * n.next_multiple_of(grain).min(BLOCK_VECTORS * 64 / size_of::<T>());
     require(packed.len() >= block, "`packed` needs room for a block of `b`")?;
 
     let cost = size_of_val(c).saturating_mul(k + 4 * TERMS_PER_BYTE) / (4 * TERMS_PER_BYTE);
@@ -226,20 +268,28 @@ pub fn matmul<T: Float>(
         let mut rests: Vec<_> = rows_of_c.by_ref().take(rows.len()).collect();
         for index in 0..across {
             let cols = piece(n, grain, index, across);
-            let c = rests.iter_mut().filter_map(|rest| rest.split_off_mut(..cols.len())).collect();
-            parts.push(Part { a, b, k, n, cols, c });
+            let mut c = rests.iter_mut().filter_map(|rest| rest.split_off_mut(..cols.len()));
+            let strips = (0..rows.len().div_ceil(ROWS))
+                .map(|_| array::from_fn(|_| c.next().unwrap_or_default()))
+                .map(|c| Mutex::new(Strip { c, blocks_done: 0 }))
+                .collect();
+            parts.push(Part { a, b, k, n, cols, strips });
         }
     }
-    split.map_with(parts.into_iter().zip(packed.chunks_mut(block)), |_, (part, packed)| {
-        // The `const` blocks keep the other type's tiles from being compiled at all.
-        vectorize!(team.simd, |simd| match simd.vector_bytes() {
-            64 if const { size_of::<T>() == 4 } => part.multiply::<12, 16>(simd, packed),
-            64 if const { size_of::<T>() == 8 } => part.multiply::<12, 8>(simd, packed),
-            32 if const { size_of::<T>() == 4 } => part.multiply::<6, 8>(simd, packed),
-            32 => part.multiply::<6, 4>(simd, packed),
-            _ if const { size_of::<T>() == 4 } => part.multiply::<6, 4>(simd, packed),
-            _ => part.multiply::<6, 2>(simd, packed),
-        })
+    split.map_with(packed.chunks_mut(block).take(threads).enumerate(), |_, (own, packed)| {
+        for helping in [false, true].into_iter().take(threads) {
+            let part = &parts[(own + usize::from(helping)) % threads];
+            // The `const` blocks keep the other type's tiles from being compiled at all.
+            vectorize!(team.simd, |simd| match simd.vector_bytes() {
+                64 if const { size_of::<T>() == 4 } =>
+                    part.multiply::<16, 4>(simd, packed, helping),
+                64 if const { size_of::<T>() == 8 } => part.multiply::<8, 4>(simd, packed, helping),
+                32 if const { size_of::<T>() == 4 } => part.multiply::<8, 2>(simd, packed, helping),
+                32 => part.multiply::<4, 2>(simd, packed, helping),
+                _ if const { size_of::<T>() == 4 } => part.multiply::<4, 2>(simd, packed, helping),
+                _ => part.multiply::<2, 2>(simd, packed, helping),
+            });
+        }
     });
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Tests of the plugin through its traits, at every SIMD level that the processor has.
 
+mod dense;
 mod frame;
 mod scans;
 mod sparse;

@@ -10,7 +10,8 @@
 // How many rows ahead to prefetch B: from memory while packing, and from its block afterwards.
 #define AHEAD 8
 
-#define LINE (CACHE_LINE / T_BYTES)
+// The terms between a tile's prefetches of A and C. Fewer leave too short a loop.
+#define RUN 16
 
 // The padding keeps a strip's rows out of each other's cache sets.
 #define PITCH (DEPTH + 16)
@@ -51,10 +52,10 @@ INLINE void tile(const T *strip, const __global T *panel, uint depth, const __gl
                  __global T *c, size_t n, uint rows, uint cols, bool fresh) {
   Vector sums[ROWS][2];
   UNROLL for (uint row = 0; row < ROWS; row++) sums[row][0] = sums[row][1] = 0;
-  for (size_t start = 0; start < depth; start += LINE) {
-    PREFETCH(next + start, 1);
-    if (start / LINE < ROWS) PREFETCH(c + start / LINE * n, WIDTH);
-    const size_t end = min((size_t)depth, start + LINE);
+  for (size_t start = 0; start < depth; start += RUN) {
+    PREFETCH(next + start, RUN);
+    if (start / RUN < ROWS) PREFETCH(c + start / RUN * n, WIDTH);
+    const size_t end = min((size_t)depth, start + RUN);
 #pragma nounroll
     for (size_t term = start; term < end; term++, panel += WIDTH) {
       PREFETCH(panel + AHEAD * WIDTH, WIDTH);

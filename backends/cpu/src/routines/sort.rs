@@ -1,8 +1,9 @@
 //! A radix sort that crosses memory twice. The keys go into buckets by their highest bits, and
 //! each bucket is then sorted within the cache, from the low end, a byte a pass.
 
-use std::mem;
 use std::slice::IterMut;
+use std::sync::{Mutex, PoisonError};
+use std::{iter, mem};
 
 use benchrun_api::Result;
 
@@ -17,13 +18,23 @@ const BUCKET_BYTES: usize = 128 << 10;
 /// Fewer keys than this are sorted as one bucket.
 const MANY: usize = 1 << 16;
 
+/// Threads take the buckets in this many pieces each, so a slow core delays the rest by one piece.
+const PIECES: usize = 16;
+
 /// Up to here, clearing and summing the counters takes longer than insertion.
 const FEW: usize = 32;
 
 /// The bits that three passes sort by.
 const WINDOW: u32 = 24;
 
-pub trait Key: Element {
+/// Up to this many random keys seldom tie more than [`TIE_ROUNDS`] deep on 16 bits.
+const SPREAD_KEYS: usize = 40_000;
+const TIE_ROUNDS: usize = 4;
+
+/// Insertion passes over this many keys at once if they are in order.
+const RUN: usize = 32;
+
+pub trait Key: Element + Ord {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
 
     /// The bits from `shift` up of the key's distance from the smallest key.
@@ -48,21 +59,26 @@ pub fn radix<T: Key>(team: &Team, x: &[T], spare: &mut [T], z: &mut [T]) -> Resu
         x.len() == z.len() && x.len() == spare.len(),
         "a sort's buffers must be of one length",
     )?;
-    let (offsets, bits) = if x.len() < MANY {
+    if x.len() < MANY {
         z.copy_from_slice(x);
-        (vec![0, x.len()], T::BITS)
-    } else {
-        let buckets = (size_of_val(x) / BUCKET_BYTES).next_power_of_two().clamp(256, 2048);
-        let bits = T::BITS - buckets.ilog2();
-        (fill_buckets(team, x, z, bits), bits)
-    };
-    let split = team.weighted(offsets.len() - 1, |bucket| offsets[bucket] * 8 * size_of::<T>());
-    let lens = || split.ranges().map(|range| offsets[range.end] - offsets[range.start]);
-    split.map_with(cut(z, lens()).zip(cut(spare, lens())), |range, (keys, spare)| {
-        let lens = range.map(|bucket| offsets[bucket + 1] - offsets[bucket]);
-        // Every bucket uses the same spare room, which so stays in the cache.
-        for bucket in cut(keys, lens) {
-            sort_bucket(team, bucket, &mut spare[..bucket.len()], bits);
+        sort_bucket(team, z, spare, T::BITS);
+        return Ok(());
+    }
+    let buckets = (size_of_val(x) / BUCKET_BYTES).next_power_of_two().clamp(256, 2048);
+    let bits = T::BITS - buckets.ilog2();
+    let threads = team.even(x.len(), 2 * size_of::<T>());
+    let lens = fill_buckets(team, x, z, bits);
+    let pieces = lens.chunks(buckets.div_ceil(PIECES * threads.ranges().len()));
+    let sizes = || pieces.clone().map(|lens| lens.iter().sum());
+    let rooms = cut(z, sizes()).zip(cut(spare, sizes()));
+    let pieces = Mutex::new(pieces.clone().zip(rooms));
+    let next = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
+    threads.map(|_| {
+        for (lens, (keys, spare)) in iter::from_fn(next) {
+            // A piece's buckets use the same spare room, which so stays in the cache.
+            for bucket in cut(keys, lens.iter().copied()) {
+                sort_bucket(team, bucket, &mut spare[..bucket.len()], bits);
+            }
         }
     });
     Ok(())
@@ -80,7 +96,7 @@ fn cut<T>(
     })
 }
 
-/// Orders the keys by their bits from `shift` up, and returns the offsets of the buckets.
+/// Orders the keys by their bits from `shift` up, and returns the lengths of the buckets.
 fn fill_buckets<T: Key>(team: &Team, x: &[T], z: &mut [T], shift: u32) -> Vec<usize> {
     let buckets = 1 << (T::BITS - shift);
     let split = team.even(x.len(), 2 * size_of::<T>());
@@ -97,11 +113,7 @@ fn fill_buckets<T: Key>(team: &Team, x: &[T], z: &mut [T], shift: u32) -> Vec<us
     split.map_with(rooms, |range, mut rooms| {
         vectorize!(team.simd, |_| deal(&x[range], shift, &mut rooms));
     });
-    let mut offsets = vec![0];
-    for bucket in 0..buckets {
-        offsets.push(offsets[bucket] + counts.iter().map(|counts| counts[bucket]).sum::<usize>());
-    }
-    offsets
+    (0..buckets).map(|bucket| counts.iter().map(|counts| counts[bucket]).sum()).collect()
 }
 
 #[inline(always)]
@@ -125,9 +137,14 @@ fn deal<T: Key>(x: &[T], shift: u32, rooms: &mut [IterMut<T>]) {
     }
 }
 
-/// The keys differ only in their low `bits`. The highest window nearly always tells them apart, so
-/// the lower ones are sorted by only if it does not.
+/// The keys differ only in their low `bits`, of which there are over 16. The highest window nearly
+/// always tells them apart, so the lower ones are sorted by only if it does not.
 fn sort_bucket<T: Key>(team: &Team, keys: &mut [T], spare: &mut [T], bits: u32) {
+    if (FEW + 1..=SPREAD_KEYS).contains(&keys.len())
+        && vectorize!(team.simd, |_| sort_if_spread(keys, spare, bits - 16))
+    {
+        return;
+    }
     let mut sort_from =
         |keys: &mut [T], shift| vectorize!(team.simd, |_| sort_by_window(keys, spare, shift));
     let highest = bits.saturating_sub(WINDOW);
@@ -140,6 +157,33 @@ fn sort_bucket<T: Key>(team: &Team, keys: &mut [T], spare: &mut [T], bits: u32) 
     if !sort_by_insertion(keys) {
         (0..bits).step_by(WINDOW as usize).for_each(|shift| sort_from(keys, shift.min(highest)));
     }
+}
+
+/// Sorts by only the 16 bits from `shift` up, if those look random enough to leave few ties, and
+/// then orders the ties. That saves a pass. Returns whether the keys are sorted.
+#[inline(always)]
+fn sort_if_spread<T: Key>(keys: &mut [T], spare: &mut [T], shift: u32) -> bool {
+    let mut counts = [[0; 256]; 2];
+    for key in &*keys {
+        prefetch(std::slice::from_ref(key), lanes::ahead::<T>());
+        let window = key.bits_from(shift);
+        counts[0][window % 256] += 1;
+        counts[1][(window >> 8) % 256] += 1;
+    }
+    if counts.as_flattened().iter().any(|count| *count > keys.len() / 128 + FEW) {
+        return false;
+    }
+    let [low, high] = &mut counts;
+    scatter(keys, spare, shift, low);
+    scatter(spare, keys, shift + 8, high);
+    // Odd-even transposition has no branches, and n rounds of it order any n ties.
+    for round in 0..TIE_ROUNDS {
+        for pair in keys[round % 2..].as_chunks_mut().0 {
+            let [a, b] = *pair;
+            *pair = [a.min(b), a.max(b)];
+        }
+    }
+    sort_by_insertion(keys)
 }
 
 /// A stable sort by the [`WINDOW`] bits from `shift` up.
@@ -175,19 +219,23 @@ fn scatter<T: Key>(from: &[T], to: &mut [T], shift: u32, next: &mut [usize; 256]
 }
 
 /// Sorts keys that are few or nearly in order, and gives up on any others.
+#[inline(always)]
 fn sort_by_insertion<T: Key>(keys: &mut [T]) -> bool {
+    let in_order = |run: &[T; RUN + 1]| (0..RUN).fold(true, |all, i| all & (run[i] <= run[i + 1]));
     let mut moves = 0;
-    for at in 1..keys.len() {
-        let (key, mut to) = (keys[at], at);
-        if keys[at - 1] <= key {
+    for start in (1..keys.len()).step_by(RUN) {
+        if keys[start - 1..].first_chunk().is_some_and(in_order) {
             continue;
         }
-        while to > 0 && keys[to - 1] > key {
-            keys[to] = keys[to - 1];
-            to -= 1;
+        for at in start..keys.len().min(start + RUN) {
+            let (key, mut to) = (keys[at], at);
+            while to > 0 && keys[to - 1] > key {
+                keys[to] = keys[to - 1];
+                to -= 1;
+            }
+            keys[to] = key;
+            moves += at - to;
         }
-        keys[to] = key;
-        moves += at - to;
         if moves > FEW / 2 * keys.len() {
             return false;
         }

@@ -93,6 +93,16 @@ fn keys_sort_whichever_of_their_bits_differ() {
     }
 }
 
+#[test]
+fn keys_sort_however_deep_their_highest_bits_tie() {
+    let cpu = Cpu::open(0).unwrap();
+    for ties in [3, 9, 150] {
+        // Each of the two highest bytes is evenly spread, but they are equal.
+        let key = |i: u32| i % 256 * 0x0101_0000 + (i.wrapping_mul(0x9e37_79b9) >> 16);
+        check_sort(&cpu, (0..256 * ties).map(key));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 12,

@@ -1,6 +1,8 @@
 //! An open device: its context, its one in-order queue and its limits.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use benchrun_api::{Arg, DeviceInfo, Kernel, Launch, Place, Result, Signature, Type, View};
@@ -29,6 +31,9 @@ pub struct Session {
 pub struct Device {
     pub session: Rc<Session>,
     eviction: RefCell<Option<Sequence>>,
+    /// By source and flags. Rivals often take their entries from one source, and a driver with the
+    /// binary in its cache still runs its preprocessor, which takes PoCL 60 ms.
+    programs: RefCell<HashMap<(String, String), Program>>,
 }
 
 impl Device {
@@ -36,7 +41,11 @@ impl Device {
         let context = Context::from_device(&id).or_cannot("open the device")?;
         let queue = CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)
             .or_cannot("make a queue")?;
-        Ok(Self { session: Rc::new(Session { queue, context, id, info }), eviction: None.into() })
+        Ok(Self {
+            session: Rc::new(Session { queue, context, id, info }),
+            eviction: None.into(),
+            programs: RefCell::default(),
+        })
     }
 
     fn prepare_eviction(&self) -> Result<Sequence> {
@@ -79,7 +88,13 @@ impl benchrun_api::Device for Device {
     }
 
     fn build(&self, source: &str, flags: &[&str], entries: &[&str]) -> Result<Program> {
-        Program::build(&self.session, source, flags, entries)
+        let (mut programs, flags) = (self.programs.borrow_mut(), flags.join(" "));
+        let program = match programs.entry((source.into(), flags.clone())) {
+            Entry::Occupied(built) => built.into_mut(),
+            Entry::Vacant(slot) => slot.insert(Program::build(&self.session, source, &flags)?),
+        };
+        entries.iter().try_for_each(|name| program.kernel(name).map(drop))?;
+        Ok(program.clone())
     }
 
     fn signature(&self, program: &Program, entry: &str) -> Result<Signature> {

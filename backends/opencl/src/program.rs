@@ -1,5 +1,7 @@
 //! Compiles source, and asks the driver what its entries take.
 
+use std::rc::Rc;
+
 use benchrun_api::{ErrorKind, Parameter, ParameterKind, Result, Signature};
 use opencl3::error_codes::{
     CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS, CL_INVALID_KERNEL_NAME, ClError,
@@ -10,9 +12,10 @@ use crate::device::Session;
 use crate::error::Status;
 use crate::type_names::Typedefs;
 
+#[derive(Clone)]
 pub struct Program {
-    compiled: opencl3::program::Program,
-    typedefs: Typedefs,
+    compiled: Rc<opencl3::program::Program>,
+    typedefs: Rc<Typedefs>,
 }
 
 /// A fresh kernel object, and its limits.
@@ -28,17 +31,12 @@ pub struct Entry {
 }
 
 impl Program {
-    pub fn build(
-        session: &Session,
-        source: &str,
-        flags: &[&str],
-        entries: &[&str],
-    ) -> Result<Self> {
+    pub fn build(session: &Session, source: &str, flags: &str) -> Result<Self> {
         // A length of 0 tells the driver to look for a NUL, which a Rust string lacks.
         let text = format!("{source}\n");
         let mut compiled = opencl3::program::Program::create_from_source(&session.context, &text)
             .or_cannot("load the source")?;
-        let flags = flags.join(" ");
+
         match compiled.build(&[session.id.id()], &format!("-cl-kernel-arg-info {flags}")) {
             Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
                 return Err(ErrorKind::Build.because(format!(
@@ -52,12 +50,10 @@ impl Program {
             }
             other => other.or_cannot("build the program")?,
         }
-        let program = Self { compiled, typedefs: Typedefs::of(source) };
-        entries.iter().try_for_each(|name| program.kernel(name).map(drop))?;
-        Ok(program)
+        Ok(Self { compiled: compiled.into(), typedefs: Typedefs::of(source).into() })
     }
 
-    fn kernel(&self, name: &str) -> Result<Kernel> {
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let created = Kernel::create(&self.compiled, name);
         if let Err(ClError(CL_INVALID_KERNEL_NAME)) = created {
             // PoCL lists garbage for a program with no kernels.
@@ -65,8 +61,11 @@ impl Program {
                 Ok(0) => "none; mark an entry with `kernel`".into(),
                 _ => format!("`{}`", self.compiled.kernel_names().replace(';', "`, `")),
             };
-            return Err(ErrorKind::Build
-                .because(format!("the source has no entry `{name}`; it has {names}")));
+            // Oclgrind gives the same code for a kernel that it cannot interpret.
+            if !names.contains(&format!("`{name}`")) {
+                return Err(ErrorKind::Build
+                    .because(format!("the source has no entry `{name}`; it has {names}")));
+            }
         }
         created.or_cannot(&format!("load `{name}`"))
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use rayon::prelude::*;
 
 use crate::kernels::{self, KernelTable};
 use crate::outcome::{Attempt, Status};
@@ -68,25 +69,32 @@ impl Machine {
         let mut origins: Vec<_> =
             BUILT_IN.iter().map(|(name, _)| Origin::BuiltIn(name.to_string())).collect();
         origins.extend(plugin_files(plugins)?.into_iter().map(Origin::File));
-        let mut machine = Self { backends: Vec::new(), tables: kernels::built_in()? };
-        for origin in origins {
-            let (name, is_wanted) = match &origin {
-                Origin::BuiltIn(name) => (
-                    name.clone(),
+
+        // Oclgrind takes the place of the machine's OpenCL devices.
+        let oclgrind = sanitize.then(Sanitizer::oclgrind).and_then(Result::ok);
+        let describe = |origin: &Origin| {
+            let is_wanted = match origin {
+                Origin::BuiltIn(name) => {
                     wanted.is_empty()
-                        || wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(name)),
-                ),
-                Origin::File(path) => (path.display().to_string(), true),
+                        || wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(name))
+                }
+                Origin::File(_) => true,
+            };
+            is_wanted.then(|| Worker::describe(origin, oclgrind.as_ref()))
+        };
+        let (tables, described): (_, Vec<_>) =
+            rayon::join(kernels::built_in, || origins.par_iter().map(describe).collect());
+        let mut machine = Self { backends: Vec::new(), tables: tables? };
+        for (origin, described) in origins.into_iter().zip(described) {
+            let name = match &origin {
+                Origin::BuiltIn(name) => name.clone(),
+                Origin::File(path) => path.display().to_string(),
             };
             let mut backend = Backend { name, origin, devices: Ok(Vec::new()) };
-            if is_wanted {
-                // Oclgrind takes the place of the machine's OpenCL devices.
-                let oclgrind = sanitize.then(Sanitizer::oclgrind).and_then(Result::ok);
-                let described = Worker::describe(&backend.origin, oclgrind.as_ref())
-                    .and_then(|description| machine.adopt(&mut backend, description, sanitize));
-                if let Err(failure) = described {
-                    backend.devices = Err(format!("the plugin did not load: {failure}"));
-                }
+            if let Some(Err(failure)) =
+                described.map(|described| machine.adopt(&mut backend, described?, sanitize))
+            {
+                backend.devices = Err(format!("the plugin did not load: {failure}"));
             }
             // A plugin with the name of a built-in one takes its place.
             match machine.backends.iter_mut().find(|other| other.name == backend.name) {

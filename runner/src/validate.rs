@@ -1,12 +1,14 @@
 //! Judges a kernel's outputs against an instance's expectations.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Array, Element, Poison};
 use crate::outcome::{Attempt, Failure, Status};
 use crate::spec::Tolerance;
-use crate::workloads::{Bound, Expect, Output};
+use crate::workloads::{BOUNDS_AT_ONCE, Bound, BoundsFn, Expect, Output};
 
 /// How near the outputs came. Both figures are infinite if an element is not finite.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -80,13 +82,16 @@ impl Tally {
     }
 
     fn over(len: usize, add: impl Fn(&mut Self, usize) + Sync) -> Self {
-        const CHUNK: usize = 4096;
-        let chunks = (0..len.div_ceil(CHUNK)).into_par_iter().map(|chunk| {
+        Self::by_blocks(len, |tally, block| block.for_each(|index| add(tally, index)))
+    }
+
+    fn by_blocks(len: usize, add: impl Fn(&mut Self, Range<usize>) + Sync) -> Self {
+        let blocks = (0..len).into_par_iter().step_by(BOUNDS_AT_ONCE).map(|first| {
             let mut tally = Self::default();
-            (chunk * CHUNK..len.min((chunk + 1) * CHUNK)).for_each(|index| add(&mut tally, index));
+            add(&mut tally, first..len.min(first + BOUNDS_AT_ONCE));
             tally
         });
-        chunks.reduce(Self::default, Self::then)
+        blocks.reduce(Self::default, Self::then)
     }
 }
 
@@ -102,7 +107,7 @@ pub fn judge(outputs: &[Output], got: &[Array], tolerance: Tolerance) -> Judgeme
             Expect::Anything => continue,
             Expect::Reference => as_reference(output, got),
             Expect::Equal(expected) => equal(output, got, expected),
-            Expect::Near { bound, .. } => near(output, got, tolerance, &|index| bound(index, got)),
+            Expect::Near { bounds, .. } => near(output, got, tolerance, bounds),
         };
         judgement.errors = judgement.errors.max(tally.errors);
         judgement.accepts_zeros |= tally.expects_nonzero && !tally.rejects_zeros;
@@ -129,7 +134,10 @@ fn as_reference(output: &Output, got: &Array) -> (Tally, Option<Failure>) {
 }
 
 fn equal(output: &Output, got: &Array, expected: &Array) -> (Tally, Option<Failure>) {
-    if got.bytes().starts_with(expected.bytes()) {
+    let (found, wanted) = (got.bytes().par_chunks(1 << 20), expected.bytes().par_chunks(1 << 20));
+    if expected.len() <= got.len()
+        && found.zip(wanted).all(|(found, wanted)| found.starts_with(wanted))
+    {
         return (Tally::default(), None);
     }
     let tally = Tally::over(expected.len(), |tally, index| {
@@ -154,19 +162,18 @@ fn near(
     output: &Output,
     got: &Array,
     tolerance: Tolerance,
-    bound: &(impl Fn(usize) -> Bound + Sync),
+    bounds: &BoundsFn,
 ) -> (Tally, Option<Failure>) {
-    let tally = Tally::over(got.len(), |tally, index| {
-        let bound = bound(index);
-        tally.add(
-            index,
-            got.get(index),
-            bound.expected,
-            tolerance.allowance(bound, output.element),
-        );
+    let tally = Tally::by_blocks(got.len(), |tally, block| {
+        let (bounds, mut found) = (block_of(bounds, got, block.clone()), [0.0; BOUNDS_AT_ONCE]);
+        got.read(block.start, &mut found);
+        for ((index, found), bound) in block.zip(&found).zip(&bounds) {
+            tally.add(index, *found, bound.expected, tolerance.allowance(*bound, output.element));
+        }
     });
     let failure = tally.first_wrong.map(|index| {
-        let bound = bound(index);
+        let within = index % BOUNDS_AT_ONCE;
+        let bound = block_of(bounds, got, index - within..index + 1)[within];
         let expected = match output.element {
             Element::F32 => format!("{:?}", bound.expected as f32),
             _ => format!("{:?}", bound.expected),
@@ -178,6 +185,14 @@ fn near(
         mismatch(output, got, index, &wanted, tally.wrong)
     });
     (tally, failure)
+}
+
+/// The bounds on a block of elements. Those past its end mean nothing.
+#[inline]
+fn block_of(bounds: &BoundsFn, got: &Array, block: Range<usize>) -> [Bound; BOUNDS_AT_ONCE] {
+    let mut into = [Bound::exact(0.0); BOUNDS_AT_ONCE];
+    bounds(got, block.start, &mut into[..block.len()]);
+    into
 }
 
 fn mismatch(output: &Output, got: &Array, index: usize, wanted: &str, wrong: usize) -> Failure {
@@ -217,8 +232,15 @@ pub fn expected(output: &Output, got: &Array) -> Option<Array> {
         Expect::Anything | Expect::Reference => None,
         Expect::Equal(expected) => Some(expected.clone()),
         Expect::Near { solution: Some(solve), .. } => Some(solve()),
-        Expect::Near { bound, .. } => {
-            Some(Array::from_fn(Element::F64, output.len(), |index| bound(index, got).expected))
+        Expect::Near { bounds, .. } => {
+            Some(Array::from_chunks(Element::F64, output.len(), &|first, chunk| {
+                for (first, into) in
+                    (first..).step_by(BOUNDS_AT_ONCE).zip(chunk.chunks_mut(BOUNDS_AT_ONCE))
+                {
+                    let bounds = block_of(bounds, got, first..first + into.len());
+                    into.iter_mut().zip(&bounds).for_each(|(slot, bound)| *slot = bound.expected);
+                }
+            }))
         }
     }
 }

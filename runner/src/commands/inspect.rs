@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::{Exit, finish};
-use crate::data::{Element, Sum};
+use crate::data::{CHUNK, Element, Sum};
 use crate::input::FileKind;
-use crate::sparse::{layout, market};
+use crate::sparse::{Csr, layout, market};
 use crate::stats::Sorted;
 use crate::{picture, text};
 
@@ -62,20 +63,18 @@ fn of_image(path: &Path) -> anyhow::Result<Value> {
 
 fn of_matrix(path: &Path) -> anyhow::Result<Value> {
     let matrix = market::read(path)?;
-    let (mut sum_abs, mut checksum) = (Sum::default(), Sum::default());
-    for row in 0..matrix.rows() {
-        for (col, value) in matrix.row(row) {
-            sum_abs.add(value.abs());
-            checksum.add_product(value, ((1 + row % 7) * (1 + col % 11)) as f64);
-        }
-    }
-    let lengths = Sorted::new(matrix.row_lengths().map(|length| length as f64));
-    let formats = layout::FORMATS.map(|format| {
+    let ([sum_abs, checksum], lengths) = rayon::join(
+        || totals(&matrix),
+        || Sorted::new(matrix.row_lengths().map(|length| length as f64)),
+    );
+    let describe = |format| {
         let room = layout::footprint(format, &matrix);
         let [single, double] = Element::FLOATS.map(|element| room.bytes(element));
-        let skipped: Vec<_> = Element::FLOATS.into_iter().filter(|element| room.admit(*element).is_err()).collect();
+        let too_large = |element: &Element| room.admit(*element).is_err();
+        let skipped: Vec<_> = Element::FLOATS.into_iter().filter(too_large).collect();
         json!({ "format": format, "slots": room.slots, "f32_bytes": single, "f64_bytes": double, "skipped": skipped })
-    });
+    };
+    let formats: Vec<_> = layout::FORMATS.into_par_iter().map(describe).collect();
     Ok(json!({
         "rows": matrix.rows(),
         "cols": matrix.cols,
@@ -89,4 +88,20 @@ fn of_matrix(path: &Path) -> anyhow::Result<Value> {
         "empty_rows": matrix.row_lengths().filter(|&length| length == 0).count(),
         "formats": formats,
     }))
+}
+
+/// `sum_abs` and `checksum`.
+fn totals(matrix: &Csr) -> [Sum; 2] {
+    let band = |first: usize| {
+        let [mut sum_abs, mut checksum] = [Sum::default(); 2];
+        for row in first..matrix.rows().min(first + CHUNK) {
+            for (col, value) in matrix.row(row) {
+                sum_abs.add(value.abs());
+                checksum.add_product(value, ((1 + row % 7) * (1 + col % 11)) as f64);
+            }
+        }
+        [sum_abs, checksum]
+    };
+    let bands: Vec<_> = (0..matrix.rows()).into_par_iter().step_by(CHUNK).map(band).collect();
+    [0, 1].map(|which| bands.iter().fold(Sum::default(), |sum, band| sum.merged(band[which])))
 }

@@ -9,7 +9,7 @@ use super::{Element, Native, Random, Stream, with_native};
 use crate::linux::{MemoryHandle, SharedMemory};
 
 /// Elements that one task fills. Random arrays depend on it, so it can never change.
-const CHUNK: usize = 1 << 14;
+pub const CHUNK: usize = 1 << 14;
 
 static LIVE_ARRAYS: AtomicU64 = AtomicU64::new(0);
 static LIVE_BYTES: AtomicU64 = AtomicU64::new(0);
@@ -19,7 +19,7 @@ struct Counted(SharedMemory);
 impl Drop for Counted {
     fn drop(&mut self) {
         LIVE_ARRAYS.fetch_sub(1, Relaxed);
-        LIVE_BYTES.fetch_sub(self.0.bytes().len() as u64, Relaxed);
+        LIVE_BYTES.fetch_sub(self.0.footprint, Relaxed);
     }
 }
 
@@ -39,7 +39,7 @@ impl Array {
             std::process::exit(1)
         });
         LIVE_ARRAYS.fetch_add(1, Relaxed);
-        LIVE_BYTES.fetch_add(memory.bytes().len() as u64, Relaxed);
+        LIVE_BYTES.fetch_add(memory.footprint, Relaxed);
         fill(bytemuck::cast_slice_mut(memory.bytes_mut()));
         Self { element: T::ELEMENT, memory: Arc::new(Counted(memory)) }
     }
@@ -84,6 +84,7 @@ impl Array {
     pub fn random_bits(element: Element, len: usize, stream: Stream) -> Self {
         let mut array = Self::zeros(element, len);
         array
+            .memory_mut()
             .bytes_mut()
             .par_chunks_mut(CHUNK * element.bytes())
             .enumerate()
@@ -91,19 +92,27 @@ impl Array {
         array
     }
 
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        Arc::get_mut(&mut self.memory)
-            .expect("an array is changed only before it is cloned")
-            .0
-            .bytes_mut()
+    fn memory_mut(&mut self) -> &mut SharedMemory {
+        &mut Arc::get_mut(&mut self.memory).expect("an array is changed only before it is cloned").0
     }
 
-    /// Sets an element of an array that has not been cloned yet.
+    /// The elements of an array that has not been cloned yet.
+    pub fn slice_mut<T: Native>(&mut self) -> &mut [T] {
+        assert_eq!(T::ELEMENT, self.element);
+        bytemuck::cast_slice_mut(self.memory_mut().bytes_mut())
+    }
+
     pub fn set(&mut self, index: usize, value: f64) {
-        with_native!(self.element, T => bytemuck::cast_slice_mut::<u8, T>(self.bytes_mut())[index] = T::from_f64(value));
+        with_native!(self.element, T => self.slice_mut()[index] = T::from_f64(value));
     }
 
-    fn from_chunks(
+    pub fn truncate(&mut self, len: usize) {
+        let bytes = len * self.element.bytes();
+        self.memory_mut().truncate(bytes);
+    }
+
+    /// `fill(first, values)` gives consecutive elements, from a multiple of [`CHUNK`] on.
+    pub fn from_chunks(
         element: Element,
         len: usize,
         fill: &(dyn Fn(usize, &mut [f64]) + Sync),
@@ -122,9 +131,10 @@ impl Array {
         if element == self.element {
             return self.clone();
         }
-        Self::from_fn(element, self.len(), |i| self.get(i))
+        Self::from_chunks(element, self.len(), &|first, chunk| self.read(first, chunk))
     }
 
+    #[inline]
     pub fn element(&self) -> Element {
         self.element
     }
@@ -133,6 +143,7 @@ impl Array {
         self.bytes().len() / self.element.bytes()
     }
 
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         self.memory.0.bytes()
     }
@@ -143,9 +154,17 @@ impl Array {
         bytemuck::cast_slice(self.bytes())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> f64 {
-        with_native!(self.element, T => self.slice::<T>()[index].to_f64())
+        let bytes = self.bytes();
+        with_native!(self.element, T => T::from_ne_bytes(bytes.as_chunks().0[index]).to_f64())
+    }
+
+    /// The elements from `first` on, as many as `into` takes.
+    pub fn read(&self, first: usize, into: &mut [f64]) {
+        with_native!(self.element, T => {
+            into.iter_mut().zip(&self.slice::<T>()[first..]).for_each(|(slot, value)| *slot = value.to_f64())
+        })
     }
 
     /// One element, with every digit of an `i64` and no false digits of an `f32`.

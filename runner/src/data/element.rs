@@ -27,9 +27,11 @@ macro_rules! natives {
     ($($native:ty: $element:ident),*) => {$(
         impl Native for $native {
             const ELEMENT: Element = Element::$element;
+            #[inline]
             fn from_f64(value: f64) -> Self {
                 value as Self
             }
+            #[inline]
             fn to_f64(self) -> f64 {
                 self as f64
             }
@@ -99,6 +101,7 @@ impl Element {
     }
 
     /// The unit roundoff u, or 0 for an integer.
+    #[inline]
     pub fn roundoff(self) -> f64 {
         match self {
             Self::F32 => f64::from(f32::EPSILON) / 2.0,
@@ -108,6 +111,7 @@ impl Element {
     }
 
     /// The most that one flush to zero loses.
+    #[inline]
     pub fn smallest_normal(self) -> f64 {
         match self {
             Self::F32 => f32::MIN_POSITIVE.into(),
@@ -117,6 +121,7 @@ impl Element {
     }
 
     /// The nearest value that the type holds.
+    #[inline]
     pub fn round(self, value: f64) -> f64 {
         with_native!(self, T => T::from_f64(value).to_f64())
     }

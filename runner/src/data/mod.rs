@@ -6,7 +6,7 @@ pub mod npy;
 mod random;
 mod sum;
 
-pub use array::Array;
+pub use array::{Array, CHUNK};
 pub(crate) use element::with_native;
 pub use element::{Element, Native, Poison};
 pub use random::{Random, Stream};

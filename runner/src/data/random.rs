@@ -24,6 +24,13 @@ impl Stream {
 pub struct Random(ChaCha8Rng);
 
 impl Random {
+    /// As it will be after this many calls of [`Self::uniform`] or [`Self::below`].
+    pub fn ahead(&self, draws: usize) -> Self {
+        let mut generator = self.0.clone();
+        generator.set_word_pos(generator.get_word_pos() + 2 * draws as u128);
+        Self(generator)
+    }
+
     pub fn fill(&mut self, bytes: &mut [u8]) {
         self.0.fill_bytes(bytes);
     }

@@ -24,6 +24,11 @@ impl Sum {
         (self.low, self.magnitude) = (self.low + other.low, magnitude);
     }
 
+    pub fn merged(mut self, other: Self) -> Self {
+        self.merge(other);
+        self
+    }
+
     #[inline]
     pub fn add(&mut self, term: f64) {
         let high = self.high + term;
@@ -44,6 +49,7 @@ impl Sum {
         }
     }
 
+    #[inline]
     pub fn value(self) -> f64 {
         self.high + self.low
     }

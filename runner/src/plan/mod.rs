@@ -35,7 +35,7 @@ pub struct Plan {
     pub threads: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct BufferPlan {
     pub name: String,
     pub element: Element,
@@ -45,7 +45,7 @@ pub struct BufferPlan {
     pub poison: Vec<u8>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Role {
     Input(MemoryHandle),
     Output,

@@ -97,6 +97,11 @@ impl Trial {
         Self { instance, got }
     }
 
+    /// Another instance with the same shapes, which shares this one's memory for outputs.
+    pub fn probe(&self, instance: Instance) -> Self {
+        Self { instance, got: self.got.clone() }
+    }
+
     pub fn plan(&self, rival: &Rival, problem: &Problem, operands: &Operands) -> Attempt<Plan> {
         let plan = Plan::new(rival, problem, operands, &self.instance.outputs)?;
         plan.fit(&rival.device.facts).map(|()| plan)

@@ -52,6 +52,7 @@ pub struct Journal {
     /// That of this process.
     own_stamp: Stamp,
     earlier: HashMap<u64, Record>,
+    file_hashes: HashMap<PathBuf, Option<u64>>,
     is_started: bool,
     is_broken: bool,
 }
@@ -64,6 +65,7 @@ impl Journal {
             own_stamp: stamp.clone(),
             stamp,
             earlier: HashMap::new(),
+            file_hashes: HashMap::new(),
             is_started: false,
             is_broken: false,
         }
@@ -138,10 +140,11 @@ impl Journal {
             return;
         }
         let (problem, custom) = (&group.problem, group.problem.workload.custom());
-        let file = if let Source::File { path, .. } = &problem.source {
-            hash::of_file(path).ok()
-        } else {
-            None
+        let file = match &problem.source {
+            Source::File { path, .. } => {
+                *self.file_hashes.entry(path.clone()).or_insert_with(|| hash::of_file(path).ok())
+            }
+            Source::Generated(_) => None,
         };
         let reference = group
             .reference

@@ -12,8 +12,8 @@ use super::record::{Record, Schedule};
 use crate::cases::Case;
 use crate::outcome::{Attempt, Failure};
 use crate::spec::Cache;
-use crate::worker::{Pace, Sample, Worker};
-use crate::{interrupt, stats};
+use crate::worker::{Buffers, Pace, Sample, Worker};
+use crate::{interrupt, stats, workloads};
 
 /// A hundred steps of a GPU's event timer. Shorter sequences are repeated within a sample.
 const LEAST_SAMPLE_S: f64 = 50e-6;
@@ -22,6 +22,10 @@ const MOST_REPEATS: f64 = 256.0;
 /// What `repetitions = "auto"` spends on a case in one round. More rounds, not more samples, are
 /// what narrows the interval.
 const ROUND_BUDGET_S: f64 = 0.005;
+
+/// Workers keep their buffers from one rival to the next only if the host has room for this many
+/// copies of the problem, since several then hold one at once.
+const KEEPING_COPIES: f64 = 8.0;
 
 /// Runs the loaded kernel a few times to plan its samples.
 pub fn pilot(worker: &mut Worker, case: &Case) -> Attempt<Schedule> {
@@ -60,16 +64,31 @@ pub fn measure(batch: &mut [Held], progress: &Progress, journal: &mut Journal) {
             let mut order: Vec<usize> = (0..held.records.len()).collect();
             held.group.problem.stream(&held.group.cases[0].id).part(round).shuffle(&mut order);
             progress.show(&format!("round {}", round + 1), &held.group.cases[0].columns);
-            for index in order {
+            let turn = |index: usize| {
                 let record = &held.records[index];
-                let Some(schedule) = record
-                    .schedule
-                    .filter(|_| record.awaits_round() && record.rounds.len() == round)
-                else {
-                    continue;
-                };
-                let result = visit(held, index, schedule, round as u32, &mut pool);
-                let record = &mut held.records[index];
+                let is_due = record.awaits_round() && record.rounds.len() == round;
+                Some(Turn {
+                    index,
+                    round: round as u32,
+                    schedule: record.schedule.filter(|_| is_due)?,
+                })
+            };
+            let turns: Vec<_> = order.into_iter().filter_map(turn).collect();
+            let has_room =
+                workloads::fit_host((KEEPING_COPIES * Held::likely_bytes(held.group)) as u64)
+                    .is_ok();
+            for (place, turn) in turns.iter().enumerate() {
+                let device = |turn: &Turn| held.group.cases[turn.index].columns.device_id.clone();
+                // Damage that no check follows must not be left for another's check to find.
+                let afterwards =
+                    match turns[place + 1..].iter().find(|next| device(next) == device(turn)) {
+                        Some(next) if has_room && (turn.is_checked() || !next.is_checked()) => {
+                            Buffers::Keep
+                        }
+                        _ => Buffers::Free,
+                    };
+                let result = visit(held, turn, afterwards, &mut pool);
+                let record = &mut held.records[turn.index];
                 match result {
                     Ok(samples) => {
                         record.rounds.push(samples);
@@ -87,21 +106,34 @@ pub fn measure(batch: &mut [Held], progress: &Progress, journal: &mut Journal) {
     }
 }
 
+/// One case's part in a round.
+struct Turn {
+    index: usize,
+    round: u32,
+    schedule: Schedule,
+}
+
+impl Turn {
+    fn is_checked(&self) -> bool {
+        self.round == 0 || self.round + 1 == self.schedule.rounds
+    }
+}
+
 fn visit(
     held: &mut Held,
-    index: usize,
-    schedule: Schedule,
-    round: u32,
+    turn: &Turn,
+    afterwards: Buffers,
     pool: &mut Pool,
 ) -> Attempt<Vec<Sample>> {
+    let Turn { index, round, schedule } = *turn;
     let (case, problem, trial) = (&held.group.cases[index], &held.group.problem, &held.timed);
     let rival = case.rival.as_ref().map_err(Failure::clone)?;
     let (operands, _) = held.layouts.get(rival.table.format, problem, &trial.instance)?;
     let errors = &mut held.records[index].errors;
-    pool.visit(case, rival, |worker| {
+    pool.visit(case, rival, afterwards, |worker| {
         worker.load(trial.plan(rival, problem, &operands)?)?;
         let samples = worker.time(schedule.pace_of(round))?;
-        if round == 0 || round + 1 == schedule.rounds {
+        if turn.is_checked() {
             let (judgement, _) = trial.check(worker, case.settings.tolerance)?;
             *errors = Some(errors.unwrap_or_default().max(judgement.errors));
             judgement.verdict("right at first, but not after it was timed: ")?;

@@ -25,9 +25,6 @@ use held::Held;
 use pool::Pool;
 use progress::Progress;
 
-/// Each batch starts its own workers, which costs seconds, so small problems share one up to this.
-const LEAST_BATCH_BYTES: f64 = (256 << 20) as f64;
-
 pub struct Options<'a> {
     /// Otherwise the cases are only validated.
     pub timed: bool,
@@ -39,12 +36,7 @@ pub fn run(groups: &[Group], options: &Options, journal: &mut Journal) -> Vec<Ve
     let mut records: Vec<Vec<Record>> =
         groups.iter().map(|group| group.cases.iter().map(Record::new).collect()).collect();
     let progress = Progress::new(groups, options.timed);
-    let fitting = groups
-        .iter()
-        .map(Held::likely_bytes)
-        .filter(|bytes| *bytes < linux::usable_memory() as f64 / 4.0);
-    let (batch_bytes, file_limit) =
-        (fitting.fold(LEAST_BATCH_BYTES, f64::max), linux::raise_file_limit());
+    let (batch_bytes, file_limit) = (batch_bytes(groups), linux::raise_file_limit());
 
     let mut waiting = groups.iter().zip(&mut records).peekable();
     while waiting.peek().is_some() && !interrupt::requested() {
@@ -76,4 +68,19 @@ pub fn run(groups: &[Group], options: &Options, journal: &mut Journal) -> Vec<Ve
     }
     records.iter_mut().flatten().for_each(Record::cut_short);
     records
+}
+
+/// Each batch starts its own workers, which costs seconds, so problems share one as far as the run
+/// stays within four times its largest problem. Checking a problem takes a probe and a worker's
+/// copies besides what is held, so that much is left free.
+fn batch_bytes(groups: &[Group]) -> f64 {
+    const SPARE_BYTES: f64 = (224 << 20) as f64;
+    let fitting = || {
+        groups
+            .iter()
+            .filter(|group| Held::likely_bytes(group) < linux::usable_memory() as f64 / 4.0)
+    };
+    let largest = fitting().map(Held::likely_bytes).fold(0.0, f64::max);
+    let checking = |group: &Group| Held::likely_bytes(group) + 2.0 * group.problem.operand_bytes();
+    SPARE_BYTES + 4.0 * largest - fitting().map(checking).fold(0.0, f64::max)
 }

@@ -42,12 +42,12 @@ pub fn measure<'a>(
             Some(problem.element).filter(|element| element.is_float() && !types.contains(element)),
         );
     }
-    let mut found = HashMap::new();
+    let (mut found, mut trials) = (HashMap::new(), HashMap::new());
     for (device, types) in devices.into_values() {
         let mut peaks = Peaks::default();
-        match Worker::open(device, None)
-            .and_then(|worker| Gauge { device, tables, worker }.fill(&mut peaks, &types))
-        {
+        match Worker::open(device, None).and_then(|worker| {
+            Gauge { device, tables, worker, trials: &mut trials }.fill(&mut peaks, &types)
+        }) {
             Err(failure) if !interrupt::requested() => text::notice(format!(
                 "note: not all the peaks of {} could be measured: {failure}",
                 device.id
@@ -63,6 +63,8 @@ struct Gauge<'a> {
     device: &'a Arc<Device>,
     tables: &'a [Arc<KernelTable>],
     worker: Worker,
+    /// By workload and type. A CPU's backends have the same cache, and so the same sizes.
+    trials: &'a mut HashMap<(&'static str, Element), (u64, Trial)>,
 }
 
 impl Gauge<'_> {
@@ -100,7 +102,7 @@ impl Gauge<'_> {
     /// The best time of the kernel that suits the device, if there is one, after a checked run.
     fn time(
         &mut self,
-        workload: &str,
+        workload: &'static str,
         element: Element,
         n: u64,
         options: BTreeMap<&'static str, OptionValue>,
@@ -133,8 +135,15 @@ impl Gauge<'_> {
             return Ok(None);
         };
 
-        workloads::fit_host(problem.workload.host_bytes(&problem) as u64)?;
-        let trial = Trial::new(problem.workload.instance(&problem)?);
+        let earlier = self.trials.remove(&(workload, element)).filter(|(size, _)| *size == n);
+        let trial = match earlier {
+            Some((_, trial)) => trial,
+            None => {
+                workloads::fit_host(problem.workload.host_bytes(&problem) as u64)?;
+                Trial::new(problem.workload.instance(&problem)?)
+            }
+        };
+        let (_, trial) = self.trials.entry((workload, element)).or_insert((n, trial));
         self.worker.load(trial.plan(&rival, &problem, &trial.instance.operands)?)?;
         trial.check(&mut self.worker, Tolerance::DERIVED)?.0.verdict("")?;
         let samples = self.worker.time(Pace {

@@ -7,7 +7,7 @@ use crate::interrupt;
 use crate::machine::Device;
 use crate::outcome::{Attempt, Status};
 use crate::sanitizer::{self, Sanitizer};
-use crate::worker::Worker;
+use crate::worker::{Buffers, Worker};
 
 /// How much longer than the spec's `timeout` a kernel may take under a sanitizer.
 const SANITIZER_PATIENCE: u32 = 10;
@@ -28,6 +28,7 @@ impl Pool {
         &mut self,
         case: &Case,
         rival: &Rival,
+        afterwards: Buffers,
         mut visit: impl FnMut(&mut Worker) -> Attempt<T>,
     ) -> Attempt<T> {
         let (device, mut sanitizers) = (&rival.device, rival.device.sanitizers().iter());
@@ -36,7 +37,7 @@ impl Pool {
         let mut visit = |worker: &mut Worker| {
             worker.timeout = timeout;
             // Freeing is part of the visit, as that is when a damaged heap shows.
-            visit(worker).and_then(|value| worker.unload().map(|()| value))
+            visit(worker).and_then(|value| worker.unload(afterwards).map(|()| value))
         };
         let first = self.visit_under(device, sanitizers.next(), &mut visit)?;
         sanitizers.try_fold(first, |_, next| self.visit_under(device, Some(next), &mut visit))

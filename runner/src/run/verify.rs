@@ -8,6 +8,7 @@ use crate::cases::Case;
 use crate::data::Array;
 use crate::outcome::{Attempt, Failure, Status};
 use crate::spec::Tolerance;
+use crate::worker::Buffers;
 use crate::workloads::{Expect, Operands, Problem};
 use crate::{interrupt, text, validate};
 
@@ -52,7 +53,7 @@ pub fn verify(held: &mut Held, pool: &mut Pool, options: &Options, journal: &mut
         if !held.records.iter().any(Record::awaits_verdict) || interrupt::requested() {
             break;
         }
-        let (trial, mut layouts) = (Trial::new((probe.make)()), Layouts::default());
+        let (trial, mut layouts) = (held.timed.probe((probe.make)()), Layouts::default());
         for (case, record) in
             cases.iter().zip(&mut *held.records).filter(|(_, record)| record.awaits_verdict())
         {
@@ -98,7 +99,7 @@ fn ask_reference<'a>(held: &mut Held<'a>, pool: &mut Pool) -> Result<(), NoRefer
     let mut run = || {
         let case = case.ok_or_else(|| Status::Skipped.because("no device here can run it"))?;
         let rival = case.rival.as_ref().map_err(Failure::clone)?;
-        pool.visit(case, rival, |worker| {
+        pool.visit(case, rival, Buffers::Free, |worker| {
             worker.load(trial.plan(rival, problem, &trial.instance.operands)?)?;
             trial.check(worker, case.settings.tolerance)?.0.verdict("")
         })
@@ -152,7 +153,7 @@ impl Check<'_> {
             _ => {}
         }
 
-        let result = self.pool.visit(case, rival, |worker| {
+        let result = self.pool.visit(case, rival, Buffers::Free, |worker| {
             let loaded = worker.load(trial.plan(rival, self.problem, &operands)?)?;
             // The second run finds scratch as the first left it, as timed runs will.
             let prefaces = ["", "right at its first launch, but not at its second: "];
@@ -187,7 +188,7 @@ impl Check<'_> {
     fn probe(&mut self, layouts: &mut Layouts) -> Attempt<()> {
         let rival = self.case.rival.as_ref().map_err(Failure::clone)?;
         let (operands, _) = layouts.get(rival.table.format, self.problem, &self.trial.instance)?;
-        let result = self.pool.visit(self.case, rival, |worker| {
+        let result = self.pool.visit(self.case, rival, Buffers::Free, |worker| {
             worker.load(self.trial.plan(rival, self.problem, &operands)?)?;
             self.trial.check(worker, Tolerance::DERIVED)?.0.verdict("")
         });

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use super::assemble;
 
 use crate::data::{Array, Element};
 
@@ -26,46 +26,9 @@ pub struct Csr {
 }
 
 impl Csr {
-    /// An f64 matrix from at most [`MAX_INDEX`] entries in any order. Duplicates add up, in the
-    /// order given, so that the result does not depend on the number of threads.
+    #[cfg(test)]
     pub fn from_entries(rows: usize, cols: usize, parts: Vec<Vec<Entry>>) -> Self {
-        let mut starts = vec![0u32; rows + 1];
-        parts.iter().flatten().for_each(|entry| starts[entry.row as usize] += 1);
-        let total = exclusive_sum(&mut starts);
-
-        // Each thread owns a band of rows and picks its entries out of all of them.
-        let mut by_row = vec![(0u32, 0f64); total];
-        let bands = bands(&starts, rayon::current_num_threads().min(8));
-        let mut lengths = vec![0u32; rows + 1];
-        let slots = split(
-            &mut by_row,
-            bands.iter().map(|band| (starts[band.end] - starts[band.start]) as usize),
-        );
-        let filled = split(&mut lengths, bands.iter().map(Range::len));
-        let kept: Vec<&[(u32, f64)]> = (&bands, slots, filled)
-            .into_par_iter()
-            .map(|(band, slots, filled)| {
-                let start = |row: usize| (starts[band.start + row] - starts[band.start]) as usize;
-                for entry in parts.iter().flatten() {
-                    let row = (entry.row as usize).wrapping_sub(band.start);
-                    if let Some(filled) = filled.get_mut(row) {
-                        slots[start(row) + *filled as usize] = (entry.col, entry.value);
-                        *filled += 1;
-                    }
-                }
-                let kept = merge_duplicates(slots, filled);
-                &slots[..kept]
-            })
-            .collect();
-        drop(parts);
-
-        let nnz = exclusive_sum(&mut lengths);
-        Self {
-            cols,
-            row_offsets: Array::from_slice(&lengths),
-            col_indices: gather(nnz, &kept, |(col, _)| col),
-            values: gather(nnz, &kept, |(_, value)| value),
-        }
+        assemble(rows, cols, parts.len(), |part| parts[part].iter().copied())
     }
 
     pub fn rows(&self) -> usize {
@@ -88,6 +51,7 @@ impl Csr {
     }
 
     /// A row's columns and values.
+    #[inline]
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let cols = self.col_indices.slice::<u32>();
         self.span(row).map(move |at| (cols[at] as usize, self.values.get(at)))
@@ -107,16 +71,14 @@ impl Csr {
 
     /// The transpose of the part above the diagonal, in f64.
     pub fn upper_transposed(&self) -> Self {
-        let entries = (0..self.rows()).into_par_iter().fold(Vec::new, |mut entries, row| {
-            let upper = self.row(row).filter(|(col, _)| *col > row);
-            entries.extend(upper.map(|(col, value)| Entry {
-                row: col as u32,
-                col: row as u32,
-                value,
-            }));
-            entries
-        });
-        Self::from_entries(self.cols, self.rows(), entries.collect())
+        const BAND: usize = 1024;
+        let upper = |row: usize| {
+            let upper = self.row(row).filter(move |(col, _)| *col > row);
+            upper.map(move |(col, value)| Entry { row: col as u32, col: row as u32, value })
+        };
+        assemble(self.cols, self.rows(), self.rows().div_ceil(BAND), |band| {
+            (band * BAND..self.rows().min((band + 1) * BAND)).flat_map(upper)
+        })
     }
 
     #[cfg(test)]
@@ -134,57 +96,9 @@ pub fn exclusive_sum(counts: &mut [u32]) -> usize {
     counts.iter_mut().fold(0, |sum, count| sum + std::mem::replace(count, sum as u32) as usize)
 }
 
-/// Cuts the rows into `count` runs with about as many entries each.
-fn bands(starts: &[u32], count: usize) -> Vec<Range<usize>> {
-    let rows = starts.len() - 1;
-    let edge = |band: usize| {
-        let entries = starts[rows] as usize * band / count;
-        if band == count {
-            rows
-        } else {
-            starts.partition_point(|&start| (start as usize) < entries)
-        }
-    };
-    (0..count).map(|band| edge(band)..edge(band + 1)).collect()
-}
-
 /// Consecutive pieces of the given lengths.
 pub fn split<T>(mut items: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
     lengths.into_iter().map_while(|length| items.split_off_mut(..length)).collect()
-}
-
-/// Sorts each row, adds up its duplicates and closes the gaps. Returns the entries left.
-fn merge_duplicates(slots: &mut [(u32, f64)], lengths: &mut [u32]) -> usize {
-    let (mut read, mut kept) = (0, 0);
-    for length in lengths {
-        let (row, first) = (read..read + *length as usize, kept);
-        read = row.end;
-        slots[row.clone()].sort_by_key(|(col, _)| *col);
-        for at in row {
-            if kept > first && slots[kept - 1].0 == slots[at].0 {
-                slots[kept - 1].1 += slots[at].1;
-            } else {
-                slots[kept] = slots[at];
-                kept += 1;
-            }
-        }
-        *length = (kept - first) as u32;
-    }
-    kept
-}
-
-fn gather<T: crate::data::Native>(
-    len: usize,
-    parts: &[&[(u32, f64)]],
-    pick: impl Fn((u32, f64)) -> T + Sync,
-) -> Array {
-    Array::build(len, |into: &mut [T]| {
-        (split(into, parts.iter().map(|part| part.len())), parts).into_par_iter().for_each(
-            |(into, part)| {
-                into.iter_mut().zip(*part).for_each(|(slot, entry)| *slot = pick(*entry));
-            },
-        );
-    })
 }
 
 #[cfg(test)]

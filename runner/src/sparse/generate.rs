@@ -1,8 +1,6 @@
 //! Generated matrices. Each is a function of its shape and stream alone.
 
-use rayon::prelude::*;
-
-use super::{Csr, Entry};
+use super::{Csr, Entry, assemble};
 use crate::data::{Random, Stream};
 
 /// Rows that one task generates. The matrices depend on it, so it can never change.
@@ -14,17 +12,15 @@ fn by_rows(
     stream: Stream,
     fill: impl Fn(&mut Random, usize, &mut dyn FnMut(usize, f64)) + Sync,
 ) -> Csr {
-    let bands = (0..rows.div_ceil(BAND)).into_par_iter().map(|band| {
+    assemble(rows, cols, rows.div_ceil(BAND), |band| {
         let (mut random, mut entries) = (stream.part(band), Vec::new());
         for row in band * BAND..rows.min((band + 1) * BAND) {
             fill(&mut random, row, &mut |col, value| {
                 entries.push(Entry { row: row as u32, col: col as u32, value })
             });
         }
-        entries.shrink_to_fit();
-        entries
-    });
-    Csr::from_entries(rows, cols, bands.collect())
+        entries.into_iter()
+    })
 }
 
 /// Rows of `shortest` to `longest` entries at uniform columns, where repeats add up.

@@ -1,5 +1,6 @@
 //! Sparse matrices: reading, generating and laying them out.
 
+mod assemble;
 mod csr;
 pub mod generate;
 pub mod layout;
@@ -7,4 +8,5 @@ pub mod levels;
 pub mod market;
 mod packed;
 
-pub use csr::{Csr, Entry, MAX_INDEX};
+use assemble::assemble;
+pub use csr::{Csr, Entry, MAX_INDEX, split};

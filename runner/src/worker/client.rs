@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::protocol::{self, Loaded, PULSE, Pace, Phase, Reply, Request, Sample};
+use super::protocol::{self, Buffers, Loaded, PULSE, Pace, Phase, Reply, Request, Sample};
 use crate::data::Array;
 use crate::machine::Device;
 use crate::outcome::{Attempt, Failure, Status};
@@ -77,8 +77,8 @@ impl Worker {
         self.ask(&Request::Time(pace))
     }
 
-    pub fn unload(&mut self) -> Attempt<()> {
-        self.ask(&Request::Unload)
+    pub fn unload(&mut self, buffers: Buffers) -> Attempt<()> {
+        self.ask(&Request::Unload(buffers))
     }
 
     /// What the worker has printed since this was last called.

@@ -17,6 +17,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 pub struct Guarded {
     pub plan: BufferPlan,
     pub view: View<Buffer>,
+    pub on_host: bool,
 }
 
 fn unmapped(error: io::Error) -> Failure {
@@ -34,6 +35,7 @@ impl Guarded {
         let guarded = Self {
             view: View { buffer, offset: guard_bytes, bytes: plan.bytes(), ty: plan.element.abi() },
             plan,
+            on_host,
         };
         guarded
             .guards()

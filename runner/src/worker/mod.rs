@@ -9,7 +9,7 @@ mod serve;
 mod stage;
 
 pub use client::Worker;
-pub use protocol::{Loaded, Pace, Sample};
+pub use protocol::{Buffers, Loaded, Pace, Sample};
 pub use serve::serve;
 
 /// The hidden first argument that makes a process a worker.

@@ -27,7 +27,15 @@ pub enum Request {
     Check(Vec<MemoryHandle>),
     /// Gives a `Vec` of [`Sample`].
     Time(Pace),
-    Unload,
+    Unload(Buffers),
+}
+
+/// What becomes of a plan's buffers.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Buffers {
+    Free,
+    /// The next plan takes over those that it has too, so that a rival's inputs are in place.
+    Keep,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use super::protocol::{self, PULSE, Phase, Reply, Request, encode};
+use super::protocol::{self, Buffers, PULSE, Phase, Reply, Request, encode};
 use super::stage::{Bench, Stage};
 use crate::linux;
 use crate::outcome::{Attempt, Status};
@@ -52,6 +52,7 @@ fn answer(
             *bench = Some(Bench {
                 device: Device::open(Plugin::load(&origin)?, index)?,
                 programs: HashMap::new(),
+                kept: Vec::new(),
             });
             Ok(encode(&()))
         }
@@ -65,8 +66,9 @@ fn answer(
         (Request::Time(pace), Some(bench), Some(stage)) => {
             Ok(encode(&stage.time(&bench.device, pace, pulse)?))
         }
-        (Request::Unload, ..) => {
-            *stage = None;
+        (Request::Unload(buffers), Some(bench), _) => {
+            let stage = stage.take().filter(|_| buffers == Buffers::Keep);
+            bench.kept = stage.map(Stage::into_buffers).unwrap_or_default();
             Ok(encode(&()))
         }
         _ => Err(Status::Error.because("the worker got a request out of turn")),

@@ -18,6 +18,8 @@ pub struct Bench {
     pub device: Device,
     /// Each program, and the seconds that its build took.
     pub programs: HashMap<ProgramPlan, Attempt<(Program, f64)>>,
+    /// The buffers of the last plan, if the next may have a use for them.
+    pub kept: Vec<Guarded>,
 }
 
 impl Bench {
@@ -52,11 +54,27 @@ impl Stage {
             Loaded { build_s: built.map(|(_, seconds)| seconds), ..Loaded::default() },
         );
 
+        let wanted = Vec::from_iter(std::mem::take(&mut plan.buffers).into_iter().enumerate().map(
+            |(index, buffer)| {
+                let on_host = is_on_host(&plan, index);
+                let kept = bench
+                    .kept
+                    .extract_if(.., |kept| kept.plan == buffer && kept.on_host == on_host)
+                    .next();
+                kept.ok_or((buffer, on_host))
+            },
+        ));
+        bench.kept.clear();
         let mut buffers = Vec::new();
-        for (index, buffer) in std::mem::take(&mut plan.buffers).into_iter().enumerate() {
-            let buffer =
-                Guarded::allocate(device, buffer, plan.guard_bytes, is_on_host(&plan, index))?;
-            loaded.upload_s += buffer.fill(device)?;
+        for buffer in wanted {
+            let is_filled =
+                buffer.as_ref().is_ok_and(|kept| matches!(kept.plan.role, Role::Input(_)));
+            let buffer = buffer.or_else(|(buffer, on_host)| {
+                Guarded::allocate(device, buffer, plan.guard_bytes, on_host)
+            })?;
+            if !is_filled {
+                loaded.upload_s += buffer.fill(device)?;
+            }
             buffers.push(buffer);
         }
 
@@ -78,6 +96,10 @@ impl Stage {
             buffers,
             loaded,
         })
+    }
+
+    pub fn into_buffers(self) -> Vec<Guarded> {
+        self.buffers
     }
 
     /// Returns the seconds that downloading the outputs took.

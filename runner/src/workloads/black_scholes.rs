@@ -41,18 +41,19 @@ impl Workload for BlackScholes {
             [("spot", 5.0, 30.0), ("strike", 1.0, 100.0), ("years", 0.25, 10.0)].map(
                 |(name, low, high)| Array::uniform(element, n, problem.stream(name), low, high),
             );
-        let priced = (0..n)
-            .into_par_iter()
-            .map(|i| prices(spot.get(i), strike.get(i), years.get(i), rate, volatility));
-        let (calls, puts): (Vec<_>, Vec<_>) = priced.unzip();
-        let outputs = [("call", calls), ("put", puts)].map(|(name, prices)| {
-            let (spot, strike) = (spot.clone(), strike.clone());
+        let pairs = Array::build(2 * n, |into: &mut [f64]| {
+            into.as_chunks_mut().0.par_iter_mut().enumerate().for_each(|(i, pair)| {
+                *pair = prices(spot.get(i), strike.get(i), years.get(i), rate, volatility).into();
+            });
+        });
+        let outputs = [("call", 0), ("put", 1)].map(|(name, which)| {
+            let (spot, strike, pairs) = (spot.clone(), strike.clone(), pairs.clone());
             // A near-worthless option is a difference of large numbers, so a relative test would
             // fail correct kernels.
             let expect = Expect::near("32*u*(spot+strike)", move |i| {
                 let magnitude = spot.get(i) + strike.get(i);
                 Bound {
-                    expected: prices[i],
+                    expected: pairs.get(2 * i + which),
                     magnitude,
                     allowance: 32.0 * element.roundoff() * magnitude,
                 }

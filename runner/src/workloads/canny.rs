@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use rayon::prelude::*;
 
 use super::{About, Bound, Expect, Instance, Output, Problem, Workload, images};
-use crate::data::Array;
+use crate::data::{Array, Element};
 use crate::input::FileKind;
 use crate::outcome::Attempt;
 
@@ -23,6 +23,10 @@ static ABOUT: About = About {
 
 const THRESHOLD: f64 = 0.1;
 
+/// The values that a pixel may hold, as bits.
+const ZERO: i16 = 1;
+const ONE: i16 = 2;
+
 /// A nominal count.
 const FLOPS_PER_PIXEL: usize = 60;
 
@@ -36,8 +40,8 @@ impl Workload for Canny {
     }
 
     fn host_bytes(&self, problem: &Problem) -> f64 {
-        // The reference holds four images in f64.
-        8.0 * self.operand_bytes(problem)
+        // The reference holds three images in f64.
+        4.0 * self.operand_bytes(problem)
     }
 
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
@@ -45,27 +49,29 @@ impl Workload for Canny {
         let (n, gradient) =
             (x.array.len(), Gradient::of(&x.array, problem.side(0), problem.side(1)));
         let slack = 64.0 * problem.element.roundoff();
-        let allowed: Vec<[bool; 2]> =
-            (0..n).into_par_iter().map(|at| gradient.allowed(at, slack)).collect();
+        let allowed = Array::from_fn(Element::I16, n, |at| {
+            let [may_be_zero, may_be_one] = gradient.allowed(at, slack);
+            f64::from(i16::from(may_be_zero) * ZERO + i16::from(may_be_one) * ONE)
+        });
 
-        let share = |values: [bool; 2]| {
-            100.0 * allowed.iter().filter(|allowed| **allowed == values).count() as f64 / n as f64
-        };
-        let (undecided, edges) = (share([true, true]), share([false, true]));
+        let [undecided, edges] = [ZERO + ONE, ONE].map(|values| {
+            let count = allowed.slice::<i16>().iter().filter(|allowed| **allowed == values).count();
+            100.0 * count as f64 / n as f64
+        });
         let is_awkward = problem.generator().is_some()
             && images::DISCS.shapes.awkward.contains(&&problem.shape[..]);
         let warning = (!is_awkward && (undecided > 1.0 || edges < 0.1))
             .then(|| format!("the image is a poor test: {undecided:.2}% of its pixels allow either value, and {edges:.2}% are certain edges"));
 
-        let bound = Box::new(move |at: usize, got: &Array| {
-            let [may_be_zero, may_be_one] = allowed[at];
-            Bound::exact(f64::from(u8::from(may_be_one && (!may_be_zero || got.get(at) == 1.0))))
+        let bounds = Bound::each(move |at, got| match allowed.slice::<i16>()[at] {
+            ONE => Bound::exact(1.0),
+            values => Bound::exact(f64::from(values & ONE != 0 && got.get(at) == 1.0)),
         });
         let z = Output::new(
             "z",
             problem.element,
             &x.shape,
-            Expect::Near { rule: "0 or 1 as 64*u allows", bound, solution: None },
+            Expect::Near { rule: "0 or 1 as 64*u allows", bounds, solution: None },
         );
         Ok(Instance {
             warning,
@@ -78,8 +84,8 @@ struct Gradient {
     rows: usize,
     cols: usize,
     /// Down and across.
-    components: [Vec<f64>; 2],
-    magnitudes: Vec<f64>,
+    components: [Array; 2],
+    magnitudes: Array,
 }
 
 impl Gradient {
@@ -89,40 +95,48 @@ impl Gradient {
         };
         let (smoothing, derivative) = (taps(|_| 5.0 / (4.0 * PI)), taps(|p| -2.0 / PI * p));
         // Outside the image is zero at every stage, so a bright border makes edges.
-        let filtered = |image: &[f64], taps: [f64; 7], is_across: bool| -> Vec<f64> {
-            let pixel = |at: usize| {
-                let (place, side, stride) =
-                    if is_across { (at % cols, cols, 1) } else { (at / cols, rows, cols) };
-                let inside = (0..7).filter(|tap| (3..side + 3).contains(&(place + tap)));
-                inside.map(|tap| taps[tap] * image[at + tap * stride - 3 * stride]).sum()
+        let filtered = |image: &Array, taps: [f64; 7], is_across: bool| {
+            let image = image.slice::<f64>();
+            let line = |(row, into): (usize, &mut [f64])| {
+                for (offset, tap) in (-3isize..).zip(taps) {
+                    let (down, across) = if is_across { (0, offset) } else { (offset, 0) };
+                    let Some(from) =
+                        row.checked_add_signed(down).and_then(|row| image.chunks(cols).nth(row))
+                    else {
+                        continue;
+                    };
+                    let pairs = into
+                        .iter_mut()
+                        .skip((-across).max(0) as usize)
+                        .zip(from.iter().skip(across.max(0) as usize));
+                    pairs.for_each(|(sum, pixel)| *sum += tap * pixel);
+                }
             };
-            (0..image.len()).into_par_iter().map(pixel).collect()
+            Array::build(image.len(), |into| into.par_chunks_mut(cols).enumerate().for_each(line))
         };
-        let smooth = filtered(
-            &filtered(x.converted(crate::data::Element::F64).slice(), smoothing, true),
-            smoothing,
-            false,
-        );
+        let smooth =
+            filtered(&filtered(&x.converted(Element::F64), smoothing, true), smoothing, false);
         let components = [false, true].map(|is_across| filtered(&smooth, derivative, is_across));
-        let magnitudes = (&components[0], &components[1])
-            .into_par_iter()
-            .map(|(down, across)| (down * down + across * across).sqrt())
-            .collect();
+        drop(smooth);
+        let [down, across] = components.each_ref().map(Array::slice::<f64>);
+        let magnitudes = Array::from_fn(Element::F64, x.len(), |at| {
+            (down[at] * down[at] + across[at] * across[at]).sqrt()
+        });
         Self { rows, cols, components, magnitudes }
     }
 
     /// Whether the pixel may be 0, and whether it may be 1, if magnitudes are off by up to `slack`.
     /// A quota of wrong pixels would be simpler, and would hide faults at the border.
     fn allowed(&self, at: usize, slack: f64) -> [bool; 2] {
-        let magnitude = self.magnitudes[at];
+        let magnitude = self.magnitudes.get(at);
         if magnitude < THRESHOLD - slack {
             return [true, false];
         }
         let [downs, acrosses] = self.components.each_ref().map(|component| {
-            let margin = component[at].abs() / (2.0 * (PI / 8.0).sin()) - magnitude / 2.0;
+            let margin = component.get(at).abs() / (2.0 * (PI / 8.0).sin()) - magnitude / 2.0;
             [
                 (margin <= 2.0 * slack).then_some(0),
-                (margin >= -2.0 * slack).then_some(component[at].signum() as isize),
+                (margin >= -2.0 * slack).then_some(component.get(at).signum() as isize),
             ]
         });
         let moved = |place: usize, step: isize, side: usize| {
@@ -138,11 +152,12 @@ impl Gradient {
                 moved(at / self.cols, way * down, self.rows) * self.cols
                     + moved(at % self.cols, way * across, self.cols)
             });
-            may_be_one |=
-                neighbours.iter().all(|&other| self.magnitudes[other] <= magnitude + 2.0 * slack);
+            may_be_one |= neighbours
+                .iter()
+                .all(|&other| self.magnitudes.get(other) <= magnitude + 2.0 * slack);
             may_be_zero |= neighbours
                 .iter()
-                .any(|&other| other != at && self.magnitudes[other] > magnitude - 2.0 * slack);
+                .any(|&other| other != at && self.magnitudes.get(other) > magnitude - 2.0 * slack);
         }
         [may_be_zero, may_be_one]
     }

@@ -1,12 +1,15 @@
 //! Stream compaction.
 
+use rayon::prelude::*;
+
 use super::shapes::{POSITIVE, UNIFORM};
 use super::{
     About, Expect, Input, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output, Probe,
     Problem, Workload,
 };
-use crate::data::{Array, Element, Random, with_native};
+use crate::data::{Array, CHUNK, Element, Random, with_native};
 use crate::outcome::{Attempt, Status};
+use crate::sparse::split;
 
 pub struct Filter;
 
@@ -99,7 +102,13 @@ impl Test {
         let x = Array::random(element, n, problem.stream(purpose), draw);
         let kept = with_native!(element, T => {
             let passes = |value: &&T| self.direction * crate::data::Native::to_f64(**value) > self.direction * self.threshold;
-            Array::from_slice(&x.slice::<T>().iter().filter(passes).copied().collect::<Vec<_>>())
+            let chunks = || x.slice::<T>().par_chunks(CHUNK);
+            let counts: Vec<_> = chunks().map(|chunk| chunk.iter().filter(passes).count()).collect();
+            Array::build(counts.iter().sum(), |kept: &mut [T]| {
+                chunks().zip(split(kept, counts.iter().copied())).for_each(|(chunk, kept)| {
+                    kept.iter_mut().zip(chunk.iter().filter(passes)).for_each(|(slot, value)| *slot = *value);
+                });
+            })
         });
         let bytes = (x.bytes().len() + kept.bytes().len()) as u64;
         let count = Output::new(

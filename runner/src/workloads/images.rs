@@ -1,8 +1,10 @@
 //! The inputs that the image workloads share.
 
+use rayon::prelude::*;
+
 use super::shapes::GRID;
 use super::{Generator, Problem, Shapes, Source};
-use crate::data::Array;
+use crate::data::{Array, CHUNK};
 use crate::outcome::{Attempt, Status};
 use crate::picture::{self, Picture};
 
@@ -45,6 +47,9 @@ fn discs(problem: &Problem) -> Picture {
                 .fill(level);
         }
     }
-    levels.iter_mut().for_each(|level| *level = *level + random.below(17) as u16 - 8);
+    levels.par_chunks_mut(CHUNK).enumerate().for_each(|(index, levels)| {
+        let mut random = random.ahead(index * CHUNK);
+        levels.iter_mut().for_each(|level| *level = *level + random.below(17) as u16 - 8);
+    });
     Picture { levels, white: 255 }
 }

@@ -1,6 +1,7 @@
 //! A problem's inputs, and what its outputs must be.
 
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 use crate::data::{Array, Element, Poison};
 use crate::expr::Value;
@@ -127,9 +128,13 @@ impl Output {
     }
 }
 
-/// The bound on element i, given what the kernel wrote to the whole output.
-pub type BoundFn = Box<dyn Fn(usize, &Array) -> Bound + Send + Sync>;
+/// Given what the kernel wrote to the whole output, works out consecutive bounds from an element
+/// on. That element is a multiple of [`BOUNDS_AT_ONCE`].
+pub type BoundsFn = Box<dyn Fn(&Array, usize, &mut [Bound]) + Send + Sync>;
 
+pub const BOUNDS_AT_ONCE: usize = 1024;
+
+/// What takes memory is kept in an [`Array`], so that batches know their size.
 pub enum Expect {
     /// `validate = false`.
     Anything,
@@ -141,8 +146,8 @@ pub enum Expect {
     Near {
         /// The derived allowance as a formula, for the report's `tolerance`.
         rule: &'static str,
-        bound: BoundFn,
-        /// Makes the true result for `--dump`, where `bound` judges a residual.
+        bounds: BoundsFn,
+        /// Makes the true result for `--dump`, where `bounds` judges a residual.
         solution: Option<Box<dyn Fn() -> Array + Send + Sync>>,
     },
 }
@@ -166,12 +171,31 @@ impl Expect {
         rule: &'static str,
         bound: impl Fn(usize) -> Bound + Send + Sync + 'static,
     ) -> Self {
-        Self::Near { rule, bound: Box::new(move |index, _| bound(index)), solution: None }
+        Self::Near { rule, bounds: Bound::each(move |index, _| bound(index)), solution: None }
+    }
+}
+
+/// Bounds that cost too much to work out again at every check.
+pub struct StoredBounds(Array);
+
+impl StoredBounds {
+    pub fn new(len: usize, bound: impl Fn(usize) -> Bound + Sync) -> Self {
+        Self(Array::build(3 * len, |into: &mut [f64]| {
+            into.as_chunks_mut().0.par_iter_mut().enumerate().for_each(|(index, slot)| {
+                let Bound { expected, magnitude, allowance } = bound(index);
+                *slot = [expected, magnitude, allowance];
+            });
+        }))
     }
 
-    /// For bounds that cost too much to work out again at every check.
-    pub fn stored(rule: &'static str, bounds: Vec<Bound>) -> Self {
-        Self::near(rule, move |index| bounds[index])
+    #[inline]
+    pub fn get(&self, index: usize) -> Bound {
+        let [expected, magnitude, allowance] = self.0.slice().as_chunks().0[index];
+        Bound { expected, magnitude, allowance }
+    }
+
+    pub fn expect(self, rule: &'static str) -> Expect {
+        Expect::near(rule, move |index| self.get(index))
     }
 }
 
@@ -185,6 +209,14 @@ pub struct Bound {
 }
 
 impl Bound {
+    /// From the bound on one element, given the whole output.
+    pub fn each(bound: impl Fn(usize, &Array) -> Self + Send + Sync + 'static) -> BoundsFn {
+        Box::new(move |got, first, into| {
+            into.iter_mut().zip(first..).for_each(|(slot, index)| *slot = bound(index, got));
+        })
+    }
+
+    #[inline]
     pub fn exact(expected: f64) -> Self {
         Self { expected, magnitude: expected.abs(), allowance: 0.0 }
     }

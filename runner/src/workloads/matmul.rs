@@ -1,5 +1,7 @@
 //! The dense matrix product.
 
+use std::convert::identity;
+
 use rayon::prelude::*;
 
 use super::bounds::{Terms, exact_factor_limit};
@@ -53,35 +55,33 @@ impl Workload for Matmul {
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         let ([m, k, n], element) = (sides(problem), problem.element);
         let (a, b) = (problem.uniform("a", m * k), problem.uniform("b", k * n));
-        let mut values = vec![0.0; m * n];
-        if element == Element::F64 {
+        let product = |terms: &[[Change; 2]]| sum_of_products(&a, &b, n, terms);
+        let values = if element == Element::F64 {
             // The leading parts lie on a grid so coarse that their products add up exactly. The
             // rest is smaller by that grid's step, and so is its rounding error. (Ozaki, Ogita,
             // Oishi and Rump, "Error-free transformations of matrix multiplication", 2012.)
             let grid = 2f64.powi((52 - k.next_power_of_two().ilog2() as i32) / 2);
             let leading = |value: f64| (value * grid).round() / grid;
-            let mut rest = vec![0.0; m * n];
-            add_product(&mut values, n, &mapped(&a, leading), &mapped(&b, leading));
-            add_product(
-                &mut rest,
-                n,
-                &mapped(&a, leading),
-                &mapped(&b, |value| value - leading(value)),
-            );
-            add_product(&mut rest, n, &mapped(&a, |value| value - leading(value)), b.slice());
-            values.iter_mut().zip(rest).for_each(|(value, rest)| *value += rest);
+            let trailing = |value: f64| value - leading(value);
+            let mut values = product(&[[&leading, &leading]]);
+            let rest = product(&[[&leading, &trailing], [&trailing, &identity]]);
+            values
+                .slice_mut::<f64>()
+                .iter_mut()
+                .zip(rest.slice::<f64>())
+                .for_each(|(value, rest)| *value += rest);
+            values
         } else {
-            add_product(&mut values, n, &mapped(&a, f64::from), &mapped(&b, f64::from));
-        }
-        let mut magnitudes = vec![0.0; m * n];
-        add_product(&mut magnitudes, n, &mapped(&a, f64::abs), &mapped(&b, f64::abs));
+            product(&[[&identity, &identity]])
+        };
+        let magnitudes = product(&[[&f64::abs, &f64::abs]]).converted(element);
         let terms = Terms::RandomSigns;
         Ok(judged(
             problem,
             a,
             b,
             Expect::near(terms.rule(), move |at| {
-                terms.bound(Sum::of(values[at], magnitudes[at]), k, element)
+                terms.bound(Sum::of(values.get(at), magnitudes.get(at)), k, element)
             }),
         ))
     }
@@ -91,9 +91,8 @@ impl Workload for Matmul {
             let [m, k, n] = sides(problem);
             let [a, b] = [("exact a", m * k), ("exact b", k * n)]
                 .map(|(name, len)| problem.integers(name, len, exact_factor_limit(k)));
-            let mut values = vec![0.0; m * n];
-            add_product(&mut values, n, &mapped(&a, f64::from), &mapped(&b, f64::from));
-            judged(problem, a, b, Expect::equal_to(problem.element, m * n, |at| values[at]))
+            let values = sum_of_products(&a, &b, n, &[[&identity, &identity]]);
+            judged(problem, a, b, Expect::Equal(values.converted(problem.element)))
         })]
     }
 }
@@ -111,31 +110,42 @@ fn judged(problem: &Problem, a: Array, b: Array, expect: Expect) -> Instance {
     )
 }
 
-fn mapped(array: &Array, change: impl Fn(f64) -> f64 + Sync) -> Vec<f64> {
-    (0..array.len()).into_par_iter().map(|at| change(array.get(at))).collect()
+/// What is done to each element of a factor.
+type Change<'a> = &'a (dyn Fn(f64) -> f64 + Sync);
+
+/// In f64, where b has `n` columns. A band of the result stays in cache while b streams past it.
+fn sum_of_products(a: &Array, b: &Array, n: usize, terms: &[[Change; 2]]) -> Array {
+    const BAND: usize = 16;
+    let k = b.len() / n;
+    Array::build(a.len() / k * n, |c: &mut [f64]| {
+        for [change_a, change_b] in terms {
+            let b = Array::from_fn(Element::F64, b.len(), |at| change_b(b.get(at)));
+            c.par_chunks_mut(BAND * n).enumerate().for_each(|(band, c)| {
+                let rows = (band * BAND * k..).take(c.len() / n * k);
+                add_product(c, n, &Vec::from_iter(rows.map(|at| change_a(a.get(at)))), b.slice());
+            });
+        }
+    })
 }
 
-/// c += ab, where b and c have `n` columns. A band of c stays in cache while b streams past it.
+/// c += ab, where b and c have `n` columns.
 fn add_product(c: &mut [f64], n: usize, a: &[f64], b: &[f64]) {
-    const BAND: usize = 16;
     const DEPTH: usize = 4;
     let k = b.len() / n;
-    c.par_chunks_mut(BAND * n).zip(a.par_chunks(BAND * k)).for_each(|(c, a)| {
-        for (first, b) in (0..).step_by(DEPTH).zip(b.chunks(DEPTH * n)) {
-            // Past the last row of b, its first is repeated with a factor of 0.
-            let rows: [&[f64]; DEPTH] =
-                std::array::from_fn(|row| b.get(row * n..(row + 1) * n).unwrap_or(&b[..n]));
-            for (c, a) in c.chunks_mut(n).zip(a.chunks(k)) {
-                let f: [f64; DEPTH] =
-                    std::array::from_fn(|row| a.get(first + row).copied().unwrap_or(0.0));
-                for ((((c, p), q), r), s) in
-                    c.iter_mut().zip(rows[0]).zip(rows[1]).zip(rows[2]).zip(rows[3])
-                {
-                    *c += (f[0] * p + f[1] * q) + (f[2] * r + f[3] * s);
-                }
+    for (first, b) in (0..).step_by(DEPTH).zip(b.chunks(DEPTH * n)) {
+        // Past the last row of b, its first is repeated with a factor of 0.
+        let rows: [&[f64]; DEPTH] =
+            std::array::from_fn(|row| b.get(row * n..(row + 1) * n).unwrap_or(&b[..n]));
+        for (c, a) in c.chunks_mut(n).zip(a.chunks(k)) {
+            let f: [f64; DEPTH] =
+                std::array::from_fn(|row| a.get(first + row).copied().unwrap_or(0.0));
+            for ((((c, p), q), r), s) in
+                c.iter_mut().zip(rows[0]).zip(rows[1]).zip(rows[2]).zip(rows[3])
+            {
+                *c += (f[0] * p + f[1] * q) + (f[2] * r + f[3] * s);
             }
         }
-    });
+    }
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ mod instance;
 mod integral_image;
 mod matmul;
 mod matrices;
+mod prefixes;
 mod problem;
 mod reduce;
 mod scan;
@@ -27,7 +28,9 @@ mod tests;
 mod transfer;
 
 pub use about::{About, Generator, OptionKind, OptionSpec, Shapes};
-pub use instance::{Bound, Expect, Input, Instance, Operands, Output, Work};
+pub use instance::{
+    BOUNDS_AT_ONCE, Bound, BoundsFn, Expect, Input, Instance, Operands, Output, StoredBounds, Work,
+};
 pub use problem::{OptionValue, Problem, Source};
 
 use crate::outcome::{Attempt, Status};

@@ -1,9 +1,10 @@
 //! Prefix sums, plain and segmented.
 
 use super::bounds::{Terms, exact_term_limit};
+use super::prefixes::Prefixes;
 use super::shapes::UNIFORM;
-use super::{About, Expect, Instance, Operands, Output, Probe, Problem, Workload};
-use crate::data::{Array, Element, Native, Sum, with_native};
+use super::{About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Workload};
+use crate::data::{Array, Element};
 use crate::outcome::Attempt;
 
 pub struct Scan {
@@ -64,15 +65,13 @@ impl Workload for Scan {
             });
             return Ok(self.judged(x, &offsets, Expect::Equal(sums)));
         }
-        // The magnitudes are stored narrow, as this list is several times the size of the input.
-        let mut prefixes = Vec::with_capacity(n);
-        self.each_prefix(&x, &offsets, |_, sum, k| {
-            prefixes.push((sum.value(), sum.magnitude as f32, k.min(u32::MAX as usize) as u32))
+        let prefixes = Prefixes::new(&x, &offsets, self.is_segmented);
+        let bounds = Box::new(move |_: &Array, first, into: &mut [Bound]| {
+            prefixes.each(first..first + into.len(), |i, sum, k| {
+                into[i - first] = Terms::RandomSigns.bound(sum, k, element);
+            });
         });
-        let expect = Expect::near(Terms::RandomSigns.rule(), move |i| {
-            let (value, magnitude, k) = prefixes[i];
-            Terms::RandomSigns.bound(Sum::of(value, magnitude.into()), k as usize, element)
-        });
+        let expect = Expect::Near { rule: Terms::RandomSigns.rule(), bounds, solution: None };
         Ok(self.judged(x, &offsets, expect))
     }
 
@@ -81,9 +80,10 @@ impl Workload for Scan {
             let (n, offsets) = (problem.side(0), self.offsets(problem));
             let longest = offsets.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
             let x = problem.integers("exact x", n, exact_term_limit(longest));
-            let sums = with_native!(problem.element, T => Array::build(n, |sums: &mut [T]| {
-                self.each_prefix(&x, &offsets, |i, sum, _| sums[i] = T::from_f64(sum.value()));
-            }));
+            let prefixes = Prefixes::new(&x, &offsets, self.is_segmented);
+            let sums = Array::from_chunks(problem.element, n, &|first, into| {
+                prefixes.each(first..first + into.len(), |i, sum, _| into[i - first] = sum.value());
+            });
             self.judged(x, &offsets, Expect::Equal(sums))
         });
         if problem.element.is_float() { vec![probe] } else { Vec::new() }
@@ -114,22 +114,6 @@ impl Scan {
             Some(*end)
         });
         [0, 0].into_iter().chain(ends).chain([n]).collect()
-    }
-
-    /// Calls `found` with each output's index, sum and number of terms, in order.
-    fn each_prefix(&self, x: &Array, offsets: &[usize], mut found: impl FnMut(usize, Sum, usize)) {
-        for segment in offsets.windows(2) {
-            let mut sum = Sum::default();
-            for (before, i) in (segment[0]..segment[1]).enumerate() {
-                let exclusive = sum;
-                sum.add(x.get(i));
-                if self.is_segmented {
-                    found(i, exclusive, before)
-                } else {
-                    found(i, sum, before + 1)
-                }
-            }
-        }
     }
 
     fn judged(&self, x: Array, offsets: &[usize], expect: Expect) -> Instance {

@@ -1,9 +1,10 @@
 //! The sparse matrix-vector product.
 
-use rayon::prelude::*;
-
 use super::bounds::{Terms, exact_factor_limit};
-use super::{About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Workload, matrices};
+use super::{
+    About, Bound, Expect, Instance, Operands, Output, Probe, Problem, StoredBounds, Workload,
+    matrices,
+};
 use crate::data::Array;
 use crate::input::FileKind;
 use crate::outcome::Attempt;
@@ -41,12 +42,12 @@ impl Workload for Spmv {
         let element = problem.element;
         let matrix = matrices::rounded(&matrices::matrix(problem)?, 1.0, element)?;
         let x = problem.uniform("x", matrix.cols);
-        let bounds = bounds(&matrix, &x);
+        let bounds = StoredBounds::new(matrix.rows(), |row| bound(&matrix, &x, row));
         // No partial sum, in any order, passes a row's magnitude.
-        if bounds.iter().any(|bound| !element.round(bound.magnitude).is_finite()) {
+        if (0..matrix.rows()).any(|row| !element.round(bounds.get(row).magnitude).is_finite()) {
             return Err(matrices::overflows(element));
         }
-        Ok(product(&matrix, x, Expect::stored(Terms::Any.rule(), bounds)))
+        Ok(product(&matrix, x, bounds.expect(Terms::Any.rule())))
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, timed: &'a Instance) -> Vec<Probe<'a>> {
@@ -56,12 +57,10 @@ impl Workload for Spmv {
             let matrix =
                 pattern.with_values(problem.integers("exact values", pattern.nnz(), largest));
             let x = problem.integers("exact x", matrix.cols, largest);
-            let bounds = bounds(&matrix, &x);
-            product(
-                &matrix,
-                x,
-                Expect::equal_to(problem.element, bounds.len(), |row| bounds[row].expected),
-            )
+            let expect = Expect::equal_to(problem.element, matrix.rows(), |row| {
+                bound(&matrix, &x, row).expected
+            });
+            product(&matrix, x, expect)
         })]
     }
 
@@ -71,12 +70,9 @@ impl Workload for Spmv {
     }
 }
 
-fn bounds(matrix: &Csr, x: &Array) -> Vec<Bound> {
-    let bound = |row| {
-        let sum = matrices::row_product(matrix, row, |col| x.get(col));
-        Terms::Any.bound(sum, matrix.span(row).len(), x.element())
-    };
-    (0..matrix.rows()).into_par_iter().map(bound).collect()
+fn bound(matrix: &Csr, x: &Array, row: usize) -> Bound {
+    let sum = matrices::row_product(matrix, row, |col| x.get(col));
+    Terms::Any.bound(sum, matrix.span(row).len(), x.element())
 }
 
 fn product(matrix: &Csr, x: Array, expect: Expect) -> Instance {

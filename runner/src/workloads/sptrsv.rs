@@ -52,7 +52,9 @@ impl Workload for Sptrsv {
         while largest * scale > 0.5 {
             scale /= 2.0;
         }
-        Ok(solve(problem, &matrices::rounded(&matrix, scale, problem.element)?))
+        let scaled = matrices::rounded(&matrix, scale, problem.element)?;
+        drop(matrix);
+        Ok(solve(problem, &scaled))
     }
 
     /// One scale for the whole matrix can push its small entries under the allowance.
@@ -110,8 +112,8 @@ fn solve(problem: &Problem, matrix: &Csr) -> Instance {
     }) as _);
     // Judging each x against the kernel's own earlier ones is the residual test, which holds for
     // substitution in any order, whatever the conditioning.
-    let bound = Box::new(move |row, x: &Array| substitute(&lower, &b, row, |col| x.get(col)));
-    let expect = Expect::Near { rule: "2(m+2)*u*S", bound, solution };
+    let bounds = Bound::each(move |row, x| substitute(&lower, &b, row, |col| x.get(col)));
+    let expect = Expect::Near { rule: "2(m+2)*u*S", bounds, solution };
     let x = Output::new("x", element, &[rows], expect);
     Instance { operands, outputs: vec![x], work, warning: None }
 }

@@ -3,6 +3,7 @@
 mod body;
 mod container;
 mod header;
+mod line;
 #[cfg(test)]
 mod tests;
 
@@ -61,7 +62,5 @@ pub fn read(path: &Path) -> Attempt<Csr> {
 }
 
 fn parse(text: &mut dyn BufRead) -> Result<Csr, Fault> {
-    let header = Header::read(text)?;
-    let entries = body::read(&header, text)?;
-    Ok(Csr::from_entries(header.rows as usize, header.cols as usize, entries))
+    body::read(&Header::read(text)?, text)
 }

@@ -92,11 +92,12 @@ impl Extremum {
     fn judged(&self, runs: &Runs, x: Array) -> Instance {
         let keep_larger = |best: &mut f64, other: f64| *best = best.max(other);
         let best = runs.fold(
+            0,
             f64::NEG_INFINITY,
             |best, slot| keep_larger(best, self.direction * x.get(slot)),
             keep_larger,
         );
-        let expect = Expect::equal_to(x.element(), 1, |_| self.direction * best[0]);
+        let expect = Expect::equal_to(x.element(), 1, |_| self.direction * best);
         runs.instance(vec![Input::spoiled_by(x, self.spoiler())], expect, 1)
     }
 }

@@ -4,7 +4,7 @@ use super::runs::{self, Runs, SLICE_OPTIONS};
 use crate::data::Array;
 use crate::outcome::Attempt;
 use crate::workloads::shapes::{GRID, VECTOR};
-use crate::workloads::{About, Bound, Expect, Generator, Instance, Probe, Problem, Workload};
+use crate::workloads::{About, Bound, Generator, Instance, Probe, Problem, StoredBounds, Workload};
 
 pub struct Product(About);
 
@@ -95,10 +95,10 @@ fn multiply(product: &mut (f64, f64), (high, low): (f64, f64)) {
 }
 
 fn judged(runs: &Runs, x: Array, relative: f64) -> Instance {
-    let products =
-        runs.fold((1.0, 0.0), |product, slot| multiply(product, (x.get(slot), 0.0)), multiply);
-    let bounds = products
-        .into_iter()
-        .map(|(high, low)| Bound { allowance: relative * high.abs(), ..Bound::exact(high + low) });
-    runs.instance(vec![x.into()], Expect::stored("min(k,8*sqrt(k)+k/16)*u*S", bounds.collect()), 1)
+    let bounds = StoredBounds::new(runs.count(), |run| {
+        let factor = |product: &mut _, slot| multiply(product, (x.get(slot), 0.0));
+        let (high, low) = runs.fold(run, (1.0, 0.0), factor, multiply);
+        Bound { allowance: relative * high.abs(), ..Bound::exact(high + low) }
+    });
+    runs.instance(vec![x.into()], bounds.expect("min(k,8*sqrt(k)+k/16)*u*S"), 1)
 }

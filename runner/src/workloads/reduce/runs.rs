@@ -100,34 +100,33 @@ impl<'a> Runs<'a> {
         })
     }
 
-    /// For each run, `add` over the slots of its elements. Long runs are done in pieces that
+    /// `add` over the slots of a run's elements. Long runs are done in pieces that
     /// `merge` joins, always in the same order.
     pub fn fold<T: Copy + Send + Sync>(
         &self,
+        run: usize,
         start: T,
         add: impl Fn(&mut T, usize) + Sync,
         merge: impl Fn(&mut T, T) + Sync,
-    ) -> Vec<T> {
+    ) -> T {
         let piece = |span: Range<usize>| {
             let mut total = start;
             span.for_each(|i| add(&mut total, self.slot(i)));
             total
         };
-        let run = |span: Range<usize>| {
-            if span.len() <= PIECE {
-                return piece(span);
-            }
-            let pieces: Vec<T> = span
-                .clone()
-                .into_par_iter()
-                .step_by(PIECE)
-                .map(|first| piece(first..span.end.min(first + PIECE)))
-                .collect();
-            let mut total = start;
-            pieces.into_iter().for_each(|piece| merge(&mut total, piece));
-            total
-        };
-        (0..self.count()).into_par_iter().map(|index| run(self.span(index))).collect()
+        let span = self.span(run);
+        if span.len() <= PIECE {
+            return piece(span);
+        }
+        let pieces: Vec<T> = span
+            .clone()
+            .into_par_iter()
+            .step_by(PIECE)
+            .map(|first| piece(first..span.end.min(first + PIECE)))
+            .collect();
+        let mut total = start;
+        pieces.into_iter().for_each(|piece| merge(&mut total, piece));
+        total
     }
 
     /// `inputs` are x and perhaps y.

@@ -5,7 +5,7 @@ use crate::data::{Array, Element, Sum};
 use crate::outcome::Attempt;
 use crate::workloads::bounds::{Terms, exact_factor_limit, exact_term_limit};
 use crate::workloads::shapes::{POSITIVE, UNIFORM, UNIFORM_GRID};
-use crate::workloads::{About, Bound, Expect, Instance, Probe, Problem, Workload};
+use crate::workloads::{About, Bound, Instance, Probe, Problem, StoredBounds, Workload};
 
 pub struct Summation {
     about: About,
@@ -179,37 +179,36 @@ impl Summation {
             }
             _ => sum.add_product(x.get(slot), y.get(slot)),
         };
-        let bounds = runs.fold(Sum::default(), add, Sum::merge).into_iter().enumerate().map(
-            |(run, mut sum)| {
-                let mut k = runs.span(run).len();
-                match kind {
-                    Kind::DotSum => k *= 2,
-                    Kind::DotPlusOne => {
-                        sum.add(1.0);
-                        k += 1;
-                    }
-                    _ => {}
+        let bounds = StoredBounds::new(runs.count(), |run| {
+            let (mut sum, mut k) =
+                (runs.fold(run, Sum::default(), add, Sum::merge), runs.span(run).len());
+            match kind {
+                Kind::DotSum => k *= 2,
+                Kind::DotPlusOne => {
+                    sum.add(1.0);
+                    k += 1;
                 }
-                let bound =
-                    terms.map_or(Bound::exact(sum.value()), |terms| terms.bound(sum, k, element));
-                if kind != Kind::DotExp {
-                    return bound;
-                }
-                let expected = bound.expected.exp();
-                Bound {
-                    expected,
-                    magnitude: expected,
-                    allowance: expected * (bound.allowance.exp_m1() + 8.0 * element.roundoff()),
-                }
-            },
-        );
+                _ => {}
+            }
+            let bound =
+                terms.map_or(Bound::exact(sum.value()), |terms| terms.bound(sum, k, element));
+            if kind != Kind::DotExp {
+                return bound;
+            }
+            let expected = bound.expected.exp();
+            Bound {
+                expected,
+                magnitude: expected,
+                allowance: expected * (bound.allowance.exp_m1() + 8.0 * element.roundoff()),
+            }
+        });
         let (rule, flops) = match (kind, terms.map_or("exact", Terms::rule)) {
             (Kind::DotExp, _) => ("(expm1(B)+8*u)*S", 2),
             (Kind::Plain, rule) => (rule, 1),
             (Kind::DotSum, rule) => (rule, 4),
             (_, rule) => (rule, 2),
         };
-        let expect = Expect::stored(rule, bounds.collect());
+        let expect = bounds.expect(rule);
         runs.instance(inputs.into_iter().map(Into::into).collect(), expect, flops)
     }
 }

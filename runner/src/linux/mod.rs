@@ -1,16 +1,17 @@
 //! Everything that is particular to Linux: shared memory, process control and limits.
-#![allow(unsafe_code)]
+
+mod memory;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::fd::IntoRawFd;
 use std::path::PathBuf;
 use std::process::Child;
 
-use memmap2::{Mmap, MmapMut, MmapOptions};
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
-use serde::{Deserialize, Serialize};
+
+pub use memory::{MemoryHandle, SharedMemory, lazy_pages};
 
 fn memory_file() -> io::Result<File> {
     Ok(rustix::fs::memfd_create("benchrun", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?
@@ -36,58 +37,6 @@ pub fn path_of_library(library: &[u8]) -> io::Result<PathBuf> {
 /// This program, even if its file has since been rebuilt or removed.
 pub fn own_program() -> PathBuf {
     format!("/proc/{}/exe", std::process::id()).into()
-}
-
-/// Zeroed memory that workers can map.
-pub struct SharedMemory {
-    file: File,
-    map: MmapMut,
-}
-
-impl SharedMemory {
-    pub fn new(bytes: usize) -> io::Result<Self> {
-        let file = bounded_file(bytes as u64)?;
-        // SAFETY: the seals fix the file's length, and a worker writes to it only while the runner
-        // waits for that worker's reply and holds no slice of it.
-        let map = unsafe { MmapMut::map_mut(&file)? };
-        Ok(Self { file, map })
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.map
-    }
-
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.map
-    }
-
-    pub fn handle(&self) -> MemoryHandle {
-        MemoryHandle { process: std::process::id(), descriptor: self.file.as_raw_fd() }
-    }
-}
-
-/// How a worker finds the runner's [`SharedMemory`].
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct MemoryHandle {
-    process: u32,
-    descriptor: i32,
-}
-
-impl MemoryHandle {
-    fn open(self, write: bool) -> io::Result<File> {
-        let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
-        File::options().read(true).write(write).open(path)
-    }
-
-    pub fn map(self) -> io::Result<Mmap> {
-        // SAFETY: the length is sealed, and the runner never changes an input once it is shared.
-        unsafe { MmapOptions::new().populate().map(&self.open(false)?) }
-    }
-
-    pub fn map_mut(self) -> io::Result<MmapMut> {
-        // SAFETY: the length is sealed, and the runner waits while a worker fills an output.
-        unsafe { MmapOptions::new().populate().map_mut(&self.open(true)?) }
-    }
 }
 
 /// Makes this process die with its parent, and leave no core file when a kernel crashes it.

@@ -1,0 +1,173 @@
+//! Memory that the runner shares with its workers.
+//!
+//! Faulting in 4 KiB pages costs more than filling them, and a worker maps each input anew in every
+//! round. So large arrays are put on huge pages.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io;
+use std::ops::{Deref, DerefMut};
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use memmap2::{Advice, MmapMut, MmapOptions};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// From Linux 6.1. Unlike `MADV_HUGEPAGE`, it applies to shared memory under the usual settings.
+const MADV_COLLAPSE: i32 = 25;
+
+/// A file, mapped from a huge page's boundary.
+pub struct Mapping {
+    /// Address space that the file is laid over. Dropping it unmaps both.
+    space: MmapMut,
+    start: usize,
+    len: usize,
+}
+
+impl Mapping {
+    /// # Safety
+    /// - The file is sealed at `len` bytes or more.
+    /// - No other process writes to it while a slice of the mapping is held.
+    /// - Nothing is written through it without `PROT_WRITE`.
+    unsafe fn new(file: &File, len: usize, protection: i32, flags: i32) -> io::Result<Self> {
+        let slack = if len >= HUGE_PAGE / 2 { HUGE_PAGE } else { 0 };
+        let mut space = MmapOptions::new().len(len + slack).no_reserve_swap().map_anon()?;
+        let start = if slack > 0 { space.as_ptr().align_offset(HUGE_PAGE) } else { 0 };
+        let (at, flags) = (space[start..].as_mut_ptr(), flags | libc::MAP_SHARED | libc::MAP_FIXED);
+        if len > 0 {
+            // SAFETY: the range lies inside `space`, which holds nothing yet.
+            let mapped =
+                unsafe { libc::mmap(at.cast(), len, protection, flags, file.as_raw_fd(), 0) };
+            if mapped == libc::MAP_FAILED {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        Ok(Self { space, start, len })
+    }
+}
+
+impl Deref for Mapping {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.space[self.start..][..self.len]
+    }
+}
+
+impl DerefMut for Mapping {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.space[self.start..][..self.len]
+    }
+}
+
+/// Zeroed memory that workers can map.
+pub struct SharedMemory {
+    file: File,
+    map: Mapping,
+    serial: u64,
+    /// With what rounding added and truncation left.
+    pub footprint: u64,
+}
+
+impl SharedMemory {
+    pub fn new(bytes: usize) -> io::Result<Self> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let footprint = bytes.max((bytes + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE);
+        let file = super::bounded_file(footprint as u64)?;
+        // SAFETY: the file is sealed, and a worker writes to it only while the runner waits for
+        // that worker's reply and holds no slice of it.
+        let mut map =
+            unsafe { Mapping::new(&file, footprint, libc::PROT_READ | libc::PROT_WRITE, 0)? };
+        if footprint >= HUGE_PAGE {
+            map.par_chunks_exact_mut(HUGE_PAGE).for_each(|page| {
+                // An empty range is left as it is.
+                page[0] = 0;
+                // SAFETY: the range is mapped, and keeps its contents. If refused, it still serves.
+                unsafe { libc::madvise(page.as_mut_ptr().cast(), HUGE_PAGE, MADV_COLLAPSE) };
+            });
+        }
+        map.len = bytes;
+        Ok(Self { file, map, serial: MADE.fetch_add(1, Relaxed), footprint: footprint as u64 })
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.map
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.map
+    }
+
+    pub fn truncate(&mut self, bytes: usize) {
+        self.map.len = self.map.len.min(bytes);
+    }
+
+    pub fn handle(&self) -> MemoryHandle {
+        MemoryHandle {
+            process: std::process::id(),
+            descriptor: self.file.as_raw_fd(),
+            bytes: self.map.len,
+            serial: self.serial,
+        }
+    }
+}
+
+/// How a worker finds the runner's [`SharedMemory`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemoryHandle {
+    process: u32,
+    descriptor: i32,
+    bytes: usize,
+    /// Tells it from earlier memory that had the same descriptor.
+    serial: u64,
+}
+
+impl MemoryHandle {
+    fn open(self, protection: i32) -> io::Result<Mapping> {
+        let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
+        let file = File::options().read(true).write(protection != libc::PROT_READ).open(path)?;
+        // A huge page that is mapped only in part is mapped as small ones.
+        let whole = file.metadata()?.len() as usize;
+        // SAFETY: the file is sealed. The runner never changes an input once it is shared, and
+        // waits while a worker fills an output. `map` hides the means to write.
+        let map = unsafe { Mapping::new(&file, whole, protection, libc::MAP_POPULATE)? };
+        Ok(Mapping { len: self.bytes.min(whole), ..map })
+    }
+
+    pub fn map(self) -> io::Result<impl Deref<Target = [u8]>> {
+        self.open(libc::PROT_READ)
+    }
+
+    pub fn map_mut(self) -> io::Result<impl DerefMut<Target = [u8]>> {
+        self.open(libc::PROT_READ | libc::PROT_WRITE)
+    }
+}
+
+/// Zeroed memory of this process alone, which takes room only where it has been written.
+pub fn lazy_pages(bytes: usize) -> io::Result<MmapMut> {
+    let pages = MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?;
+    // If refused, it still serves.
+    let _ = pages.advise(Advice::HugePage);
+    Ok(pages)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ends_see_the_same_bytes_around_the_size_of_a_huge_page() {
+        for bytes in [0, 1, HUGE_PAGE / 2 - 1, HUGE_PAGE / 2, HUGE_PAGE + 1, 2 * HUGE_PAGE - 1] {
+            let mut memory = SharedMemory::new(bytes).unwrap();
+            assert_eq!(memory.bytes(), vec![0; bytes]);
+            memory.handle().map_mut().unwrap().fill(7);
+            memory.truncate(bytes / 2);
+            assert_eq!(*memory.handle().map().unwrap(), vec![7; bytes / 2]);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+"""Measures what whole runs cost in time and memory, and prints Markdown tables.
+
+Exits with 1 if a limit is passed, and with 2 if a run fails.
+"""
+
+import argparse
+import csv
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+SPECS = Path(__file__).parent.parent / "specs"
+MB = 10**6
+PROBLEM_COLUMNS = ("workload", "input", "size", "type", "options")
+LARGE = {
+    "copy": "2^26",
+    "black-scholes": "2^25",
+    "filter": "2^26",
+    "radix-sort": "2^25",
+    "matmul": "2048",
+    "integral-image": "8192",
+    "canny": "8192",
+}
+
+Row = tuple[list[str], bool]
+"""Its cells, and whether it is within its limits."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_bytes: int
+    limit_bytes: int
+
+
+def resident_bytes(runner: int) -> int:
+    """Workers only map shared memory that the runner holds, so it is counted once."""
+
+    def of(process: str, fields: tuple[str, ...]) -> int:
+        with suppress(OSError):
+            lines = Path(f"/proc/{process}/status").read_text().splitlines()
+            return sum(1024 * int(line.split()[1]) for line in lines if line.startswith(fields))
+        return 0
+
+    workers: list[str] = []
+    with suppress(OSError):
+        for children in Path(f"/proc/{runner}/task").glob("*/children"):
+            workers += children.read_text().split()
+    return of(str(runner), ("VmRSS",)) + sum(of(w, ("RssAnon", "RssFile")) for w in workers)
+
+
+def memory_limit(report: Path) -> int:
+    """Four times the largest problem's formats together, and 300 MB for each device's worker."""
+    formats: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
+    with report.open() as file:
+        rows = [row for row in csv.DictReader(file) if row["device_bytes"]]
+    for row in rows:
+        sizes, size = formats[tuple(row[c] for c in PROBLEM_COLUMNS)], int(row["device_bytes"])
+        sizes[row["format"]] = min(size, sizes.get(row["format"], size))
+    workers = len({row["device_id"] for row in rows})
+    return 4 * max(sum(sizes.values()) for sizes in formats.values()) + 300 * MB * workers
+
+
+@dataclass(frozen=True)
+class Bench:
+    benchrun: Path
+    folder: Path
+
+    def run(self, *arguments: str | Path) -> Cost:
+        report, peak, start = self.folder / "report.csv", 0, time.perf_counter()
+        command = [self.benchrun, *arguments, "--backend", "cpu,opencl", "--out", report]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                peak = max(peak, resident_bytes(process.pid))
+                time.sleep(0.02)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        return Cost(time.perf_counter() - start, peak, memory_limit(report))
+
+    def sweep(self, name: str, sizes: str, more: str = "") -> Cost:
+        """After an untimed run that fills the kernel cache."""
+        spec = self.folder / "spec.toml"
+        spec.write_text(f'rounds = 3\n[[workload]]\nname = "{name}"\nsizes = {sizes}\n{more}')
+        flags = ("--no-peaks", "--only", "kernel=native,cpu-shaped")
+        self.run(spec, *flags, "--set", "sizes=100", "--set", "rounds=1")
+        return self.run(spec, *flags)
+
+
+def memory_cells(cost: Cost) -> list[str]:
+    return [f"{size / MB:,.0f}" for size in (cost.peak_bytes, cost.limit_bytes)]
+
+
+def commands(bench: Bench) -> Iterator[Row]:
+    new = [bench.benchrun, "new", "fold-sum", "--backend", "opencl", bench.folder / "own"]
+    subprocess.run(new, check=True, capture_output=True)
+    own = next((bench.folder / "own").glob("*.toml"))
+    bench.run(SPECS / "sparse.toml", "--set", "rounds=1")
+    bench.run("check", own)
+    for title, cost, limit_s in [
+        ("`benchrun specs/sparse.toml`", bench.run(SPECS / "sparse.toml"), 30),
+        ("`benchrun check` of what `new fold-sum` writes", bench.run("check", own), 1),
+    ]:
+        is_within = cost.seconds <= limit_s and cost.peak_bytes <= cost.limit_bytes
+        yield [title, f"{cost.seconds:.3g}", str(limit_s), *memory_cells(cost)], is_within
+
+
+def large(bench: Bench) -> Iterator[Row]:
+    for name, size in LARGE.items():
+        cost = bench.sweep(name, f'"{size}"')
+        cells = [f"`{name}`, {size}", f"{cost.seconds:.3g}", "", *memory_cells(cost)]
+        yield cells, cost.peak_bytes <= cost.limit_bytes
+
+
+def growth(bench: Bench) -> Iterator[Row]:
+    matrix = 'generators = "power-law"\nformats = "csr"'
+    cases = [
+        f"{{ from = 100_000, to = {100_000 + count // 2 - 1}, step = 1 }}" for count in (100, 1000)
+    ]
+    for title, name, sizes, more in [
+        ("`dot`, 10^7 to 10^8 elements", "dot", ['"1e7"', '"1e8"'], ""),
+        ("`scan-sum`, 10^7 to 10^8 elements", "scan-sum", ['"1e7"', '"1e8"'], ""),
+        ("`spmv`, 10^7 to 10^8 entries", "spmv", ['"1e6"', '"1e7"'], matrix),
+        ("`axpy`, 100 to 1,000 cases", "axpy", cases, ""),
+    ]:
+        small, big = (bench.sweep(name, size, more) for size in sizes)
+        factors = [big.seconds / small.seconds, big.peak_bytes / small.peak_bytes]
+        cells = [title, f"{big.seconds:.3g}", *memory_cells(big), *(f"{f:.1f}" for f in factors)]
+        yield cells, max(factors) <= 12 and all(c.peak_bytes <= c.limit_bytes for c in (small, big))
+
+
+def main() -> int:
+    costs = ["Run", "Seconds", "Limit", "Peak MB", "Limit"]
+    factors = ["Growth", "Seconds", "Peak MB", "Limit", "Time grows by", "Memory grows by"]
+    tables = {"commands": (commands, costs), "large": (large, costs), "growth": (growth, factors)}
+    parser = argparse.ArgumentParser(prog="scripts/costs", description=__doc__)
+    parser.add_argument("--only", choices=tables, help="print this table alone")
+    parser.add_argument("--benchrun", type=Path, required=True, help=argparse.SUPPRESS)
+    args, all_within = parser.parse_args(), True
+    for name in [args.only] if args.only else tables:
+        rows, heads = tables[name]
+        print(f"| {' | '.join(heads)} | Met |\n|---|{'--:|' * (len(heads) - 1)}---|")
+        with TemporaryDirectory() as folder:
+            try:
+                for cells, is_within in rows(Bench(args.benchrun, Path(folder))):
+                    print(f"| {' | '.join(cells)} | {'yes' if is_within else 'no'} |", flush=True)
+                    all_within &= is_within
+            except (subprocess.CalledProcessError, OSError) as error:
+                print(f"costs: {error}", file=sys.stderr)
+                return 2
+        print()
+    return 0 if all_within else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -12,6 +12,7 @@ const PLUGINS: [&str; 3] = ["cpu", "opencl", "cuda"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=kernels");
+    println!("cargo::rerun-if-changed=specs");
     println!("cargo::rerun-if-changed=Cargo.lock");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     // One folder for lints, tests and release builds saves compiling the plugins for each.

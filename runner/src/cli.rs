@@ -1,13 +1,16 @@
 //! The command line, and the exit status.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{self, compare, devices, inspect, list, new, report, run};
-use crate::{text, worker};
+use crate::commands::{
+    self, Exit, compare, devices, inspect, list, merge, new, report, run, submit,
+};
+use crate::{spec, text, worker};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,21 +42,86 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Validate and time every case, and write a CSV report (the default)
+    #[command(after_help = examples(&[
+        "run specs/quick.toml",
+        "run specs/sparse.toml --file matrices/ --only format=csr,packed-ell",
+        "run specs/blas1.toml -b cpu --set threads=1,2 -o threads.csv",
+        "run specs/sparse.toml --shard 2/8",
+    ]))]
     Run(run::Args),
     /// Validate only; generated inputs also run at awkward sizes
+    #[command(after_help = examples(&["check dot.toml", "check dot.toml --sanitize --only kernel=mine"]))]
     Check(run::CheckArgs),
     /// Say which rival is faster, or what changed between two reports
+    #[command(after_help = examples(&[
+        "compare reports/sparse.csv --baseline backend=cpu",
+        "compare old.csv new.csv --fail-on-regression",
+    ]))]
     Compare(compare::Args),
     /// Make one self-contained HTML page with charts
+    #[command(after_help = examples(&["report reports/sparse.csv -o sparse.html"]))]
     Report(report::Args),
     /// Show every plugin and device, and what to install for those that are missing
+    #[command(after_help = examples(&["devices", "devices --plugin serial.so --json"]))]
     Devices(devices::Args),
     /// Show the catalogue, or one workload in full
+    #[command(after_help = examples(&["list", "list spmv"]))]
     List(list::Args),
     /// Describe a matrix or image file
+    #[command(after_help = examples(&["inspect matrices/a.mtx"]))]
     Inspect(inspect::Args),
     /// Write a working spec and kernel to edit
+    #[command(after_help = examples(&["new dot --backend opencl", "new custom --backend cuda mine/"]))]
     New(new::Args),
+    /// Join the reports and samples of shards, and name any that are missing
+    #[command(after_help = examples(&["merge reports/sparse.*-of-8.csv -o reports/sparse.csv"]))]
+    Merge(merge::Args),
+    /// Run shards as a Slurm job array, and merge them when they end
+    #[command(after_help = examples(&[
+        "submit specs/sparse.toml --shards 8 --dry-run",
+        "submit specs/sparse.toml --file matrices/ --shards 8 -- --time=4:00:00",
+    ]))]
+    Submit(submit::Args),
+    /// Print the JSON Schema of specs, for editors
+    #[command(after_help = examples(&["schema > benchrun.schema.json"]))]
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = examples(&["completions bash > ~/.local/share/bash-completion/completions/benchrun"]))]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the manual pages
+    #[command(after_help = examples(&["man ~/.local/share/man/man1"]))]
+    Man {
+        /// The folder to write in
+        dir: PathBuf,
+    },
+}
+
+fn examples(commands: &[&str]) -> String {
+    format!(
+        "Examples:\n{}",
+        text::join(commands.iter().map(|words| format!("  benchrun {words}")), "\n")
+    )
+}
+
+fn completions(shell: clap_complete::Shell) -> Exit {
+    // Writing straight to a closed pipe would panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "benchrun", &mut script);
+    commands::finish(String::from_utf8(script)?.trim_end())
+}
+
+fn man(folder: &Path) -> Exit {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    text::notice(format!(
+        "wrote {} and a page for each command",
+        folder.join("benchrun.1").display()
+    ));
+    Ok(ExitCode::SUCCESS)
 }
 
 /// Runs the command line of this process.
@@ -67,13 +135,18 @@ pub fn main() -> ExitCode {
     }
     let result = match Cli::parse_from(words).command {
         Command::Run(args) => run::main(&args),
-        Command::Check(args) => run::check(args),
+        Command::Check(args) => run::check(&args),
         Command::Compare(args) => compare::main(&args),
         Command::Report(args) => report::main(&args),
         Command::Devices(args) => devices::main(&args),
         Command::List(args) => list::main(&args),
         Command::Inspect(args) => inspect::main(&args),
         Command::New(args) => new::main(&args),
+        Command::Merge(args) => merge::main(&args),
+        Command::Submit(args) => submit::main(&args),
+        Command::Schema => commands::finish(spec::schema()),
+        Command::Completions { shell } => completions(shell),
+        Command::Man { dir } => man(&dir),
     };
     result.unwrap_or_else(|error| {
         if commands::is_closed_pipe(&error) {

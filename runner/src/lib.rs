@@ -10,6 +10,8 @@ mod commands;
 mod compare;
 mod data;
 mod expr;
+#[cfg(test)]
+mod fuzz;
 mod hash;
 mod input;
 mod interrupt;
@@ -24,6 +26,7 @@ mod plugin;
 mod report;
 mod run;
 mod sanitizer;
+mod shipped;
 mod sparse;
 mod spec;
 mod stats;

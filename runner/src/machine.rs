@@ -43,6 +43,13 @@ impl Device {
         self.sanitizers.as_deref().unwrap_or_default()
     }
 
+    /// A device can also take the sources of another backend, whose language it compiles.
+    pub fn runs(&self, table: &KernelTable) -> bool {
+        let compiles =
+            |backend| table.source.is_some() && self.facts.has(&format!("compiles-{backend}"));
+        table.backends.iter().any(|backend| *backend == self.backend || compiles(backend))
+    }
+
     pub fn is_oclgrind(&self) -> bool {
         matches!(self.sanitizers(), [Sanitizer::Oclgrind(_)])
     }

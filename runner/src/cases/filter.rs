@@ -58,6 +58,12 @@ impl Filter {
         pairs.find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value.into())
     }
 
+    /// Whether some rival and cache state could make a match of this problem.
+    pub fn admits_problem(&self, problem: &CaseColumns) -> bool {
+        !["workload", "input", "size", "type", "options"].contains(&self.column)
+            || self.matches(problem)
+    }
+
     pub fn matches(&self, columns: &CaseColumns) -> bool {
         let Some(found) = self.value_in(columns) else { return false };
         // A name can itself hold a comma.

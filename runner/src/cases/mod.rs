@@ -4,6 +4,7 @@ mod columns;
 mod filter;
 mod problems;
 mod rivals;
+mod shard;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -16,6 +17,7 @@ pub use columns::CaseColumns;
 pub use filter::Filter;
 pub use problems::file_labels;
 pub use rivals::Rival;
+pub use shard::Shard;
 
 use crate::input::InputFile;
 use crate::machine::Machine;
@@ -32,6 +34,9 @@ pub struct Selection {
     /// In place of the specs' own inputs.
     pub files: Vec<InputFile>,
     pub awkward_sizes: bool,
+    pub shard: Option<Shard>,
+    /// Problems that these leave out cost a shard nothing. [`narrow`] applies them.
+    pub only: Vec<Filter>,
 }
 
 /// A problem and its cases, which share their inputs and references.
@@ -40,6 +45,8 @@ pub struct Group {
     pub cases: Vec<Case>,
     /// The kernel whose outputs the others must match. It runs even if its own case is left out.
     pub reference: Option<Case>,
+    pub is_in_shard: bool,
+    cost: u64,
 }
 
 pub struct Case {
@@ -97,8 +104,19 @@ pub fn expand(
                         problem: posed.problem.clone(),
                         cases: Vec::new(),
                         reference: reference.map(|rival| case(rival, Cache::Warm)),
+                        is_in_shard: true,
+                        cost: 0,
                     }
                 });
+            if selection.shard.is_some()
+                && selection.only.iter().all(|filter| filter.admits_problem(&posed.columns))
+            {
+                group.cost = group.cost.saturating_add(shard::cost(
+                    block,
+                    &posed.problem,
+                    posed.settings.rounds,
+                ));
+            }
             let [declared, declared_before] = [&posed.problem, &group.problem]
                 .map(|problem| problem.workload.custom().map(|custom| custom.fingerprint));
             if declared != declared_before {
@@ -140,9 +158,23 @@ pub fn expand(
             text::notice(format!("note: {}", block.name.fault(message).brief()));
         }
     }
+    // Problems with no rival here count too, as another node may have one.
+    if let Some(shard) = selection.shard {
+        let takes = shard.takes(&Vec::from_iter(groups.values().map(|group| group.cost)));
+        groups.values_mut().zip(takes).for_each(|(group, takes)| group.is_in_shard = takes);
+    }
     let groups: Vec<_> = groups.into_values().filter(|group| !group.cases.is_empty()).collect();
     mention_unused_kernels(specs, &groups, selection);
     Ok(groups)
+}
+
+/// Finds the faults of [`expand`] that do not depend on the devices.
+pub fn check_problems(specs: &[&Spec], selection: &Selection) -> anyhow::Result<()> {
+    let inputs = problems::Inputs::of(specs, selection)?;
+    specs
+        .iter()
+        .flat_map(|spec| &spec.blocks)
+        .try_for_each(|block| inputs.problems(block).map(drop))
 }
 
 /// The built-in kernels' rows would otherwise pass for the user's.

@@ -127,7 +127,9 @@ impl<'a> Inputs<'a> {
             block.seeds.len(),
             block.types.len(),
         ]);
-        if axes.fold(1, usize::saturating_mul) > MAX_CASES {
+        let problems = axes.fold(1, usize::saturating_mul);
+        // `when` may leave most tunings out, but each must still be tried.
+        if problems > MAX_CASES || problems * block.own_rivals() > 100 * MAX_CASES {
             bail!(block.too_large());
         }
         let mut posed = Vec::new();

@@ -174,7 +174,7 @@ pub fn contenders(
                         contenders.extend(
                             built_in
                                 .chain(own)
-                                .filter(|table| runs_here(table, format))
+                                .filter(|table| table.format == *format && device.runs(table))
                                 .map(|table| on_device(device, table)),
                         );
                     }

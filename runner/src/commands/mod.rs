@@ -4,9 +4,12 @@ pub mod compare;
 pub mod devices;
 pub mod inspect;
 pub mod list;
+pub mod merge;
 pub mod new;
 pub mod report;
+mod request;
 pub mod run;
+pub mod submit;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -15,10 +18,10 @@ use std::process::ExitCode;
 /// The exit status when the command, a spec or a named file is at fault.
 pub const BAD_REQUEST: u8 = 2;
 
-type Exit = anyhow::Result<ExitCode>;
+pub type Exit = anyhow::Result<ExitCode>;
 
 /// Prints a command's result. Unlike `println!`, it does not panic on a closed pipe.
-fn finish(result: impl Display) -> Exit {
+pub fn finish(result: impl Display) -> Exit {
     writeln!(std::io::stdout(), "{result:#}")?;
     Ok(ExitCode::SUCCESS)
 }

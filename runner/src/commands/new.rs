@@ -15,6 +15,8 @@ use crate::expr::Value;
 use crate::text;
 use crate::workloads::{self, Problem, Workload};
 
+const SCHEMA_FILE: &str = "benchrun.schema.json";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A name from `benchrun list`, or `custom`
@@ -114,6 +116,12 @@ pub fn main(args: &Args) -> Exit {
             .and_then(|()| File::create_new(path)?.write_all(text.as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
+    // The folder's specs share it.
+    let schema = args.dir.join(SCHEMA_FILE);
+    if schema.symlink_metadata().is_err() {
+        fs::write(&schema, format!("{:#}\n", crate::spec::schema()))
+            .with_context(|| format!("cannot write {}", schema.display()))?;
+    }
     let [spec, source] = files.map(|(path, _)| {
         text::printable(&path.strip_prefix(".").unwrap_or(&path).display().to_string())
     });
@@ -134,7 +142,7 @@ fn spec(
     source_name: &str,
     starter: &Starter,
 ) -> String {
-    let mut lines = vec![format!("[[workload]]\nname = \"{name}\"")];
+    let mut lines = vec![format!("#:schema ./{SCHEMA_FILE}\n\n[[workload]]\nname = \"{name}\"")];
     if let Some(about) = workload.map(Workload::about) {
         lines.push(format!(
             "types = [\"{}\"]  # any of {}",

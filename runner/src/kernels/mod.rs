@@ -3,39 +3,30 @@
 mod source;
 mod table;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-
-use include_dir::{Dir, include_dir};
 
 pub use table::{KernelTable, Step};
 
+use crate::shipped::{self, Files};
 use crate::spec::node::{Node, Parsed};
-use source::Files;
-
-static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
 
 /// Every table under `kernels/`. Those who work on them can name the folder in `BENCHRUN_KERNELS`,
 /// to try an edit without building again.
 pub fn built_in() -> anyhow::Result<Vec<Arc<KernelTable>>> {
-    let is_table = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "toml");
-    let (mut paths, mut files) = (Vec::new(), Files::BuiltIn);
-    if let Some(folder) = std::env::var_os("BENCHRUN_KERNELS") {
-        paths = walkdir::WalkDir::new(folder)
-            .into_iter()
-            .map(|entry| Ok(entry?.into_path()))
-            .collect::<anyhow::Result<_>>()?;
-        files = Files::OnDisk;
-    } else {
-        let mut folders = vec![&BUILT_IN];
-        while let Some(folder) = folders.pop() {
-            folders.extend(folder.dirs());
-            paths.extend(folder.files().map(|file| Path::new("kernels").join(file.path())));
+    let (paths, files) = match std::env::var_os("BENCHRUN_KERNELS") {
+        Some(folder) => {
+            let found = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+            let mut paths =
+                found.map(|entry| Ok(entry?.into_path())).collect::<anyhow::Result<Vec<_>>>()?;
+            paths.retain(|path| crate::input::has_suffix(path, &[".toml"]));
+            (paths, Files::OnDisk)
         }
-    }
-    paths.retain(is_table);
-    paths.sort();
-    let tables = paths.iter().map(|path| Ok(read_tables(path, &files.read(path)?, files)?));
+        None => (shipped::toml_files("kernels"), Files::BuiltIn),
+    };
+    let tables = paths
+        .iter()
+        .map(|path| Ok(read_tables(path, &files.read(path, source::MAX_BYTES)?, files)?));
     Ok(tables.collect::<anyhow::Result<Vec<_>>>()?.concat())
 }
 

@@ -3,53 +3,18 @@
 //! Compilers could find the headers themselves, but then an edited header would not change the
 //! kernel's hash, and their caches would serve the old program.
 
-use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::io;
+use std::path::{Path, PathBuf};
 
+use crate::shipped::Files;
 use crate::text;
 
-const MAX_BYTES: usize = 16 << 20;
-
-/// Where sources are read from.
-#[derive(Clone, Copy)]
-pub enum Files {
-    /// The binary's copy of `kernels/`.
-    BuiltIn,
-    OnDisk,
-}
-
-impl Files {
-    pub fn read(self, path: &Path) -> io::Result<String> {
-        let Self::BuiltIn = self else {
-            let mut bytes = Vec::new();
-            std::fs::File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            return Ok(text::decode(&bytes));
-        };
-        let file =
-            path.strip_prefix("kernels").ok().and_then(|path| super::BUILT_IN.get_file(path));
-        Ok(text::decode(file.ok_or(io::ErrorKind::NotFound)?.contents()))
-    }
-
-    /// One spelling for each file.
-    fn identify(self, path: &Path) -> PathBuf {
-        let Self::BuiltIn = self else {
-            return path.canonicalize().unwrap_or_else(|_| path.into());
-        };
-        path.components().fold(PathBuf::new(), |mut plain, part| {
-            if part == Component::ParentDir {
-                _ = plain.pop()
-            } else {
-                plain.push(part)
-            }
-            plain
-        })
-    }
-}
+pub const MAX_BYTES: usize = 16 << 20;
 
 /// The source with its includes in place, and `#line` directives so that errors name real lines.
 pub fn expand(path: &Path, search: &[PathBuf], files: Files) -> io::Result<String> {
     let mut expansion = Expansion { files, search, text: String::new(), closed: Vec::new() };
-    expansion.add(path, &files.read(path)?)?;
+    expansion.add(path, &files.read(path, MAX_BYTES)?)?;
     Ok(expansion.text)
 }
 
@@ -117,7 +82,7 @@ impl Expansion<'_> {
         let beside = from.parent().filter(|_| quoted.starts_with('"'));
         beside.into_iter().chain(self.search.iter().map(PathBuf::as_path)).find_map(|folder| {
             let path = folder.join(name);
-            Some((path.clone(), self.files.read(&self.files.identify(&path)).ok()?))
+            Some((path.clone(), self.files.read(&path, MAX_BYTES).ok()?))
         })
     }
 }

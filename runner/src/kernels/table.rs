@@ -2,19 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::source::{self, Files};
+use super::source;
 use crate::data::Element;
 use crate::expr::Expr;
 use crate::plugin::DeviceFacts;
+use crate::shipped::Files;
 use crate::spec::node::{Node, Parsed, Value};
 use crate::spec::{Formula, MAX_CASES};
 use crate::workloads::{self, About};
 use crate::{hash, input};
-
-const KEYS: [&str; 15] = [
-    "name", "source", "backends", "types", "suits", "needs", "format", "tune", "when", "let",
-    "defines", "flags", "scratch", "setup", "launch",
-];
 
 pub struct KernelTable {
     pub name: String,
@@ -61,14 +57,24 @@ pub struct Launch {
 }
 
 impl KernelTable {
+    pub const KEYS: [&str; 15] = [
+        "name", "source", "backends", "types", "suits", "needs", "format", "tune", "when", "let",
+        "defines", "flags", "scratch", "setup", "launch",
+    ];
+
     /// A `[[workload.kernel]]` of a spec in `folder`.
-    pub fn of_user(node: &Node, about: &'static About, folder: &Path) -> Parsed<Self> {
-        Self::parse(node.only_keys(&KEYS)?, &[about], folder, Files::OnDisk)
+    pub fn of_user(
+        node: &Node,
+        about: &'static About,
+        folder: &Path,
+        files: Files,
+    ) -> Parsed<Self> {
+        Self::parse(node.only_keys(&Self::KEYS)?, &[about], folder, files)
     }
 
     /// A built-in or plugin's table, which names its own workloads.
     pub(super) fn of_catalogue(node: &Node, folder: &Path, files: Files) -> Parsed<Self> {
-        node.only_keys(&[&KEYS[..], &["workloads"]].concat())?
+        node.only_keys(&[&Self::KEYS[..], &["workloads"]].concat())?
             .require("workloads")?
             .some_items()?;
         let abouts = node.each("workloads", |name| {
@@ -118,9 +124,7 @@ impl KernelTable {
                 .map(|value| value.integer(i64::MIN..=i64::MAX))
                 .collect::<Parsed<Vec<_>>>()
         })?;
-        if tune.iter().fold(1usize, |count, (_, values)| count.saturating_mul(values.len()))
-            > MAX_CASES
-        {
+        if combinations(&tune) > MAX_CASES {
             return Err(place.fault(format!(
                 "`tune` has too many combinations: the limit is {MAX_CASES} cases"
             )));
@@ -166,6 +170,10 @@ impl KernelTable {
         self.types.is_empty() || self.types.contains(&element)
     }
 
+    pub fn tuning_count(&self) -> usize {
+        combinations(&self.tune)
+    }
+
     /// Every combination of the `tune` values.
     pub fn tunings(&self) -> Vec<Vec<(String, i64)>> {
         self.tune.iter().fold(vec![Vec::new()], |partial, (name, values)| {
@@ -177,6 +185,10 @@ impl KernelTable {
                 .collect()
         })
     }
+}
+
+fn combinations(tune: &[(String, Vec<i64>)]) -> usize {
+    tune.iter().fold(1, |count, (_, values)| count.saturating_mul(values.len()))
 }
 
 /// The hash should not depend on the folder that benchrun was started from.

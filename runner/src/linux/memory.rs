@@ -151,8 +151,9 @@ impl MemoryHandle {
 /// Zeroed memory of this process alone, which takes room only where it has been written.
 pub fn lazy_pages(bytes: usize) -> io::Result<MmapMut> {
     let pages = MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?;
-    // If refused, it still serves.
-    let _ = pages.advise(Advice::HugePage);
+    // A small use is spared the clearing of a huge page. If refused, the memory still serves.
+    let _ =
+        pages.advise_range(Advice::HugePage, HUGE_PAGE.min(bytes), bytes.saturating_sub(HUGE_PAGE));
     Ok(pages)
 }
 

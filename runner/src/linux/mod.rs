@@ -42,6 +42,8 @@ pub fn own_program() -> PathBuf {
 /// Makes this process die with its parent, and leave no core file when a kernel crashes it.
 pub fn become_worker() -> io::Result<()> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    // A scheduler signals every process of a job, and a worker that died first would be a crash.
+    signal_hook::flag::register(signal_hook::consts::SIGTERM, std::sync::Arc::default())?;
     Ok(process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?)
 }
 

@@ -8,6 +8,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use benchrun_api::{ErrorKind, abi};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use serde::{Deserialize, Serialize};
 
 pub use device::{Buffer, Device, Kernel, Launch, Program};
@@ -99,8 +100,10 @@ impl Plugin {
             }
             Origin::File(path) => path.clone(),
         };
+        // Binding at once shows a missing symbol now, and not as a crash in some case.
         // SAFETY: loading runs the library's code, which the user asked for by naming it.
-        let library = unsafe { libloading::Library::new(&path) }.map_err(|error| failed(&error))?;
+        let library = unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) }
+            .map_err(|error| failed(&error))?;
         // SAFETY: the ABI gives this symbol this type.
         let entry = unsafe { Box::leak(Box::new(library)).get::<abi::Entry>(abi::ENTRY) }.map_err(
             |_| {
@@ -140,7 +143,22 @@ impl Plugin {
                 length,
             )
         };
-        Ok(Self(copy))
+        let required = [
+            ("devices", copy.devices.is_some()),
+            ("open", copy.open.is_some()),
+            ("allocate", copy.allocate.is_some()),
+            ("write", copy.write.is_some()),
+            ("read", copy.read.is_some()),
+            ("prepare", copy.prepare.is_some()),
+            ("run", copy.run.is_some()),
+            ("time", copy.time.is_some()),
+        ];
+        match required.into_iter().find(|(_, is_there)| !is_there) {
+            Some((name, _)) => Err(Status::Error.because(format!(
+                "its table lacks `{name}`; fill that in, and check `table_bytes`"
+            ))),
+            None => Ok(Self(copy)),
+        }
     }
 
     pub fn describe(self, origin: &Origin) -> Description {

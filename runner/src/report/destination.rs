@@ -9,8 +9,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use tempfile::NamedTempFile;
 
-use super::Row;
-use crate::run::{Journal, Record};
+use super::{Row, samples};
+use crate::cases::Shard;
+use crate::run::Journal;
+
+type Writer<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 const LIKELY_ROW_BYTES: usize = 1024;
 
@@ -27,8 +30,9 @@ pub enum Destination {
 
 impl Destination {
     /// The report of a spec that no `-o` names.
-    pub fn default_for(spec: &Path) -> Self {
-        let name = format!("{}.csv", spec.file_stem().unwrap_or_default().to_string_lossy());
+    pub fn default_for(spec: &Path, shard: Option<Shard>) -> Self {
+        let shard = shard.map(|shard| format!(".{shard}")).unwrap_or_default();
+        let name = format!("{}{shard}.csv", spec.file_stem().unwrap_or_default().to_string_lossy());
         Self::File { path: Path::new("reports").join(name), keeps_history: true }
     }
 
@@ -52,15 +56,8 @@ impl Destination {
         }
     }
 
-    /// Finds out now, and not after an hour of timing, that the report cannot be written.
-    pub fn prepare(&self, cases: usize, resume: bool) -> anyhow::Result<Journal> {
-        let path = match self {
-            Self::File { path, .. } => path,
-            _ if resume => bail!(
-                "--resume needs a report file, beside which the interrupted run left its journal"
-            ),
-            _ => return Ok(Journal::none()),
-        };
+    pub fn check_name(&self) -> anyhow::Result<()> {
+        let Self::File { path, .. } = self else { return Ok(()) };
         if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             bail!("cannot write the report {}: it is a folder; name a file in it", path.display());
         }
@@ -70,17 +67,26 @@ impl Destination {
                 path.display()
             );
         }
-        let probe = || -> io::Result<()> {
-            fs::create_dir_all(folder_of(path))?;
-            draft(path, |file| file.write_all(&vec![b'\n'; LIKELY_ROW_BYTES * (cases + 1)]))
-                .map(drop)
+        Ok(())
+    }
+
+    /// Finds out now, and not after an hour of timing, that the report cannot be written.
+    pub fn prepare(&self, cases: usize, resume: bool) -> anyhow::Result<Journal> {
+        let path = match self {
+            Self::File { path, .. } => path,
+            _ if resume => bail!(
+                "--resume needs a report file, beside which the interrupted run left its journal"
+            ),
+            _ => return Ok(Journal::none()),
         };
-        probe().with_context(|| format!("cannot write the report {}", path.display()))?;
+        self.check_name()?;
+        draft(path, |file| file.write_all(&vec![b'\n'; LIKELY_ROW_BYTES * (cases + 1)]))
+            .with_context(|| format!("cannot write the report {}", path.display()))?;
         Journal::beside(path, resume)
     }
 
-    /// `records` are those of `rows`, and `None` for a run that timed nothing.
-    pub fn write(&self, rows: &[Row], records: Option<&[&Record]>) -> anyhow::Result<()> {
+    /// A run that timed nothing has no samples to write.
+    pub fn write(&self, rows: &[Row], write_samples: Option<Writer>) -> anyhow::Result<()> {
         let written = match self {
             // The csv crate's errors would hide that of a closed pipe.
             Self::StandardOutput => {
@@ -90,7 +96,9 @@ impl Destination {
             Self::Stream(path) => {
                 File::create(path).and_then(|mut file| write_rows(&mut file, rows))
             }
-            Self::File { path, keeps_history } => replace(path, *keeps_history, rows, records),
+            Self::File { path, keeps_history } => {
+                replace(path, *keeps_history, rows, write_samples)
+            }
         };
         written.with_context(|| {
             format!(
@@ -105,20 +113,12 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
 }
 
-/// `NAME.samples.csv` for `NAME.csv`.
-fn samples_path(report: &Path) -> PathBuf {
-    if crate::input::has_suffix(report, &[".csv"]) {
-        report.with_extension("samples.csv")
-    } else {
-        PathBuf::from(format!("{}.samples.csv", report.display()))
-    }
-}
-
 /// A complete file beside `path`, which is removed unless it is renamed.
 fn draft(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<NamedTempFile> {
+    fs::create_dir_all(folder_of(path))?;
     let mut draft = tempfile::Builder::new()
         .prefix(".benchrun-")
         .permissions(Permissions::from_mode(0o666))
@@ -133,7 +133,7 @@ pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let Destination::File { path, .. } = Destination::named(path) else {
         return fs::write(path, bytes);
     };
-    fs::create_dir_all(folder_of(&path))?;
+
     draft(&path, |file| file.write_all(bytes))?.persist(&path)?;
     Ok(())
 }
@@ -142,19 +142,17 @@ fn replace(
     path: &Path,
     keeps_history: bool,
     rows: &[Row],
-    records: Option<&[&Record]>,
+    write_samples: Option<Writer>,
 ) -> io::Result<()> {
     let report = draft(path, |file| write_rows(file, rows))?;
-    let samples = records
-        .map(|records| draft(path, |file| write_samples(file, rows, records)))
-        .transpose()?;
+    let samples = write_samples.map(|write| draft(path, write)).transpose()?;
     if keeps_history && path.exists() {
         archive(path)?;
     }
     match samples {
-        Some(samples) => _ = samples.persist(samples_path(path))?,
+        Some(samples) => _ = samples.persist(samples::path(path))?,
         // Those of an earlier run would pass for this one's.
-        None if samples_path(path).exists() => fs::remove_file(samples_path(path))?,
+        None if samples::path(path).exists() => fs::remove_file(samples::path(path))?,
         None => {}
     }
     report.persist(path)?;
@@ -177,36 +175,17 @@ fn archive(path: &Path) -> io::Result<()> {
         })
     });
     let kept = names.find(|name| !name.exists()).expect("the names never end");
-    if samples_path(path).exists() {
-        fs::rename(samples_path(path), samples_path(&kept))?;
+    if samples::path(path).exists() {
+        fs::rename(samples::path(path), samples::path(&kept))?;
     }
     fs::rename(path, kept)
 }
 
-pub(super) fn write_rows(into: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+pub fn write_rows(into: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     // The csv crate names the columns only with a first row, and a report may have none.
     let columns = Row::default().json();
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(into);
     writer.write_record(columns.as_object().into_iter().flat_map(|columns| columns.keys()))?;
     rows.iter().try_for_each(|row| writer.serialize(row.record()))?;
-    writer.flush()
-}
-
-fn write_samples(into: &mut dyn Write, rows: &[Row], records: &[&Record]) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(into);
-    writer.write_record(["case_id", "round", "sample", "time_s", "wall_s"])?;
-    for (row, record) in rows.iter().zip(records).filter(|(row, _)| row.time.median_s.is_some()) {
-        for (round, samples) in (1..).zip(&record.rounds) {
-            for (index, sample) in (1..).zip(samples) {
-                writer.serialize((
-                    &row.origin.case_id,
-                    round,
-                    index,
-                    sample.time_s,
-                    sample.wall_s,
-                ))?;
-            }
-        }
-    }
     writer.flush()
 }

@@ -3,27 +3,32 @@
 use std::collections::HashMap;
 
 use super::row::{Costs, Origin, Outcome, REPORT_VERSION, Rates, Row, Time};
-use crate::cases::{self, Case, CaseColumns};
+use crate::cases::{self, Case, CaseColumns, Shard};
 use crate::outcome::Status;
 use crate::run::peaks::Peaks;
 use crate::run::{Record, Stamp};
 use crate::spec::Cache;
 use crate::stats::{self, Sorted};
+use crate::text;
 use crate::workloads::{Problem, Source};
-use crate::{linux, text};
 
 /// What all the rows of one run share.
 pub struct RunFacts {
     stamp: Stamp,
-    host: String,
+    shard: Option<Shard>,
     /// The flags, other than `--file`, that a command needs to make the same cases.
     flags: Vec<String>,
     replaces_files: bool,
 }
 
 impl RunFacts {
-    pub fn new(stamp: Stamp, flags: Vec<String>, replaces_files: bool) -> Self {
-        Self { stamp, host: linux::host_name(), flags, replaces_files }
+    pub fn new(
+        stamp: Stamp,
+        flags: Vec<String>,
+        replaces_files: bool,
+        shard: Option<Shard>,
+    ) -> Self {
+        Self { stamp, shard, flags, replaces_files }
     }
 
     pub fn row(
@@ -63,9 +68,9 @@ impl RunFacts {
                 seed: problem.seed,
                 kernel_hash: rival.map(|rival| rival.kernel_hash()).unwrap_or_default(),
                 run_id: stamp.run_id.clone(),
-                shard: "".into(),
+                shard: self.shard.map(|shard| shard.to_string()).unwrap_or_default().into(),
                 started: stamp.started.clone(),
-                host: (&self.host).into(),
+                host: (&stamp.host).into(),
                 driver: rival.map_or("", |rival| &rival.device.facts.driver).into(),
                 benchrun_version: env!("CARGO_PKG_VERSION").into(),
                 report_version: REPORT_VERSION,

@@ -4,8 +4,11 @@ mod destination;
 mod from_run;
 mod read;
 mod row;
+pub mod samples;
 
 pub use destination::{Destination, save};
 pub use from_run::{LINE_BREAK, REPEAT, RunFacts};
 pub use read::read;
 pub use row::{Row, flat_json};
+#[cfg(test)]
+pub use {destination::write_rows, read::parse};

@@ -71,7 +71,7 @@ fn is_header(record: &StringRecord) -> bool {
 }
 
 /// An error's text follows the file's name.
-fn parse(text: &str) -> anyhow::Result<Vec<Row>> {
+pub fn parse(text: &str) -> anyhow::Result<Vec<Row>> {
     let Some(separator) = SEPARATORS.into_iter().find(|&separator| {
         records(text, separator).take(MOST_TITLE_ROWS).any(|record| is_header(&record))
     }) else {

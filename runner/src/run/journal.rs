@@ -20,19 +20,19 @@ use crate::{hash, linux, text};
 /// Another release's journal has other hashes, so none of it is read.
 const FORMAT: &str = concat!("journal 1 of benchrun ", env!("CARGO_PKG_VERSION"));
 
-/// The report's `run_id` and `started`.
+/// The report's `run_id`, `started` and `host`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     pub run_id: String,
     pub started: String,
+    pub host: String,
 }
 
 impl Stamp {
     pub fn now() -> Self {
-        let now = SystemTime::now();
-        let run_id =
-            hash::short('r', [format!("{now:?} {} {}", linux::host_name(), std::process::id())]);
-        Self { run_id, started: humantime::format_rfc3339_seconds(now).to_string() }
+        let (now, host) = (SystemTime::now(), linux::host_name());
+        let run_id = hash::short('r', [format!("{now:?} {host} {}", std::process::id())]);
+        Self { run_id, started: humantime::format_rfc3339_seconds(now).to_string(), host }
     }
 }
 
@@ -111,6 +111,11 @@ impl Journal {
             ));
         }
         journal.file = Some((file, path));
+        // A scheduler can start the run again elsewhere.
+        if journal.stamp.host != journal.own_stamp.host {
+            journal.stamp = journal.own_stamp.clone();
+            journal.append(&Entry::Start(journal.stamp.clone()));
+        }
         Ok(journal)
     }
 
@@ -123,7 +128,10 @@ impl Journal {
                 .filter(|_| check == hash::number([FORMAT.as_bytes(), body]))
             {
                 Some(Entry::Start(stamp)) => (self.stamp, self.is_started) = (stamp, true),
-                Some(Entry::Record(case, record)) => _ = self.earlier.insert(case, *record),
+                Some(Entry::Record(case, mut record)) => {
+                    record.stamp.get_or_insert_with(|| self.stamp.clone());
+                    self.earlier.insert(case, *record);
+                }
                 Some(Entry::Round(case, samples)) => {
                     self.earlier.entry(case).or_default().rounds.push(samples)
                 }
@@ -153,14 +161,7 @@ impl Journal {
             .map(|rival| rival.kernel_hash());
         let inputs = format!(
             "{:?}",
-            (
-                problem.seed,
-                file,
-                custom.map(|custom| custom.fingerprint),
-                reference,
-                timed,
-                linux::host_name()
-            )
+            (problem.seed, file, custom.map(|custom| custom.fingerprint), reference, timed)
         );
         for (case, record) in group.cases.iter().zip(&mut *records) {
             let Ok(rival) = &case.rival else { continue };
@@ -179,6 +180,15 @@ impl Journal {
             let fingerprint = hash::number([&inputs, &case.id, &rival.kernel_hash(), &how]);
             *record =
                 Record { fingerprint, ..self.earlier.remove(&fingerprint).unwrap_or_default() };
+        }
+        // What another host finished stands, but a case's rounds must all come from one.
+        let is_foreign = |record: &Record| {
+            record.stamp.as_ref().is_some_and(|stamp| stamp.host != self.stamp.host)
+        };
+        if records.iter().any(|record| is_foreign(record) && record.awaits_round()) {
+            for record in records.iter_mut().filter(|record| is_foreign(record)) {
+                *record = Record { fingerprint: record.fingerprint, ..Record::default() };
+            }
         }
         // Rounds are paired within a run, and those of a case that starts over were not run beside
         // the rounds that its rivals already have.

@@ -109,7 +109,7 @@ impl Gauge<'_> {
     ) -> Attempt<Option<(Work, f64)>> {
         let device = self.device;
         let suits = |table: &&Arc<KernelTable>| {
-            table.backends.contains(&device.backend)
+            device.runs(table)
                 && table.suits(&device.facts)
                 && table.workloads.contains(&workload)
                 && table.needs.is_empty()

@@ -14,7 +14,7 @@ use crate::workloads::Work;
 pub struct Record {
     /// Of everything that the result depends on, for the journal.
     pub fingerprint: u64,
-    /// Set where the case does not belong to the run that is being resumed.
+    /// The run that it belongs to, where that may not be the journal's.
     pub stamp: Option<Stamp>,
     pub failure: Option<Failure>,
     /// It has passed the checked runs and every probe.

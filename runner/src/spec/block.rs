@@ -1,5 +1,6 @@
 //! One `[[workload]]` table, with the top-level keys and `--set` folded in.
 
+use std::cell::Cell;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use super::{MAX_CASES, SHARED_KEYS, Tolerance, WORKLOAD_KEYS, custom, size};
 use crate::data::Element;
 use crate::input::{self, InputFile};
 use crate::kernels::KernelTable;
+use crate::shipped::Files;
 use crate::workloads::{self, About, Generator, OptionKind, OptionSpec, OptionValue, Workload};
 
 pub struct Block {
@@ -72,7 +74,7 @@ fn or_default<T>(items: Vec<T>, default: impl IntoIterator<Item = T>) -> Vec<T> 
 }
 
 impl Block {
-    pub(super) fn parse(layers: &Layers, folder: &Path) -> Parsed<Self> {
+    pub(super) fn parse(layers: &Layers, folder: &Path, sources: Files) -> Parsed<Self> {
         let name = layers.own.get("name");
         let custom_keys =
             if name.is_some_and(|name| name.is_word("custom")) { &custom::KEYS[..] } else { &[] };
@@ -148,15 +150,30 @@ impl Block {
             files,
             formats: or_default(or_default(formats, about.formats.iter().copied()), [""]),
             kernels: kernels.unwrap_or(KernelChoice::Suited),
-            own_kernels: own
-                .each("kernel", |node| KernelTable::of_user(node, about, folder).map(Arc::new))?,
+            own_kernels: own.each("kernel", |node| {
+                KernelTable::of_user(node, about, folder, sources).map(Arc::new)
+            })?,
         };
+        if block.own_rivals() > MAX_CASES {
+            return Err(block.too_large());
+        }
         block.check_custom().map(|()| block)
     }
 
-    /// For a sweep past [`MAX_CASES`].
+    /// The rivals that its own kernels make on one device, before `when` leaves any out.
+    pub fn own_rivals(&self) -> usize {
+        let threads = |table: &KernelTable| {
+            if table.backends.iter().any(|name| name == "cpu") {
+                self.threads.len().max(1)
+            } else {
+                1
+            }
+        };
+        self.own_kernels.iter().map(|table| table.tuning_count() * threads(table)).sum()
+    }
+
     pub fn too_large(&self) -> Fault {
-        self.name.fault(format!("the sweep is too large: the limit is {MAX_CASES} cases"))
+        too_large(&self.name)
     }
 
     fn check_custom(&self) -> Parsed<()> {
@@ -173,6 +190,10 @@ impl Block {
         }
         Ok(())
     }
+}
+
+fn too_large(place: &Node) -> Fault {
+    place.fault(format!("the sweep is too large: the limit is {MAX_CASES} cases"))
 }
 
 fn settings(layers: &Layers, about: &About, element: Element) -> Parsed<Settings> {
@@ -223,8 +244,11 @@ fn generated(layers: &Layers, about: &'static About, has_files: bool) -> Parsed<
         .filter_map(|name| about.generators.iter().find(|generator| generator.name == *name))
         .collect();
 
+    // The workload's own sizes are expanded even where `--set` replaces them.
+    let room = Cell::new(2 * MAX_CASES);
     let sizes = layers.list("sizes", |node| {
         let sizes = size::expand(node)?;
+        room.set(room.get().checked_sub(sizes.len()).ok_or_else(|| too_large(node))?);
         for (generator, size) in
             generators.iter().flat_map(|generator| sizes.iter().map(move |size| (generator, size)))
         {

@@ -5,11 +5,11 @@ mod custom;
 mod formula;
 mod layers;
 pub mod node;
+mod schema;
 pub mod size;
 mod tolerance;
 
-use std::fs::File;
-use std::io::Read;
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -17,12 +17,14 @@ use anyhow::{Context, bail};
 pub use block::{Block, Cache, KernelChoice, Settings};
 pub use formula::Formula;
 pub use layers::Override;
+pub use schema::schema;
 pub use tolerance::Tolerance;
 
+use crate::shipped::{self, Files};
 use crate::text;
 use node::{Node, Parsed};
 
-const MAX_BYTES: u64 = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 pub const MAX_CASES: usize = 100_000;
 
 /// The keys that go at the top or in a `[[workload]]`.
@@ -50,21 +52,28 @@ pub struct Spec {
 
 impl Spec {
     pub fn read(path: &Path, overrides: &[Override]) -> anyhow::Result<Self> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read the spec {}", path.display()))?;
-        if bytes.len() as u64 > MAX_BYTES {
-            bail!(
-                "{} is too large for a spec: the limit is {}",
-                path.display(),
-                text::bytes(MAX_BYTES)
-            );
+        let mut files = Files::OnDisk;
+        if path.symlink_metadata().is_err() && Files::BuiltIn.identify(path).starts_with("specs") {
+            let (names, shown) = (shipped::toml_files("specs"), path.display());
+            if !names.contains(&Files::BuiltIn.identify(path)) {
+                let names = text::join(names.iter().map(|name| name.display()), ", ");
+                bail!(text::paragraph(
+                    &format!(
+                        "cannot read the spec {shown}: there is no such file, and the built-in ones are {names}"
+                    ),
+                    0
+                ));
+            }
+            text::notice(format!("note: there is no file {shown}, so the built-in one is used"));
+            files = Files::BuiltIn;
         }
-        Ok(Self::parse(path, &text::decode(&bytes), overrides)?)
+        let text = files
+            .read(path, MAX_BYTES)
+            .with_context(|| format!("cannot read the spec {}", path.display()))?;
+        Ok(Self::parse(path, &text, files, overrides)?)
     }
 
-    fn parse(path: &Path, text: &str, overrides: &[Override]) -> Parsed<Self> {
+    fn parse(path: &Path, text: &str, files: Files, overrides: &[Override]) -> Parsed<Self> {
         let top = Node::parse(&path.display().to_string(), text)?;
         if let Some(key) =
             top.entries()?.iter().map(|(key, _)| key).find(|key| {
@@ -77,8 +86,13 @@ impl Spec {
         }
         top.only_keys(&[&SHARED_KEYS[..], &["workload"]].concat())?;
         let folder = path.parent().unwrap_or(Path::new(""));
+        let shapes = Cell::new(0);
         let blocks = top.each("workload", |own| {
-            Block::parse(&layers::Layers { overrides, own, top: &top }, folder)
+            let block = Block::parse(&layers::Layers { overrides, own, top: &top }, folder, files)?;
+            shapes.set(
+                shapes.get() + block.generated.iter().map(|(_, own)| own.len()).sum::<usize>(),
+            );
+            if shapes.get() > MAX_CASES { Err(block.too_large()) } else { Ok(block) }
         })?;
         if blocks.is_empty() {
             return Err(

@@ -52,6 +52,11 @@ impl Workload for Matmul {
         (m * k + k * n + m * n) * problem.element.bytes() as f64
     }
 
+    fn effort(&self, problem: &Problem) -> f64 {
+        // A CPU does about 16 multiplications for each element that it can move.
+        self.operand_bytes(problem) + problem.dense_bytes() / 16.0
+    }
+
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         let ([m, k, n], element) = (sides(problem), problem.element);
         let (a, b) = (problem.uniform("a", m * k), problem.uniform("b", k * n));

@@ -87,6 +87,11 @@ pub trait Workload: Sync {
     /// for any shape, hence the float.
     fn operand_bytes(&self, problem: &Problem) -> f64;
 
+    /// About how long a kernel takes, as the bytes that take as long to move.
+    fn effort(&self, problem: &Problem) -> f64 {
+        self.operand_bytes(problem)
+    }
+
     /// About how much host memory it takes to make and check them.
     fn host_bytes(&self, problem: &Problem) -> f64 {
         // A sparse matrix passes through lists of entries in f64.

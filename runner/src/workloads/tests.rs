@@ -92,7 +92,8 @@ fn only_the_right_answer_passes() {
 
 #[test]
 fn the_manual_lists_every_workload_as_it_is() {
-    let manual = include_str!("../../../docs/workloads.md");
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/workloads.md")).unwrap();
     let rows: Vec<_> = manual
         .lines()
         .filter(|line| line.starts_with("| `") && line.matches(" | ").count() == 4)

@@ -1,5 +1,6 @@
 //! Finds the text of a matrix inside its file.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,25 @@ use flate2::read::MultiGzDecoder;
 
 use super::Fault;
 use crate::input::has_suffix;
-use crate::text;
+use crate::{linux, text};
+
+/// The tar crate reads a long name whole, however long its header says that it is.
+const MAX_BYTES_BETWEEN_MEMBERS: u64 = 1 << 20;
+
+/// Fails once it has given as many bytes as are allowed.
+struct Rationed<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let read = self.0.read(into)?;
+        let left = self.1.get().checked_sub(read as u64).ok_or_else(|| {
+            let limit = text::bytes(MAX_BYTES_BETWEEN_MEMBERS);
+            io::Error::other(format!("a header in the archive passes the limit of {limit}"))
+        })?;
+        self.1.set(left);
+        Ok(read)
+    }
+}
 
 pub fn open<T>(
     path: &Path,
@@ -35,8 +54,17 @@ pub fn open<T>(
     let mut only: Option<PathBuf> = None;
     loop {
         let mut others = Vec::new();
-        for member in tar::Archive::new(unzipped()?).entries()? {
+        let allowed = Cell::new(MAX_BYTES_BETWEEN_MEMBERS);
+        for member in tar::Archive::new(Rationed(unzipped()?, &allowed)).entries()? {
             let mut member = member?;
+            if member.size() > linux::usable_memory() {
+                let [size, limit] = [member.size(), linux::usable_memory()].map(text::bytes);
+                let message = format!(
+                    "the archive holds a file of {size}; the limit is the host's memory, {limit}"
+                );
+                return Err(Fault::from(io::Error::other(message)).skipped());
+            }
+            allowed.set(member.size() + MAX_BYTES_BETWEEN_MEMBERS);
             let name = member.path()?.into_owned();
             if !has_suffix(&name, &[".mtx"]) || crate::input::is_hidden(&name) {
                 continue;

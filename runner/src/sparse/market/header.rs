@@ -38,7 +38,7 @@ impl Header {
         self.declared.saturating_mul(if self.symmetry == Symmetry::General { 1 } else { 2 })
     }
 
-    pub(super) fn read(text: &mut dyn BufRead) -> Result<Self, Fault> {
+    pub fn read(text: &mut dyn BufRead) -> Result<Self, Fault> {
         let (mut text, mut bytes, mut banner) = (text.take(MAX_HEADER_BYTES), Vec::new(), None);
         for number in 1.. {
             bytes.clear();

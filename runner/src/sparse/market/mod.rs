@@ -1,6 +1,6 @@
 //! Reads Matrix Market files: plain, gzipped, or in the archives of the SuiteSparse collection.
 
-mod body;
+pub mod body;
 mod container;
 mod header;
 mod line;
@@ -16,7 +16,7 @@ use super::Csr;
 use crate::outcome::{Attempt, Status};
 
 /// What is wrong with a file, before its name is added.
-struct Fault {
+pub struct Fault {
     status: Status,
     line: Option<u64>,
     message: String,

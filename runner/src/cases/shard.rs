@@ -1,0 +1,106 @@
+//! `--shard I/N`: splits the problems by cost.
+//!
+//! Nodes can differ in devices and memory, so a cost depends only on the spec and its files.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::input::has_suffix;
+use crate::spec::{Block, MAX_CASES};
+use crate::workloads::{Problem, Source};
+
+/// What a visit costs whatever its size, as the bytes that take as long to move.
+const VISIT_BYTES: f64 = 8e6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shard {
+    /// From 1.
+    pub index: usize,
+    pub count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers = text.split_once('/').or(text.split_once("-of-"));
+        let number = |text: &str| text.trim().parse().ok();
+        match numbers.and_then(|(index, count)| number(index).zip(number(count))) {
+            Some((_, count)) if count > MAX_CASES => {
+                Err(format!("the limit is {MAX_CASES} shards"))
+            }
+            Some((index, count)) if (1..=count).contains(&index) => Ok(Self { index, count }),
+            _ => Err("expected I/N with I from 1 to N, such as 2/8".into()),
+        }
+    }
+}
+
+/// As in file names and the `shard` column, where a spreadsheet would take 2/8 for a date.
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}-of-{}", self.index, self.count)
+    }
+}
+
+impl Shard {
+    /// The one in a name such as `sparse.2-of-8.csv`.
+    pub fn in_name(report: &Path) -> Option<Self> {
+        Path::new(report.file_stem()?).extension()?.to_str()?.parse().ok()
+    }
+
+    /// Whether each of these problems is this shard's. The dearest goes first, to the shard with
+    /// the least so far, which is within 4/3 of the best split (Graham, 1969).
+    pub fn takes(self, costs: &[u64]) -> Vec<bool> {
+        let mut order: Vec<_> = (0..costs.len()).collect();
+        order.sort_by_key(|&problem| Reverse(costs[problem]));
+        let mut loads: BinaryHeap<_> = (1..=self.count).map(|index| Reverse((0, index))).collect();
+        let mut takes = vec![false; costs.len()];
+        for problem in order {
+            let Some(mut lightest) = loads.peek_mut() else { break };
+            let Reverse((load, index)) = &mut *lightest;
+            (*load, takes[problem]) = (*load + u128::from(costs[problem]), *index == self.index);
+        }
+        takes
+    }
+}
+
+/// About how long a block's rivals take on a problem, in bytes moved.
+pub fn cost(block: &Block, problem: &Problem, rounds: u32) -> u64 {
+    let bytes = match &problem.source {
+        // Whether its header is accepted depends on the node's memory.
+        Source::File { path, .. } => {
+            let is_plain = has_suffix(path, &[".mtx"]);
+            path.metadata().map_or(0.0, |file| file.len() as f64) * if is_plain { 0.5 } else { 2.0 }
+        }
+        Source::Generated(_) => problem.workload.effort(problem),
+    };
+
+    let rivals = block.formats.len() * block.threads.len().max(1) + block.own_rivals();
+    ((VISIT_BYTES + bytes) * (rivals * block.caches.len()) as f64 * f64::from(rounds + 2)) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn each_problem_is_in_one_shard_and_loads_differ_by_one_problem_at_most(
+            costs in prop::collection::vec(0..1000u64, 1..40),
+            count in 1..9usize,
+        ) {
+            let shards: Vec<_> = (1..=count).map(|index| Shard { index, count }.takes(&costs)).collect();
+            prop_assert!((0..costs.len()).all(|at| shards.iter().filter(|takes| takes[at]).count() == 1));
+            let load = |takes: &Vec<bool>| costs.iter().zip(takes).map(|(cost, takes)| cost * u64::from(*takes)).sum::<u64>();
+            let loads = || shards.iter().map(load);
+            prop_assert!(loads().max().unwrap() - loads().min().unwrap() <= *costs.iter().max().unwrap());
+        }
+    }
+}

@@ -97,8 +97,8 @@ def memory_cells(cost: Cost) -> list[str]:
 
 
 def commands(bench: Bench) -> Iterator[Row]:
-    new = [bench.benchrun, "new", "fold-sum", "--backend", "opencl", bench.folder / "own"]
-    subprocess.run(new, check=True, capture_output=True)
+    new = ("new", "fold-sum", "--backend", "opencl", str(bench.folder / "own"))
+    subprocess.run([bench.benchrun, *new], check=True, capture_output=True)
     own = next((bench.folder / "own").glob("*.toml"))
     bench.run(SPECS / "sparse.toml", "--set", "rounds=1")
     bench.run("check", own)

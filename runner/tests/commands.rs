@@ -1,6 +1,6 @@
 //! `devices`, `list` and `inspect`, and machines that lack a backend.
 
-use crate::support::{Project, distinct, has_pocl};
+use crate::support::{BINARY, Finished, Project, distinct, has_pocl};
 
 const SPEC: &str = "[[workload]]\nname = 'spmv'\nsizes = 9\nformats = 'csr'\nrepetitions = 1\n";
 
@@ -82,4 +82,51 @@ fn inspect_totals_a_matrix_and_places_a_fault() {
     );
     project.run("inspect good.mtx").exits(0).says("sliced-ell");
     project.run("inspect bad.mtx").exits(2).says("bad.mtx, line 4: row 4");
+}
+
+#[test]
+fn a_shipped_spec_is_built_in_unless_the_file_is_there() {
+    let project = Project::new();
+    project
+        .run("./specs/examples/softmax.toml --dry-run")
+        .exits(0)
+        .says("the built-in one is used");
+    project.run("specs/spares.toml").exits(2).says("specs/sparse.toml");
+    let run =
+        project.file("specs/sparse.toml", SPEC).run("specs/sparse.toml -b cpu --dry-run").exits(0);
+    assert!(run.stderr.is_empty() && run.stdout.contains("1 case;"));
+}
+
+#[test]
+fn a_closed_pipe_is_a_clean_end() {
+    let project = Project::with_spec(SPEC);
+    project.run("spec.toml -b cpu -o out.csv").exits(0);
+    let commands = [
+        "--help",
+        "list",
+        "schema",
+        "completions zsh",
+        "compare out.csv",
+        "merge out.csv -o -",
+        "spec.toml -b cpu -o -",
+    ];
+    for arguments in commands {
+        let (_, closed) = std::io::pipe().unwrap();
+        let run = Finished::of(project.command(arguments).stdout(closed)).exits(0);
+        assert!(!run.stderr.contains("pipe"), "{run:?}");
+    }
+}
+
+#[test]
+fn only_a_terminal_gets_progress_and_no_color_leaves_it_plain() {
+    let project = Project::with_spec(SPEC).variable("TERM", "xterm");
+    assert_eq!(project.run("spec.toml -b cpu").exits(0).stderr, "wrote reports/spec.csv\n");
+    let on_terminal = |line: &str| {
+        let mut script = project.command_of("script");
+        script.env_remove("NO_COLOR").env("BENCHRUN", BINARY).args(["-qec", line, "/dev/null"]);
+        Finished::of(&mut script).exits(0).stdout
+    };
+    assert!(on_terminal("\"$BENCHRUN\" --help").contains('\x1b'));
+    assert!(!on_terminal("NO_COLOR=1 \"$BENCHRUN\" --help").contains('\x1b'));
+    assert!(on_terminal("\"$BENCHRUN\" spec.toml -b cpu --no-peaks").contains("checking"));
 }

@@ -1,12 +1,17 @@
 //! Tests of the real binary, as users run it.
 
 mod catalogue;
+mod clusters;
 mod commands;
 mod comparing;
 mod custom;
 mod faults;
 mod gates;
+mod installs;
+mod limits;
+mod manual;
 mod own_kernels;
+mod plugins;
 mod reports;
 mod sparse;
 mod specs;

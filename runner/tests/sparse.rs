@@ -1,16 +1,12 @@
 //! Matrices that have tripped other benchmarks.
 
-use crate::support::{Project, distinct, doubles};
+use crate::support::{Project, distinct, doubles, matrix};
 
 const SPEC: &str = "types = 'f64'\n[[workload]]\nname = 'spmv'\n[[workload]]\nname = 'sptrsv'\n";
 const BACKENDS: [&str; 3] = ["cpu", "opencl", "cuda"];
 
 fn project() -> Project {
     Project::with_spec(SPEC)
-}
-
-fn matrix(rest: &str) -> String {
-    format!("%%MatrixMarket matrix coordinate real general\n{rest}")
 }
 
 #[test]

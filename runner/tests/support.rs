@@ -60,6 +60,23 @@ pub fn has_simulator() -> bool {
     require("NVRTC", succeeds(Command::new(in_checkout("scripts/install-nvrtc")).arg("--find")))
 }
 
+pub fn has_slurm() -> bool {
+    let is_allowed = succeeds(Command::new("unshare").args(["--map-root-user", "--net", "true"]));
+    require(
+        "Slurm and namespaces",
+        is_allowed && succeeds(Command::new("/usr/sbin/slurmd").arg("-V")),
+    )
+}
+
+pub fn has_python_module(name: &str) -> bool {
+    require(name, succeeds(Command::new("python3").args(["-c", &format!("import {name}")])))
+}
+
+/// A Matrix Market file, from its size line on.
+pub fn matrix(rest: &str) -> String {
+    format!("%%MatrixMarket matrix coordinate real general\n{rest}")
+}
+
 pub struct Project {
     folder: tempfile::TempDir,
     variables: Vec<(String, String)>,

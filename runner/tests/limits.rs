@@ -1,0 +1,181 @@
+//! Input that would take any amount of memory or time, tried under a cap on both.
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::support::{BINARY, Finished, Project, distinct, matrix};
+
+const SPMV: &str = "[[workload]]\nname = 'spmv'\nformats = 'csr'\nrepetitions = 1\nwarmup = 0\n";
+
+/// With 1 GB of address space, 30 seconds of CPU time and 256 open files.
+fn capped(project: &Project, arguments: &str) -> Finished {
+    let mut command = project.command_of("prlimit");
+    // Each thread takes address space for its stack and its heap.
+    command.envs([("RAYON_NUM_THREADS", "2"), ("MALLOC_ARENA_MAX", "2")]);
+    command.args(["--as=1000000000", "--cpu=30", "--nofile=256", BINARY]);
+    Finished::of(command.args(shlex::split(arguments).unwrap()))
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+}
+
+/// `start`, and then 4 GB of `filling`.
+fn bomb(start: &[u8], filling: &str) -> Vec<u8> {
+    [gzip(start), gzip(filling.repeat(4_000_000 / filling.len()).as_bytes()).repeat(1000)].concat()
+}
+
+fn tar_header(kind: tar::EntryType) -> Vec<u8> {
+    let mut header = tar::Header::new_gnu();
+    header.set_path("a/notes.txt").unwrap();
+    header.set_entry_type(kind);
+    header.set_size(4_000_000_000);
+    header.set_cksum();
+    header.as_bytes().into()
+}
+
+fn png_of_side(side: u32) -> Vec<u8> {
+    let chunk = |body: &[u8]| {
+        let mut sum = flate2::Crc::new();
+        sum.update(body);
+        [&(body.len() as u32 - 4).to_be_bytes(), body, &sum.sum().to_be_bytes()].concat()
+    };
+    let header =
+        [&b"IHDR"[..], &side.to_be_bytes(), &side.to_be_bytes(), &[8, 0, 0, 0, 0]].concat();
+    [b"\x89PNG\r\n\x1a\n".into(), chunk(&header), chunk(b"IDAT\x78\x01"), chunk(b"IEND")].concat()
+}
+
+#[test]
+fn files_that_promise_or_expand_too_much_get_a_row_that_says_so() {
+    let files = [
+        ("entries.mtx", matrix("9 9 4000000000").into(), "the host's memory allows"),
+        ("indices.mtx", matrix("9 9 5000000000").into(), "32-bit indices"),
+        ("rows.mtx", matrix("4000000000 9 0").into(), "the host's memory allows"),
+        ("cols.mtx", matrix("9 4000000000 0").into(), "of host memory"),
+        ("short.mtx", matrix("9 9 10000000\n1 1 1").into(), "the file ends early"),
+        ("zeros.mtx.gz", bomb(b"", "\0"), "no size line"),
+        ("blanks.mtx.gz", bomb(matrix("9 9 9\n").as_bytes(), "% comment\n"), "only 0 entries"),
+        ("line.mtx.gz", bomb(matrix("9 9 9\n").as_bytes(), "1"), "too long"),
+        (
+            "surplus.mtx.gz",
+            bomb(matrix("9 9 9\n").as_bytes(), "1 1 1\n"),
+            "more entries than the 9",
+        ),
+        (
+            "member.tar.gz",
+            bomb(&tar_header(tar::EntryType::Regular), "\0"),
+            "the archive holds a file of",
+        ),
+        (
+            "name.tar.gz",
+            bomb(&tar_header(tar::EntryType::GNULongName), "a"),
+            "a header in the archive",
+        ),
+        ("wide.png", png_of_side(1_000_000), "limit"),
+        ("large.png", png_of_side(20_000), "limit"),
+        ("grey.pgm", b"P5 60000 60000 255\n".into(), "limit"),
+    ];
+    let spec = Project::with_spec(&format!("{SPMV}[[workload]]\nname = 'integral-image'"));
+    let project = files
+        .iter()
+        .fold(spec, |project, (name, bytes, _)| project.file(&format!("in/{name}"), bytes));
+    let rows = capped(&project, "spec.toml -b cpu --file in -o -").exits(1).rows();
+    for (name, _, reason) in files {
+        let row = rows.iter().find(|row| name.starts_with(&format!("{}.", row["input"]))).unwrap();
+        assert!(
+            ["skipped", "error"].contains(&&*row["status"]) && row["message"].contains(reason),
+            "{row:?}"
+        );
+    }
+}
+
+#[test]
+fn specs_that_are_too_large_or_deep_are_refused() {
+    let dot = |rest: &str| format!("[[workload]]\nname = 'dot'\n{rest}");
+    let kernel =
+        |rest: &str| dot(&format!("[[workload.kernel]]\nname = 'k'\nbackends = 'cpu'\n{rest}"));
+    let (thousand, launch) =
+        (format!("{:?}", Vec::from_iter(1..=1000)), "launch = { entry = '@fill' }");
+    let range = "{ from = 1, to = 99999, step = 1 }";
+    for (spec, reason) in [
+        ("#".repeat(2 << 20), "the limit is 1.0 MiB"),
+        (dot("sizes = { from = 1, to = '1e9', step = 1 }"), "100000 cases"),
+        (dot(&format!("sizes = [{}]", [range; 10_000].join(","))), "100000 cases"),
+        (dot(&format!("sizes = {range}\n")).repeat(10_000), "100000 cases"),
+        (
+            dot(&format!("sizes = {thousand}\nseed = {thousand}\nthreads = {thousand}")),
+            "100000 cases",
+        ),
+        (
+            kernel(&format!(
+                "tune = {{ A = {thousand}, B = {thousand}, C = {thousand} }}\n{launch}"
+            )),
+            "100000 cases",
+        ),
+        (
+            kernel(&format!(
+                "tune = {{ A = {thousand}, B = {:?} }}\n{launch}",
+                Vec::from_iter(0..100)
+            ))
+            .replace("'dot'", &format!("'dot'\nthreads = {thousand}")),
+            "100000 cases",
+        ),
+        (dot(&format!("sizes = {}", "[".repeat(100_000))), "recursion"),
+        (dot(&format!("{}a = 1", "a.".repeat(100_000))), "recursion"),
+        (kernel(&format!("when = '{}1'\n{launch}", "(".repeat(100_000))), "at most 400 characters"),
+        (kernel(&format!("source = '/dev/zero'\n{launch}")), "the limit is 16.0 MiB"),
+        (dot("sizes = -1"), "is not a size"),
+        (dot("sizes = '2^63'"), "the limit is 2^63 - 1"),
+    ] {
+        capped(&Project::with_spec(&spec), "spec.toml -b cpu").exits(2).says(reason);
+    }
+    for (arguments, reason) in [
+        ("run /dev/zero", "the limit is"),
+        ("inspect /dev/zero", "no size line"),
+        ("compare /dev/zero", "is a device"),
+    ] {
+        capped(&Project::new(), arguments).exits(2).says(reason);
+    }
+}
+
+#[test]
+fn every_workload_skips_or_refuses_the_ends_of_the_sizes() {
+    for workload in Project::new().run("list --json").json().as_array().unwrap() {
+        for size in [0, 1 << 32, i64::MAX] {
+            let spec = format!(
+                "[[workload]]\nname = {}\nsizes = {size}\nrepetitions = 1",
+                workload["name"]
+            );
+            let run = capped(&Project::with_spec(&spec), "spec.toml -b cpu --no-peaks -o -");
+            match run.status {
+                Some(2) => _ = run.says("spec.toml:3"),
+                Some(0) => assert_eq!(size, 0, "{spec}"),
+                _ => assert_eq!(
+                    distinct(&run.exits(1).says("limit").rows(), "status"),
+                    ["skipped"],
+                    "{spec}"
+                ),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_thousand_matrices_with_bad_ones_among_them_run_to_the_end() {
+    let project = (0..1000).fold(Project::with_spec(SPMV), |project, index| {
+        let text = match index % 50 {
+            0 => "<html>".into(),
+            1 => matrix("9 9 2\n1 1 1"),
+            2 => matrix("9 9 1\n1 1 1 0").replace("real", "complex"),
+            // Their vectors come to more than the cap.
+            _ => matrix(&format!("9 270000 1\n1 {index} 1")),
+        };
+        project.file(&format!("in/{index}.mtx"), text)
+    });
+    let rows = capped(&project, "spec.toml -b cpu --file in --no-peaks -o -").exits(1).rows();
+    let count = |status: &str| rows.iter().filter(|row| row["status"] == status).count();
+    assert_eq!(["ok", "error", "skipped"].map(count), [940, 40, 20]);
+}

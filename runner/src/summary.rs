@@ -36,19 +36,12 @@ fn fastest(rows: &[Row]) -> String {
         let row = standing.fastest;
         let rates = [row.rates.gflops, row.rates.gbytes_per_s, standing.lead]
             .map(|rate| rate.filter(|rate| *rate > 0.0).map(text::figure).unwrap_or_default());
-        let time = row.time.median_s.map(text::seconds).unwrap_or_default();
-        [
-            row.case.problem_name(),
-            if standing.tied.len() == 1 {
-                standing.names(2, "\n  ")
-            } else {
-                standing.names(1, "")
-            },
-            time,
-        ]
-        .into_iter()
-        .chain(rates)
-        .collect()
+        let names = if standing.tied.len() == 1 {
+            standing.names(2, "\n  ")
+        } else {
+            standing.names(1, "")
+        };
+        [row.case.problem_name(), names, row.shown_median()].into_iter().chain(rates).collect()
     });
     let table =
         text::table(&["problem", "fastest", ">median", ">GFLOP/s", ">GB/s", ">lead"], lines);

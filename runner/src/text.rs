@@ -5,7 +5,7 @@ use std::fmt::Display;
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 
 /// The width that tables and wrapped text keep to.
-pub const WIDTH: u16 = 100;
+const WIDTH: u16 = 100;
 
 /// Bytes as text. A byte-order mark picks the encoding and is dropped.
 pub fn decode(bytes: &[u8]) -> String {
@@ -73,8 +73,7 @@ pub fn suggestion(unknown: &str, known: &[impl AsRef<str>]) -> String {
 /// right-aligned and never wrapped. Columns with nothing in them are left out.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
-    let used: Vec<_> =
-        (0..headings.len()).filter(|&i| rows.iter().any(|row| !row[i].is_empty())).collect();
+    let used = used_columns(headings.len(), &rows);
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.set_width(WIDTH).set_header(used.iter().map(|&i| headings[i].trim_start_matches('>')));
@@ -89,6 +88,11 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
         }
     }
     table.trim_fmt()
+}
+
+/// Which of the first `count` columns have something in them.
+pub fn used_columns(count: usize, rows: &[Vec<String>]) -> Vec<usize> {
+    (0..count).filter(|&i| rows.iter().any(|row| !row[i].is_empty())).collect()
 }
 
 /// `text` wrapped to [`WIDTH`], with every line indented.

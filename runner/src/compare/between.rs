@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use super::{Comparison, Verdict, judge};
+use super::{Comparison, judge};
 use crate::outcome::Status;
 use crate::report::Row;
 use crate::text;
@@ -46,7 +46,7 @@ impl<'a> Changes<'a> {
     pub fn regressions(&self) -> usize {
         let is_ok = |row: &Row| row.outcome.status == Status::Ok;
         let has_regressed = |comparison: &&Comparison| {
-            comparison.finding.is_some_and(|finding| finding.verdict == Verdict::Slower)
+            comparison.is_slower()
                 || comparison.baseline.is_some_and(is_ok) && !is_ok(comparison.row)
         };
         self.comparisons.iter().filter(has_regressed).count()

@@ -35,6 +35,16 @@ pub struct Comparison<'a> {
     pub finding: Option<Finding>,
 }
 
+impl Comparison<'_> {
+    fn is_slower(&self) -> bool {
+        self.finding.is_some_and(|finding| finding.verdict == Verdict::Slower)
+    }
+
+    fn shares_problem(&self, other: &Self) -> bool {
+        self.row.case.problem() == other.row.case.problem()
+    }
+}
+
 /// Tests each pair, with the false-verdict rate held over all of them together.
 fn judge<'a>(pairs: Vec<(&'a Row, Option<&'a Row>)>, margin: Option<f64>) -> Vec<Comparison<'a>> {
     let differences: Vec<_> =
@@ -113,7 +123,7 @@ fn most_alike<'a>(row: &Row, candidates: &[&'a Row]) -> Option<&'a Row> {
 
 /// After how many launches a sparse format has paid for its conversion, against the fastest plain
 /// CSR on its device. It is infinite if the format is no faster.
-pub fn launches_to_pay_off(row: &Row, rivals: &[&Row]) -> Option<f64> {
+fn launches_to_pay_off(row: &Row, rivals: &[&Row]) -> Option<f64> {
     if row.case.format.is_empty() || &*row.case.format == "csr" {
         return None;
     }

@@ -1,8 +1,11 @@
 //! Who is best at each problem, and how the devices compare over all of them.
 
+use std::collections::HashSet;
+
 use indexmap::IndexSet;
 
-use super::{Verdict, judge, problems};
+use super::{Comparison, judge, problems};
+use crate::cases::CaseColumns;
 use crate::report::Row;
 use crate::text;
 
@@ -38,33 +41,8 @@ impl<'a> Overview<'a> {
             rivals.iter().copied().zip(std::iter::repeat(fastest(rivals.iter().copied())))
         });
         let comparisons = judge(against_fastest.collect(), margin);
-        let standings = comparisons
-            .chunk_by(|a, b| a.row.case.problem() == b.row.case.problem())
-            .filter_map(|rivals| {
-                let best = rivals[0].baseline?;
-                let others = || rivals.iter().filter(|rival| !std::ptr::eq(rival.row, best));
-                let tied: Vec<_> = others()
-                    .filter(|rival| {
-                        rival.finding.is_none_or(|finding| finding.verdict != Verdict::Slower)
-                    })
-                    .map(|rival| rival.row)
-                    .collect();
-                let lead = others()
-                    .filter_map(|rival| Some(1.0 / rival.finding?.speedup))
-                    .reduce(f64::min)
-                    .filter(|_| tied.is_empty());
-                let by_device =
-                    rivals.chunk_by(|a, b| a.row.case.device_id == b.row.case.device_id);
-                Some(Standing {
-                    fastest: best,
-                    tied,
-                    lead,
-                    by_device: by_device
-                        .filter_map(|rivals| fastest(rivals.iter().map(|rival| rival.row)))
-                        .collect(),
-                })
-            });
-        let standings: Vec<Standing> = standings.collect();
+        let standings: Vec<_> =
+            comparisons.chunk_by(Comparison::shares_problem).filter_map(Standing::of).collect();
         // The problem with the most devices gives their order.
         let fullest = standings.iter().max_by_key(|standing| standing.by_device.len());
         let devices: IndexSet<&str> = fullest
@@ -74,6 +52,11 @@ impl<'a> Overview<'a> {
             .map(|row| &*row.case.device_id)
             .collect();
         Self { devices: devices.into_iter().collect(), standings }
+    }
+
+    /// The cases that cannot be called slower than their problem's fastest.
+    pub fn best(&self) -> HashSet<&'a CaseColumns> {
+        self.standings.iter().flat_map(|standing| standing.best()).map(|row| &row.case).collect()
     }
 
     /// The geometric mean of each device's speed over the first one's, taking each one's fastest
@@ -111,11 +94,26 @@ impl<'a> Overview<'a> {
 }
 
 impl<'a> Standing<'a> {
-    pub fn on(&self, device: &str) -> Option<&'a Row> {
+    /// From each rival against the fastest.
+    fn of(rivals: &[Comparison<'a>]) -> Option<Self> {
+        let best = rivals[0].baseline?;
+        let others = || rivals.iter().filter(|rival| !std::ptr::eq(rival.row, best));
+        let tied: Vec<_> =
+            others().filter(|rival| !rival.is_slower()).map(|rival| rival.row).collect();
+        let leads = others().filter_map(|rival| Some(1.0 / rival.finding?.speedup));
+        let lead = leads.reduce(f64::min).filter(|_| tied.is_empty());
+        let by_device = rivals
+            .chunk_by(|a, b| a.row.case.device_id == b.row.case.device_id)
+            .filter_map(|rivals| fastest(rivals.iter().map(|rival| rival.row)))
+            .collect();
+        Some(Self { fastest: best, tied, lead, by_device })
+    }
+
+    fn on(&self, device: &str) -> Option<&'a Row> {
         self.by_device.iter().copied().find(|row| &*row.case.device_id == device)
     }
 
-    pub fn best(&self) -> impl Iterator<Item = &'a Row> {
+    fn best(&self) -> impl Iterator<Item = &'a Row> {
         std::iter::once(self.fastest).chain(self.tied.clone())
     }
 

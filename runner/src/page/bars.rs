@@ -1,7 +1,5 @@
 //! Charts with a line for each case: rates, and the spread of rounds.
 
-use std::collections::HashSet;
-
 use maud::{Markup, html};
 
 use super::plot::{self, Rate, WIDTH, label, line};
@@ -27,12 +25,7 @@ fn name(y: f64, words: &str) -> Markup {
 }
 
 pub fn rates(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
-    let best: HashSet<_> = overview
-        .standings
-        .iter()
-        .flat_map(|standing| standing.best())
-        .map(|row| &row.case)
-        .collect();
+    let best = overview.best();
     let chart = |rivals: &[&Row]| {
         let rate = Rate::suiting(rivals.iter().find(|row| row.time.median_s.is_some())?);
         let mut bars: Vec<_> = rivals
@@ -54,7 +47,7 @@ pub fn rates(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
             @let y = (index as f64 + 0.5) * LINE_HEIGHT;
             (name(y, &row.case.rival_name()))
             rect.mark.(plot::class(plot::series_of(row, overview))) x=(LEFT) y=(y - 6.5) width=(format!("{:.1}", value * scale)) height="13" {
-                title { (row.time.median_s.map(text::seconds).unwrap_or_default()) }
+                title { (row.shown_median()) }
             }
             @if let Some((low, high)) = interval(row).map(|(low, high)| (LEFT + low * scale, LEFT + high * scale)) {
                 (line([(low, y - 3.0), (low, y + 3.0), (low, y), (high, y), (high, y - 3.0), (high, y + 3.0)], "ink"))

@@ -49,10 +49,7 @@ fn wins(overview: &Overview) -> Option<String> {
 }
 
 fn sentence(standing: &Standing) -> Markup {
-    let (name, time) = (
-        standing.fastest.case.rival_name(),
-        standing.fastest.time.median_s.map(text::seconds).unwrap_or_default(),
-    );
+    let (name, time) = (standing.fastest.case.rival_name(), standing.fastest.shown_median());
     let words = match (standing.lead, &standing.tied[..]) {
         (Some(lead), _) => format!(
             "{name} is fastest at {time}, {} times the speed of the next.",

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::cases::CaseColumns;
 use crate::cell::{self, Text};
 use crate::outcome::Status;
+use crate::text;
 
 pub const REPORT_VERSION: u32 = 1;
 
@@ -95,6 +96,11 @@ impl Row {
 
     pub fn round_medians(&self) -> impl Iterator<Item = f64> {
         self.time.round_medians_s.split_whitespace().filter_map(|time| time.parse().ok())
+    }
+
+    /// The median as people read it, or nothing if the row has none.
+    pub fn shown_median(&self) -> String {
+        self.time.median_s.map(text::seconds).unwrap_or_default()
     }
 
     /// The median of a row that can win.

@@ -24,6 +24,11 @@ fn name(y: f64, words: &str) -> Markup {
     html! { g { title { (words) } (label(LEFT - 8.0, y + 4.0, "end", &short)) } }
 }
 
+fn whisker(low: f64, high: f64, y: f64) -> Markup {
+    let (top, bottom) = (y - 3.0, y + 3.0);
+    line([(low, top), (low, bottom), (low, y), (high, y), (high, top), (high, bottom)], "ink")
+}
+
 pub fn rates(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
     let best = overview.best();
     let chart = |rivals: &[&Row]| {
@@ -43,17 +48,22 @@ pub fn rates(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
         let reach =
             |(row, value): &(&Row, f64)| interval(row).map_or(*value, |(_, high)| high.max(*value));
         let scale = (WIDTH - LEFT - 62.0) / bars.iter().map(reach).fold(0.0, f64::max);
+        let x = |rate: f64| LEFT + rate * scale;
+        let sign = |row: &Row| match row.checked_time() {
+            _ if best.contains(&row.case) => " ★",
+            None => " unchecked",
+            Some(_) => "",
+        };
         let drawing = html! { @for (index, bar @ (row, value)) in bars.iter().enumerate() {
             @let y = (index as f64 + 0.5) * LINE_HEIGHT;
+            @let class = plot::class(plot::series_of(row, overview));
+            @let width = format!("{:.1}", value * scale);
             (name(y, &row.case.rival_name()))
-            rect.mark.(plot::class(plot::series_of(row, overview))) x=(LEFT) y=(y - 6.5) width=(format!("{:.1}", value * scale)) height="13" {
+            rect.mark.(class) x=(LEFT) y=(y - 6.5) width=(width) height="13" {
                 title { (row.shown_median()) }
             }
-            @if let Some((low, high)) = interval(row).map(|(low, high)| (LEFT + low * scale, LEFT + high * scale)) {
-                (line([(low, y - 3.0), (low, y + 3.0), (low, y), (high, y), (high, y - 3.0), (high, y + 3.0)], "ink"))
-            }
-            @let sign = if best.contains(&row.case) { " ★" } else if row.checked_time().is_none() { " unchecked" } else { "" };
-            (label(LEFT + reach(bar) * scale + 5.0, y + 4.0, "start", &(text::figure(*value) + sign)))
+            @if let Some((low, high)) = interval(row) { (whisker(x(low), x(high), y)) }
+            (label(x(reach(bar)) + 5.0, y + 4.0, "start", &(text::figure(*value) + sign(row))))
         } };
         Some(plot::figure(&title, bars.len() as f64 * LINE_HEIGHT, drawing, &[]))
     };
@@ -78,10 +88,8 @@ pub fn spread(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
     let chart = |title: &str, step: usize| {
         let shown: Vec<_> = cases.iter().skip(step / 2).step_by(step).take(SHOWN).collect();
         let reach = widest(&shown.first()?.1).max(0.03);
-        let (x, bottom) = (
-            |log: f64| (LEFT + WIDTH) / 2.0 + log / reach * (WIDTH - LEFT - 50.0) / 2.0,
-            shown.len() as f64 * 1.6 * LINE_HEIGHT,
-        );
+        let x = |log: f64| (LEFT + WIDTH) / 2.0 + log / reach * (WIDTH - LEFT - 50.0) / 2.0;
+        let bottom = shown.len() as f64 * 1.6 * LINE_HEIGHT;
         let drawing = html! {
             @for log in [-reach, 0.0, reach] {
                 (line([(x(log), 0.0), (x(log), bottom)], "grid"))
@@ -91,7 +99,8 @@ pub fn spread(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
                 @let y = (index as f64 + 0.5) * 1.6 * LINE_HEIGHT;
                 g.note { (name(y - 6.0, &row.case.problem_name())) }
                 (name(y + 6.0, &row.case.rival_name()))
-                g.faint { @for log in logs { (plot::mark(x(*log), y, plot::series_of(row, overview), "")) } }
+                @let series = plot::series_of(row, overview);
+                g.faint { @for log in logs { (plot::mark(x(*log), y, series, "")) } }
             }
         };
         Some(plot::figure(title, bottom + LINE_HEIGHT, drawing, &[]))

@@ -23,15 +23,28 @@ fn axes(
 ) -> (LogAxis, LogAxis, Markup) {
     let (x, y) = (LogAxis::over(xs, LEFT, WIDTH - 12.0), LogAxis::over(ys, BOTTOM, TOP));
     let drawing = html! {
-        @for (at, words) in x.ticks() { (line([(at, TOP), (at, BOTTOM)], "grid")) (label(at, BOTTOM + 14.0, "middle", &words)) }
-        @for (at, words) in y.ticks() { (line([(LEFT, at), (WIDTH - 12.0, at)], "grid")) (label(LEFT - 6.0, at + 4.0, "end", &words)) }
-        g.note { (label((LEFT + WIDTH) / 2.0, HEIGHT - 4.0, "middle", x_name)) (label(0.0, 11.0, "start", y_name)) }
+        @for (at, words) in x.ticks() {
+            (line([(at, TOP), (at, BOTTOM)], "grid"))
+            (label(at, BOTTOM + 14.0, "middle", &words))
+        }
+        @for (at, words) in y.ticks() {
+            (line([(LEFT, at), (WIDTH - 12.0, at)], "grid"))
+            (label(LEFT - 6.0, at + 4.0, "end", &words))
+        }
+        g.note {
+            (label((LEFT + WIDTH) / 2.0, HEIGHT - 4.0, "middle", x_name))
+            (label(0.0, 11.0, "start", y_name))
+        }
     };
     (x, y, drawing)
 }
 
 fn tip(&(_, rate, row): &Point) -> String {
     format!("{} on {}: {}", row.case.rival_name(), row.case.problem_name(), text::figure(rate))
+}
+
+fn curve(points: impl IntoIterator<Item = (f64, f64)>, series: usize) -> Markup {
+    line(points, &format!("curve {}", plot::class(series)))
 }
 
 pub fn scaling(rows: &[&Row]) -> Vec<Markup> {
@@ -69,7 +82,7 @@ pub fn scaling(rows: &[&Row]) -> Vec<Markup> {
         let drawing = html! {
             (frame)
             @for (series, points) in curves.values().enumerate() {
-                (line(points.iter().map(|point| (x.at(point.0), y.at(point.1))), &format!("curve {}", plot::class(series))))
+                (curve(points.iter().map(|point| (x.at(point.0), y.at(point.1))), series))
                 @for point in points { (mark(x.at(point.0), y.at(point.1), series, &tip(point))) }
             }
         };
@@ -115,9 +128,13 @@ pub fn rooflines(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
             (frame)
             @for (&series, &(bandwidth, peak)) in &roofs {
                 @let corners = [leftmost, peak / bandwidth, x.ends()[1]];
-                (line(corners.map(|intensity| (x.at(intensity), y.at(peak.min(bandwidth * intensity)))), &format!("curve {}", plot::class(series))))
+                @let height = |intensity: f64| y.at(peak.min(bandwidth * intensity));
+                (curve(corners.map(|intensity| (x.at(intensity), height(intensity))), series))
             }
-            g.faint { @for point in &points { (mark(x.at(point.0), y.at(point.1), plot::series_of(point.2, overview), &tip(point))) } }
+            g.faint { @for point in &points {
+                @let series = plot::series_of(point.2, overview);
+                (mark(x.at(point.0), y.at(point.1), series, &tip(point)))
+            } }
         };
         Some(plot::figure(
             element,

@@ -3,13 +3,12 @@
 use indexmap::IndexMap;
 use maud::{Markup, html};
 
-use super::MOST_OPEN;
+use super::folded;
 use crate::compare::{Overview, Standing};
 use crate::report::Row;
 use crate::{summary, text};
 
 pub fn section(rows: &[&Row], overview: &Overview) -> Option<Markup> {
-    let (open, folded) = overview.standings.split_at(overview.standings.len().min(MOST_OPEN));
     let failed = rows.iter().filter(|row| row.outcome.status.failed()).count();
     Some(html! {
         p.lead {
@@ -18,10 +17,9 @@ pub fn section(rows: &[&Row], overview: &Overview) -> Option<Markup> {
             @if let Some(words) = wins(overview) { (words) " " }
             @if let Some(words) = overview.in_words() { (words) }
         }
-        ul { @for standing in open { (sentence(standing)) } }
-        @if !folded.is_empty() {
-            details { summary { (folded.len()) " more" } ul { @for standing in folded { (sentence(standing)) } } }
-        }
+        (folded(&overview.standings, |standings| html! {
+            ul { @for standing in standings { (sentence(standing)) } }
+        }))
     })
 }
 

@@ -12,8 +12,10 @@ use crate::compare::{self, Comparison, Overview, render};
 use crate::report::Row;
 use crate::text;
 
-/// Charts past this many in a section are folded away.
+/// Items past this many in a section are folded away.
 const MOST_OPEN: usize = 12;
+
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
 pub fn render(title: &str, rows: &[Row]) -> String {
     let rows = compare::sort(rows);
@@ -61,7 +63,7 @@ pub fn render(title: &str, rows: &[Row]) -> String {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
                 title { "benchrun: " (title) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
@@ -78,15 +80,18 @@ pub fn render(title: &str, rows: &[Row]) -> String {
     page.into_string()
 }
 
+/// The first items, and the rest behind a click.
+fn folded<T>(items: &[T], show: impl Fn(&[T]) -> Markup) -> Markup {
+    let (open, rest) = items.split_at(items.len().min(MOST_OPEN));
+    html! {
+        (show(open))
+        @if !rest.is_empty() { details { summary { (rest.len()) " more" } (show(rest)) } }
+    }
+}
+
 fn charts(about: &str, charts: Vec<Markup>) -> Option<Markup> {
-    let (open, folded) = charts.split_at(charts.len().min(MOST_OPEN));
-    (!open.is_empty()).then(|| html! {
-        p.note { (about) }
-        .charts { @for chart in open { (chart) } }
-        @if !folded.is_empty() {
-            details { summary { (folded.len()) " more" } .charts { @for chart in folded { (chart) } } }
-        }
-    })
+    let grid = |charts: &[Markup]| html! { .charts { @for chart in charts { (chart) } } };
+    (!charts.is_empty()).then(|| html! { p.note { (about) } (folded(&charts, grid)) })
 }
 
 fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Markup {
@@ -141,37 +146,56 @@ fn machine(rows: &[&Row]) -> Markup {
         .map(|row| &row.origin)
         .map(|run| [&*run.run_id, &run.started, &run.spec, &run.benchrun_version].map(String::from))
         .collect();
+    let headings = ["id", "device", "driver", "host", "peak GB/s", "peak GFLOP/s", "launch floor"];
     html! {
-        (table(&["id", "device", "driver", "host", "peak GB/s", "peak GFLOP/s", "launch floor"], cells))
+        (table(&headings, cells))
         (table(&["run", "started", "spec", "benchrun"], runs.into_iter().map(Vec::from)))
     }
 }
 
 fn cases(comparisons: &[Comparison]) -> Markup {
-    let figure = |value: Option<f64>, show: fn(f64) -> String| html! { td.figure data-value=[value] { (value.map(show).unwrap_or_default()) } };
+    let headings = [
+        "problem",
+        "rival",
+        "status",
+        "median",
+        "GB/s",
+        "GFLOP/s",
+        "% of peak",
+        "speedup",
+        "95% interval",
+        "verdict",
+    ];
     html! {
         p.note { "A speedup is over the problem's baseline. Choose a heading to sort by it." }
-        p { input #filter type="search" placeholder="Filter, such as: opencl f64" aria-label="Filter the cases"; " " output #shown {} }
+        p {
+            input #filter type="search" placeholder="Filter, such as: opencl f64"
+                aria-label="Filter the cases";
+            " " output #shown {}
+        }
         .scroll { table #all {
-            thead { tr {
-                @for heading in ["problem", "rival", "status", "median", "GB/s", "GFLOP/s", "% of peak", "speedup", "95% interval", "verdict"] {
-                    th { button { (heading) } }
-                }
-            } }
-            tbody { @for comparison in comparisons {
-                @let (row, [_, interval, verdict]) = (comparison.row, render::cells(comparison));
-                tr title=[Some(&*row.outcome.message).filter(|message| !message.is_empty())] {
-                    td { (row.case.problem_name()) }
-                    td { (row.case.rival_name()) }
-                    td { (row.outcome.status) }
-                    (figure(row.time.median_s, text::seconds))
-                    @for value in [row.rates.gbytes_per_s, row.rates.gflops, row.rates.pct_of_peak, comparison.finding.map(|finding| finding.speedup)] {
-                        (figure(value, text::figure))
-                    }
-                    td.figure { (interval) }
-                    td { @if row.outcome.status.ran() { (verdict) } }
-                }
-            } }
+            thead { tr { @for heading in headings { th { button { (heading) } } } } }
+            tbody { @for comparison in comparisons { (case(comparison)) } }
         } }
+    }
+}
+
+fn case(comparison: &Comparison) -> Markup {
+    let (row, [_, interval, verdict]) = (comparison.row, render::cells(comparison));
+    let speedup = comparison.finding.map(|finding| finding.speedup);
+    let figures = [row.rates.gbytes_per_s, row.rates.gflops, row.rates.pct_of_peak, speedup];
+    let figure = |value: Option<f64>, show: fn(f64) -> String| {
+        html! { td.figure data-value=[value] { (value.map(show).unwrap_or_default()) } }
+    };
+    html! {
+        tr title=[Some(&*row.outcome.message).filter(|message| !message.is_empty())] {
+            td { (row.case.problem_name()) }
+            td { (row.case.rival_name()) }
+            td { (row.outcome.status) }
+            (figure(row.time.median_s, text::seconds))
+            @for value in figures { (figure(value, text::figure)) }
+            td.figure { (interval) }
+            td { @if row.outcome.status.ran() { (verdict) } }
+        }
     }
 }

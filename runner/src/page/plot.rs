@@ -30,11 +30,13 @@ pub fn series_of(row: &Row, overview: &Overview) -> usize {
 }
 
 pub fn mark(x: f64, y: f64, series: usize, label: &str) -> Markup {
-    html! { path.mark.(class(series)) d=(format!("M{x:.1} {y:.1}{}", SHAPES[series % SERIES])) { @if !label.is_empty() { title { (label) } } } }
+    let path = format!("M{x:.1} {y:.1}{}", SHAPES[series % SERIES]);
+    html! { path.mark.(class(series)) d=(path) { @if !label.is_empty() { title { (label) } } } }
 }
 
 pub fn line(points: impl IntoIterator<Item = (f64, f64)>, class: &str) -> Markup {
-    html! { polyline class=(class) points=(text::join(points.into_iter().map(|(x, y)| format!("{x:.1},{y:.1}")), " ")) {} }
+    let points = text::join(points.into_iter().map(|(x, y)| format!("{x:.1},{y:.1}")), " ");
+    html! { polyline class=(class) points=(points) {} }
 }
 
 pub fn label(x: f64, y: f64, anchor: &str, words: &str) -> Markup {
@@ -45,9 +47,13 @@ pub fn figure(title: &str, height: f64, drawing: Markup, legend: &[String]) -> M
     html! {
         figure {
             figcaption { (title) }
-            svg viewBox=(format!("0 0 {WIDTH} {height}")) role="img" aria-label=(title) { (drawing) }
+            svg viewBox=(format!("0 0 {WIDTH} {height}")) role="img" aria-label=(title) {
+                (drawing)
+            }
             @if !legend.is_empty() {
-                .legend { @for (series, name) in legend.iter().enumerate() { span { svg viewBox="0 0 12 12" { (mark(6.0, 6.0, series, "")) } (name) } } }
+                .legend { @for (series, name) in legend.iter().enumerate() {
+                    span { svg viewBox="0 0 12 12" { (mark(6.0, 6.0, series, "")) } (name) }
+                } }
             }
         }
     }

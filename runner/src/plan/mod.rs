@@ -1,17 +1,17 @@
 //! Turns a kernel table and an instance into a plan: buffers, source and launches, with every
 //! expression worked out, so that a worker needs to know nothing of either.
 
+mod launches;
 mod names;
+mod program;
 
 use serde::{Deserialize, Serialize};
 
 use crate::cases::Rival;
 use crate::data::{Element, Poison};
 use crate::expr::Value;
-use crate::kernels::Step;
 use crate::linux::MemoryHandle;
 use crate::outcome::{Attempt, Status};
-use crate::spec::Formula;
 use crate::spec::node::Parsed;
 use crate::text;
 use crate::workloads::{Operands, Output, Problem};
@@ -20,9 +20,6 @@ pub use names::check_names;
 
 /// On each side of every buffer. A page keeps sub-buffers aligned on any device.
 const GUARD_BYTES: usize = 4096;
-
-/// Bounds the memory and time that a `repeat` can take.
-const MAX_STEPS: usize = 200_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
@@ -157,20 +154,8 @@ impl Plan {
                 element.poison(Poison::Scratch),
             ));
         }
-        let program = table.source.as_ref().map(|source| {
-            let mut entries = Vec::new();
-            list_entries(&table.setup, &mut entries);
-            list_entries(&table.launch, &mut entries);
-            ProgramPlan {
-                text: prelude(rival, problem, &names) + source,
-                flags: table.flags.clone(),
-                entries,
-            }
-        });
-        let [mut setup, mut launches] = [Vec::new(), Vec::new()];
-        let mut steps_left = MAX_STEPS;
-        unroll(&table.setup, &mut names, &mut setup, &mut steps_left)?;
-        unroll(&table.launch, &mut names, &mut launches, &mut steps_left)?;
+        let program = program::of(rival, problem, &names);
+        let [setup, launches] = launches::of(table, &mut names)?;
         // A sanitizer knows only whole allocations, so guard zones would hide a stray read from it.
         let guard_bytes = if rival.device.sanitizers().is_empty() { GUARD_BYTES } else { 0 };
         Ok(Some(Self {
@@ -223,103 +208,4 @@ impl Plan {
             Ok(())
         }
     }
-}
-
-/// What goes before the source: the element type and the macros.
-fn prelude(rival: &Rival, problem: &Problem, names: &Names) -> String {
-    let element = problem.element;
-    let workload = problem
-        .workload
-        .about()
-        .name
-        .to_uppercase()
-        .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    let mut text = format!(
-        "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\ntypedef {} T;\n\
-         #define T_BYTES {}\n#define T_IS_FLOAT {}\n#define WORKLOAD_{workload} 1\n",
-        element.c_name(),
-        element.bytes(),
-        u8::from(element.is_float()),
-    );
-    let tuned = rival.tuning.iter().map(|(name, value)| (name, value.to_string()));
-    let defined = rival.table.defines.iter().map(|(name, (written, expr))| {
-        let value = expr.as_ref().and_then(|expr| expr.integer(names).ok());
-        (name, value.map_or_else(|| written.clone(), |value| value.to_string()))
-    });
-    text.extend(tuned.chain(defined).map(|(name, value)| format!("#define {name} {value}\n")));
-    text
-}
-
-fn list_entries(steps: &[Step], entries: &mut Vec<String>) {
-    for step in steps {
-        match step {
-            Step::Repeat(_, inner) => list_entries(inner, entries),
-            Step::Launch(launch)
-                if launch.entry.starts_with('@') || entries.contains(&launch.entry) => {}
-            Step::Launch(launch) => entries.push(launch.entry.clone()),
-        }
-    }
-}
-
-fn unroll(
-    steps: &[Step],
-    names: &mut Names,
-    into: &mut Vec<LaunchPlan>,
-    steps_left: &mut usize,
-) -> Parsed<()> {
-    for step in steps {
-        match step {
-            Step::Repeat(count, inner) => {
-                let (times, outer) = (count.count(names)?, names.step);
-                let too_many = || {
-                    count.node.fault(format!(
-                        "this repeats {times} times; the limit is {MAX_STEPS} in all"
-                    ))
-                };
-                *steps_left = steps_left
-                    .checked_sub((times as usize).saturating_mul(inner.len()))
-                    .ok_or_else(too_many)?;
-                for index in 0..times {
-                    names.step = Some(index as i64);
-                    unroll(inner, names, into, steps_left)?;
-                }
-                names.step = outer;
-            }
-            Step::Launch(launch) => {
-                let (groups, group_size) =
-                    (sides(&launch.groups, names)?, sides(&launch.group_size, names)?);
-                if groups.contains(&0) {
-                    continue;
-                }
-                if let Some(empty) = group_size.iter().position(|&side| side == 0) {
-                    return Err(launch.group_size[empty]
-                        .node
-                        .fault("this is 0, but a group needs a work-item"));
-                }
-                into.push(LaunchPlan {
-                    entry: launch.entry.clone(),
-                    args: launch
-                        .args
-                        .iter()
-                        .map(|arg| Ok((arg.text(), arg.value(names)?)))
-                        .collect::<Parsed<_>>()?,
-                    groups,
-                    group_size,
-                    local_bytes: launch
-                        .local_bytes
-                        .as_ref()
-                        .map_or(Ok(0), |bytes| bytes.count(names))?,
-                });
-            }
-        }
-    }
-    Ok(())
-}
-
-fn sides(formulas: &[Formula], names: &Names) -> Parsed<[u64; 3]> {
-    let mut sides = [1; 3];
-    for (side, formula) in sides.iter_mut().zip(formulas) {
-        *side = formula.count(names)?;
-    }
-    Ok(sides)
 }

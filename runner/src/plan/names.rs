@@ -6,7 +6,6 @@ use crate::cases::Rival;
 use crate::expr::{Scope, Value};
 use crate::kernels::{KernelTable, Step};
 use crate::spec::node::Parsed;
-
 use crate::workloads::{Operands, Problem, Source};
 
 const LIMITS: [&str; 6] = [

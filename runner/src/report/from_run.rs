@@ -40,7 +40,7 @@ impl RunFacts {
     ) -> Row {
         let (rival, stamp) =
             (case.rival.as_ref().ok(), record.stamp.as_ref().unwrap_or(&self.stamp));
-        let is_timed = record.failure.is_none() && !record.rounds.is_empty();
+        let is_timed = record.is_timed();
         let time = if is_timed { time(record) } else { Time::default() };
         let costs = if is_timed { costs(record) } else { Costs::default() };
         let per_second = |amount: Option<u64>, unit: f64| {

@@ -49,19 +49,11 @@ impl<'a> Held<'a> {
         if records.iter().all(Record::is_settled) {
             return None;
         }
-        let (problem, unsettled) =
-            (&group.problem, records.iter_mut().filter(|record| !record.is_settled()));
-        match workloads::fit_host(problem.workload.host_bytes(problem) as u64)
-            .and_then(|()| problem.workload.instance(problem))
-        {
-            Ok(instance) => {
-                unsettled.for_each(|record| record.work = Some(instance.work));
-                Some(Self {
-                    group,
-                    records,
-                    timed: Trial::new(instance),
-                    layouts: Layouts::default(),
-                })
+        let unsettled = records.iter_mut().filter(|record| !record.is_settled());
+        match Trial::of(&group.problem) {
+            Ok(timed) => {
+                unsettled.for_each(|record| record.work = Some(timed.instance.work));
+                Some(Self { group, records, timed, layouts: Layouts::default() })
             }
             Err(failure) => {
                 unsettled.for_each(|record| record.fail(failure.clone()));
@@ -88,13 +80,16 @@ impl Layouts {
 }
 
 impl Trial {
-    pub fn new(instance: Instance) -> Self {
+    /// The instance that is timed, if the host has room for it.
+    pub fn of(problem: &Problem) -> Attempt<Self> {
+        workloads::fit_host(problem.workload.host_bytes(problem) as u64)?;
+        let instance = problem.workload.instance(problem)?;
         let got = instance
             .outputs
             .iter()
             .map(|output| Array::zeros(output.element, output.len()))
             .collect();
-        Self { instance, got }
+        Ok(Self { instance, got })
     }
 
     /// Another instance with the same shapes, which shares this one's memory for outputs.

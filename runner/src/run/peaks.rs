@@ -33,9 +33,7 @@ pub fn measure<'a>(
     tables: &[Arc<KernelTable>],
 ) -> HashMap<String, Peaks> {
     let mut devices: BTreeMap<&str, (&Arc<Device>, Vec<Element>)> = BTreeMap::new();
-    for ((problem, case), _) in
-        cases.filter(|(_, record)| record.failure.is_none() && !record.rounds.is_empty())
-    {
+    for ((problem, case), _) in cases.filter(|(_, record)| record.is_timed()) {
         let Ok(Rival { device, .. }) = &case.rival else { continue };
         let (_, types) = devices.entry(&device.id).or_insert((device, Vec::new()));
         types.extend(
@@ -138,10 +136,7 @@ impl Gauge<'_> {
         let earlier = self.trials.remove(&(workload, element)).filter(|(size, _)| *size == n);
         let trial = match earlier {
             Some((_, trial)) => trial,
-            None => {
-                workloads::fit_host(problem.workload.host_bytes(&problem) as u64)?;
-                Trial::new(problem.workload.instance(&problem)?)
-            }
+            None => Trial::of(&problem)?,
         };
         let (_, trial) = self.trials.entry((workload, element)).or_insert((n, trial));
         self.worker.load(trial.plan(&rival, &problem, &trial.instance.operands)?)?;

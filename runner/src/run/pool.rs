@@ -1,4 +1,4 @@
-//! One worker for each device, replaced after any failure.
+//! One worker for each device, replaced after any failure that may have harmed it.
 
 use std::collections::HashMap;
 

@@ -71,6 +71,11 @@ impl Record {
         }
     }
 
+    /// It has a time to report.
+    pub fn is_timed(&self) -> bool {
+        self.failure.is_none() && !self.rounds.is_empty()
+    }
+
     pub fn awaits_verdict(&self) -> bool {
         self.failure.is_none() && !self.verified
     }

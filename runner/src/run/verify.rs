@@ -27,23 +27,7 @@ pub fn verify(held: &mut Held, pool: &mut Pool, options: &Options, journal: &mut
         match &has_reference {
             Err(failure) => record.fail(failure.excusing(case)),
             Ok(()) if record.awaits_verdict() => {
-                // `check` has eight sizes or more, and an endless loop would use up its time at each.
-                let kernel = format!(
-                    "{} {} {}",
-                    case.columns.workload,
-                    case.columns.element,
-                    case.columns.rival_name()
-                );
-                let result = match check.pool.hung.get(&kernel) {
-                    Some(size) => Err(Status::Skipped
-                        .because(format!("not tried, as it timed out at size {size}"))),
-                    None => check.timed_inputs(&mut held.layouts, record),
-                };
-                if !options.timed
-                    && result.as_ref().is_err_and(|failure| failure.status == Status::Timeout)
-                {
-                    pool.hung.insert(kernel, case.columns.size.to_string());
-                }
+                let result = check.unless_hung(&mut held.layouts, record);
                 settle(record, result, probes.is_empty());
             }
             Ok(()) => {}
@@ -128,6 +112,23 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
+    /// `check` has eight sizes or more, and an endless loop would use up its time at each.
+    fn unless_hung(&mut self, layouts: &mut Layouts, record: &mut Record) -> Attempt<()> {
+        let columns = &self.case.columns;
+        let kernel = format!("{} {} {}", columns.workload, columns.element, columns.rival_name());
+        if let Some(size) = self.pool.hung.get(&kernel) {
+            return Err(
+                Status::Skipped.because(format!("not tried, as it timed out at size {size}"))
+            );
+        }
+        let result = self.timed_inputs(layouts, record);
+        let timed_out = result.as_ref().is_err_and(|failure| failure.status == Status::Timeout);
+        if timed_out && !self.options.timed {
+            self.pool.hung.insert(kernel, columns.size.to_string());
+        }
+        result
+    }
+
     fn timed_inputs(&mut self, layouts: &mut Layouts, record: &mut Record) -> Attempt<()> {
         let (case, trial, tolerance) = (self.case, self.trial, self.case.settings.tolerance);
         let rival = case.rival.as_ref().map_err(Failure::clone)?;

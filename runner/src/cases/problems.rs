@@ -183,8 +183,7 @@ fn option_sets(
     block: &Block,
     source: &Source,
 ) -> Vec<BTreeMap<&'static str, workloads::OptionValue>> {
-    let generator =
-        if let Source::Generated(generator) = source { Some(generator.name) } else { None };
+    let generator = source.generator();
     let applying = block
         .options
         .iter()

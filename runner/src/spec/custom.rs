@@ -71,16 +71,9 @@ pub fn parse(node: &Node, folder: &Path) -> Parsed<&'static Custom> {
         size,
         files.next().is_none(),
     );
-    let lasting = |operands: Vec<(String, _)>| {
-        operands.into_iter().map(|(name, operand)| (&*name.leak(), operand)).collect()
-    };
     Ok(Box::leak(Box::new(Custom {
         about,
-        scalars: node
-            .named("scalars", Formula::parse)?
-            .into_iter()
-            .map(|(name, formula)| (&*name.leak(), formula))
-            .collect(),
+        scalars: lasting(node.named("scalars", Formula::parse)?),
         inputs: lasting(inputs),
         outputs: lasting(outputs),
         flops: node.optional("flops", Formula::parse)?,
@@ -89,6 +82,10 @@ pub fn parse(node: &Node, folder: &Path) -> Parsed<&'static Custom> {
         validates,
         fingerprint,
     })))
+}
+
+fn lasting<T>(named: Vec<(String, T)>) -> Vec<(&'static str, T)> {
+    named.into_iter().map(|(name, item)| (&*name.leak(), item)).collect()
 }
 
 fn declared(node: &Node, keys: &[&str], folder: &Path) -> Parsed<Declared> {

@@ -35,10 +35,6 @@ impl Workload for Canny {
         &ABOUT
     }
 
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
-    }
-
     fn host_bytes(&self, problem: &Problem) -> f64 {
         // The reference holds three images in f64.
         4.0 * self.operand_bytes(problem)

@@ -70,10 +70,6 @@ impl Workload for FmaPeak {
         &FMA_PEAK
     }
 
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
-    }
-
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         let (n, steps) = (problem.side(0), problem.count("steps").unwrap_or(1));
         // b is odd and beyond x, so that no result is 0 or its own input.

@@ -50,10 +50,6 @@ impl Workload for Filter {
         &ABOUT
     }
 
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
-    }
-
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         problem.fit_32_bits()?;
         let (test, low) = (

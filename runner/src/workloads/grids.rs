@@ -22,10 +22,6 @@ impl Workload for Transpose {
         &TRANSPOSE
     }
 
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
-    }
-
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         let (rows, cols, n) = (problem.side(0), problem.side(1), problem.elements());
         let x = problem.uniform("x", n);
@@ -48,10 +44,6 @@ static STENCIL: About = About {
 impl Workload for Stencil {
     fn about(&self) -> &About {
         &STENCIL
-    }
-
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
     }
 
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {

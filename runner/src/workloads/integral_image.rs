@@ -32,10 +32,6 @@ impl Workload for IntegralImage {
         &ABOUT
     }
 
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
-    }
-
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         let (x, cols, element) = (images::pixels(problem)?, problem.side(1), problem.element);
         if element == Element::U32 {

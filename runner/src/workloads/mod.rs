@@ -84,8 +84,10 @@ pub trait Workload: Sync {
     }
 
     /// About how many bytes the operands take, known without making them. It must not overflow
-    /// for any shape, hence the float.
-    fn operand_bytes(&self, problem: &Problem) -> f64;
+    /// for any shape, hence the float. By default there are two, of the problem's shape.
+    fn operand_bytes(&self, problem: &Problem) -> f64 {
+        2.0 * problem.dense_bytes()
+    }
 
     /// About how long a kernel takes, as the bytes that take as long to move.
     fn effort(&self, problem: &Problem) -> f64 {
@@ -116,7 +118,7 @@ pub trait Workload: Sync {
 
 /// Made only when its turn comes, so that one probe is in memory at a time.
 pub struct Probe<'a> {
-    /// Completes "wrong on ...", as in "the exact probe".
+    /// Follows "on" in a failure's message, as in "the exact probe".
     pub name: String,
     pub make: Box<dyn Fn() -> Instance + 'a>,
 }

@@ -30,6 +30,12 @@ pub enum Source {
     },
 }
 
+impl Source {
+    pub fn generator(&self) -> Option<&'static str> {
+        if let Self::Generated(generator) = self { Some(generator.name) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OptionValue {
     Count(u64),
@@ -104,7 +110,7 @@ impl Problem {
     }
 
     pub fn generator(&self) -> Option<&'static str> {
-        if let Source::Generated(generator) = self.source { Some(generator.name) } else { None }
+        self.source.generator()
     }
 
     /// The elements of one dense operand of the problem's shape.

@@ -45,10 +45,6 @@ impl Workload for Scan {
         &self.about
     }
 
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
-    }
-
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         if self.is_segmented {
             problem.fit_32_bits()?;

@@ -28,10 +28,6 @@ impl Workload for RadixSort {
         &ABOUT
     }
 
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
-    }
-
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         problem.fit_32_bits()?;
         let (n, mut random) = (problem.side(0), problem.stream("planted").part(0));

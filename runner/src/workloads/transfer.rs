@@ -35,10 +35,6 @@ impl Workload for BlockCopy {
         &ABOUT
     }
 
-    fn operand_bytes(&self, problem: &Problem) -> f64 {
-        2.0 * problem.dense_bytes()
-    }
-
     fn instance(&self, problem: &Problem) -> Attempt<Instance> {
         let n = problem.elements();
         let x = problem.shaped(problem.uniform("x", n));

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::assemble;
-
 use crate::data::{Array, Element};
 
 /// The most rows, columns or stored entries: indices are u32, and so is one past the last.
@@ -94,6 +93,13 @@ impl Csr {
 /// Replaces counts by the sum of those before them, and returns the sum of all.
 pub fn exclusive_sum(counts: &mut [u32]) -> usize {
     counts.iter_mut().fold(0, |sum, count| sum + std::mem::replace(count, sum as u32) as usize)
+}
+
+/// Where each of consecutive pieces starts, and where the last ends.
+pub fn offsets(lengths: impl Iterator<Item = usize>) -> Vec<u32> {
+    let mut offsets: Vec<u32> = lengths.map(|length| length as u32).chain([0]).collect();
+    exclusive_sum(&mut offsets);
+    offsets
 }
 
 /// Consecutive pieces of the given lengths.

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::csr::{exclusive_sum, split};
+use super::csr::{exclusive_sum, offsets, split};
 use super::packed::Plan;
 use super::{Csr, MAX_INDEX};
 use crate::data::{Array, Element, Native, with_native};
@@ -195,31 +195,36 @@ fn place<I: Iterator<Item = (usize, usize)>>(
     lengths: &[usize],
     sources: impl Fn(usize) -> I + Sync,
 ) -> Slots {
-    let (len, offsets, cols) = (
-        lengths.iter().sum(),
-        matrix.row_offsets.slice::<u32>(),
-        matrix.col_indices.slice::<u32>(),
+    with_native!(matrix.element(), T => place_as::<T, I>(matrix, lengths, sources))
+}
+
+fn place_as<T: Native, I: Iterator<Item = (usize, usize)>>(
+    matrix: &Csr,
+    lengths: &[usize],
+    sources: impl Fn(usize) -> I + Sync,
+) -> Slots {
+    let (offsets, cols) = (matrix.row_offsets.slice::<u32>(), matrix.col_indices.slice::<u32>());
+    let (values, last_row) = (matrix.values.slice::<T>(), matrix.rows() - 1);
+    let [mut placed_cols, mut placed_values] =
+        [Element::U32, T::ELEMENT].map(|element| Array::zeros(element, lengths.iter().sum()));
+    let pieces = (
+        split(placed_cols.slice_mut::<u32>(), lengths.iter().copied()),
+        split(placed_values.slice_mut::<T>(), lengths.iter().copied()),
     );
-    let last_row = matrix.rows() - 1;
-    let mut placed_cols = None;
-    let values = with_native!(matrix.element(), T => Array::build(len, |into_values: &mut [T]| {
-        let values = matrix.values.slice::<T>();
-        placed_cols = Some(Array::build(len, |into_cols: &mut [u32]| {
-            let pieces = (split(into_cols, lengths.iter().copied()), split(into_values, lengths.iter().copied()));
-            pieces.into_par_iter().enumerate().for_each(|(piece, (into_cols, into_values))| {
-                for ((col, value), (row, position)) in into_cols.iter_mut().zip(into_values).zip(sources(piece)) {
-                    let (start, end) = (offsets[row.min(last_row)] as usize, offsets[row.min(last_row) + 1] as usize);
-                    // Padding repeats a column that the row has just read, so it costs no miss.
-                    (*col, *value) = match start + position {
-                        at if at < end && row <= last_row => (cols[at], values[at]),
-                        _ if start < end => (cols[end - 1], T::from_f64(0.0)),
-                        _ => (row.min(matrix.cols - 1) as u32, T::from_f64(0.0)),
-                    };
-                }
-            });
-        }));
-    }));
-    (placed_cols.expect("`build` calls its closure"), values)
+    pieces.into_par_iter().enumerate().for_each(|(piece, (into_cols, into_values))| {
+        let slots = into_cols.iter_mut().zip(into_values);
+        for ((col, value), (row, position)) in slots.zip(sources(piece)) {
+            let nearest = row.min(last_row);
+            let (start, end) = (offsets[nearest] as usize, offsets[nearest + 1] as usize);
+            // Padding repeats a column that the row has just read, so it costs no miss.
+            (*col, *value) = match start + position {
+                at if at < end && row <= last_row => (cols[at], values[at]),
+                _ if start < end => (cols[end - 1], T::from_f64(0.0)),
+                _ => (row.min(matrix.cols - 1) as u32, T::from_f64(0.0)),
+            };
+        }
+    });
+    (placed_cols, placed_values)
 }
 
 fn ell(matrix: &Csr, width: usize) -> Slots {
@@ -236,9 +241,7 @@ pub(super) fn by_rows(
 ) -> (Array, Slots) {
     const BAND: usize = 1024;
     let rows = matrix.rows();
-    let mut offsets: Vec<u32> =
-        (0..rows).map(|at| length(matrix.span(row_at(at)).len()) as u32).chain([0]).collect();
-    exclusive_sum(&mut offsets);
+    let offsets = offsets((0..rows).map(|at| length(matrix.span(row_at(at)).len())));
     let slots = |from: usize, to: usize| (offsets[to.min(rows)] - offsets[from]) as usize;
     let lengths: Vec<_> = (0..rows).step_by(BAND).map(|first| slots(first, first + BAND)).collect();
     let placed = place(matrix, &lengths, |band| {

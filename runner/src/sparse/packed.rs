@@ -8,9 +8,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Csr;
-use super::csr::{exclusive_sum, split};
+use super::csr::{offsets, split};
 use super::layout::SLICE;
-use crate::data::{Array, Native, with_native};
+use crate::data::{Array, Element, Native, with_native};
 use crate::workloads::Operands;
 
 /// Rows are sorted inside windows, which threads take whole. A larger window needs less padding,
@@ -284,14 +284,14 @@ impl<'a> Plan<'a> {
         let (words, slots) = (slices.iter().map(Slice::words), slices.iter().map(Slice::slots));
         let heads = slices.iter().zip(offsets(words.clone()));
         let heads: Vec<_> = heads.flat_map(|(slice, first)| slice.head(first as usize)).collect();
-        let mut indices = None;
-        let values = with_native!(matrix.element(), T => Array::build(self.slots(), |values: &mut [T]| {
-            indices = Some(Array::build(self.slice_words(), |indices: &mut [u32]| {
-                (slices, split(indices, words), split(values, slots.clone()))
-                    .into_par_iter()
-                    .for_each(|(slice, words, values)| slice.write(matrix, words, values));
-            }));
-        }));
+        let mut indices = Array::zeros(Element::U32, self.slice_words());
+        let mut values = Array::zeros(matrix.element(), self.slots());
+        with_native!(matrix.element(), T => {
+            let indices = split(indices.slice_mut::<u32>(), words);
+            (slices, indices, split(values.slice_mut::<T>(), slots.clone()))
+                .into_par_iter()
+                .for_each(|(slice, words, values)| slice.write(matrix, words, values));
+        });
         operands
             .count("windows", self.window_rows.len() - 1)
             .count("slices", slices.len())
@@ -300,16 +300,9 @@ impl<'a> Plan<'a> {
             .input("window_slices", Array::from_slice(&self.window_slices))
             .input("slice_offsets", Array::from_slice(&offsets(slots)))
             .input("slice_heads", Array::from_slice(&heads))
-            .input("indices", indices.expect("`build` calls its closure"))
+            .input("indices", indices)
             .input("values", values)
     }
-}
-
-/// Where each of consecutive pieces starts, and where the last ends.
-fn offsets(lengths: impl Iterator<Item = usize>) -> Vec<u32> {
-    let mut offsets: Vec<u32> = lengths.map(|length| length as u32).chain([0]).collect();
-    exclusive_sum(&mut offsets);
-    offsets
 }
 
 #[cfg(test)]

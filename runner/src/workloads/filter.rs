@@ -7,7 +7,7 @@ use super::{
     About, Expect, Input, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output, Probe,
     Problem, Workload,
 };
-use crate::data::{Array, CHUNK, Element, Random, with_native};
+use crate::data::{Array, CHUNK, Element, Native, Random, with_native};
 use crate::outcome::{Attempt, Status};
 use crate::sparse::split;
 
@@ -88,6 +88,19 @@ impl Test {
         Self { threshold, direction: if problem.count("keep") == Some(1) { -1.0 } else { 1.0 } }
     }
 
+    fn kept<T: Native>(&self, x: &Array) -> Array {
+        let passes = |value: &&T| self.direction * value.to_f64() > self.direction * self.threshold;
+        let chunks = || x.slice::<T>().par_chunks(CHUNK);
+        let counts: Vec<_> = chunks().map(|chunk| chunk.iter().filter(passes).count()).collect();
+        Array::build(counts.iter().sum(), |kept: &mut [T]| {
+            chunks().zip(split(kept, counts.iter().copied())).for_each(|(chunk, kept)| {
+                kept.iter_mut()
+                    .zip(chunk.iter().filter(passes))
+                    .for_each(|(slot, value)| *slot = *value);
+            });
+        })
+    }
+
     fn on(
         &self,
         problem: &Problem,
@@ -96,16 +109,7 @@ impl Test {
     ) -> Instance {
         let (n, element) = (problem.side(0), problem.element);
         let x = Array::random(element, n, problem.stream(purpose), draw);
-        let kept = with_native!(element, T => {
-            let passes = |value: &&T| self.direction * crate::data::Native::to_f64(**value) > self.direction * self.threshold;
-            let chunks = || x.slice::<T>().par_chunks(CHUNK);
-            let counts: Vec<_> = chunks().map(|chunk| chunk.iter().filter(passes).count()).collect();
-            Array::build(counts.iter().sum(), |kept: &mut [T]| {
-                chunks().zip(split(kept, counts.iter().copied())).for_each(|(chunk, kept)| {
-                    kept.iter_mut().zip(chunk.iter().filter(passes)).for_each(|(slot, value)| *slot = *value);
-                });
-            })
-        });
+        let kept = with_native!(element, T => self.kept::<T>(&x));
         let bytes = (x.bytes().len() + kept.bytes().len()) as u64;
         let count = Output::new(
             "count",

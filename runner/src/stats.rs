@@ -96,7 +96,8 @@ mod tests {
         fn figures_are_in_order(values in prop::collection::vec(1e-9..1e3, 6..60)) {
             let sorted = Sorted::new(values);
             let (low, high) = sorted.median_interval().unwrap();
-            prop_assert!([sorted.quantile(0.0), low, sorted.quantile(0.5), high, sorted.quantile(1.0)].is_sorted());
+            let [least, median, most] = [0.0, 0.5, 1.0].map(|share| sorted.quantile(share));
+            prop_assert!([least, low, median, high, most].is_sorted());
             prop_assert!(sorted.outliers() <= sorted.len() / 2);
         }
     }

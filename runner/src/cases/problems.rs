@@ -111,7 +111,11 @@ impl<'a> Inputs<'a> {
             let is_vector =
                 !file.named && file.kind() == input::FileKind::Matrix && shape.get(1) == Some(&1);
             let vector = || {
-                Status::Skipped.because(format!("{} has one column, so it is taken for a right-hand side; name it outright to run it", file.path.display()))
+                Status::Skipped.because(format!(
+                    "{} has one column, so it is taken for a right-hand side; name it outright to \
+                     run it",
+                    file.path.display()
+                ))
             };
             let refusal = header.clone().err().or(is_vector.then(vector));
             inputs.push((

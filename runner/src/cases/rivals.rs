@@ -73,10 +73,8 @@ impl Contender {
         let (device, table) = match (&self.device, &self.table) {
             (Ok(device), Some(table)) => (device, table),
             (reason, _) => {
-                return vec![(
-                    self.columns.clone(),
-                    Err(Status::Skipped.because(reason.as_ref().err().cloned().unwrap_or_default())),
-                )];
+                let reason = reason.as_ref().err().cloned().unwrap_or_default();
+                return vec![(self.columns.clone(), Err(Status::Skipped.because(reason)))];
             }
         };
         let counts: Vec<_> =

@@ -55,10 +55,8 @@ pub fn main(args: &Args) -> Exit {
 }
 
 fn of_image(path: &Path) -> anyhow::Result<Value> {
-    let header = picture::read_header(path)?;
-    Ok(
-        json!({ "rows": header.rows, "cols": header.cols, "channels": header.channels, "bits": header.bits }),
-    )
+    let picture::Header { rows, cols, channels, bits } = picture::read_header(path)?;
+    Ok(json!({ "rows": rows, "cols": cols, "channels": channels, "bits": bits }))
 }
 
 fn of_matrix(path: &Path) -> anyhow::Result<Value> {
@@ -72,7 +70,13 @@ fn of_matrix(path: &Path) -> anyhow::Result<Value> {
         let [single, double] = Element::FLOATS.map(|element| room.bytes(element));
         let too_large = |element: &Element| room.admit(*element).is_err();
         let skipped: Vec<_> = Element::FLOATS.into_iter().filter(too_large).collect();
-        json!({ "format": format, "slots": room.slots, "f32_bytes": single, "f64_bytes": double, "skipped": skipped })
+        json!({
+            "format": format,
+            "slots": room.slots,
+            "f32_bytes": single,
+            "f64_bytes": double,
+            "skipped": skipped,
+        })
     };
     let formats: Vec<_> = layout::FORMATS.into_par_iter().map(describe).collect();
     Ok(json!({

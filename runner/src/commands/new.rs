@@ -161,7 +161,10 @@ fn spec(
     }
     lines.extend(starter.declaration.lines().map(String::from));
     lines.push(format!("\n[[workload.kernel]]\nname = \"mine\"\nsource = \"{source_name}\""));
-    lines.push("tune = { WG = [64, 256] }  # each value is a case, and a macro in the source\nwhen = \"WG <= max_group_size\"".into());
+    lines.push(
+        "tune = { WG = [64, 256] }  # each value is a case, and a macro in the source".into(),
+    );
+    lines.push("when = \"WG <= max_group_size\"".into());
     if !starter.scratch.is_empty() {
         lines.push(format!(
             "scratch = {{ {} }}",

@@ -205,9 +205,12 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn swapping_rivals_mirrors_the_finding(logs in prop::collection::vec((0.0..0.3, 0.0..0.1), 2..12)) {
+        fn swapping_rivals_mirrors_the_finding(
+            logs in prop::collection::vec((0.0..0.3, 0.0..0.1), 2..12),
+        ) {
             let (a, b): (Vec<f64>, Vec<f64>) = logs.into_iter().unzip();
-            let [forward, back] = [(&a, &b), (&b, &a)].map(|(a, b)| findings(&[Difference::paired(a, b, 0.02)])[0]);
+            let finding = |a: &[f64], b: &[f64]| findings(&[Difference::paired(a, b, 0.02)])[0];
+            let (forward, back) = (finding(&a, &b), finding(&b, &a));
             prop_assert!((forward.speedup * back.speedup - 1.0).abs() < 1e-12);
             prop_assert_eq!(forward.verdict == Verdict::Faster, back.verdict == Verdict::Slower);
         }
@@ -215,7 +218,8 @@ mod tests {
         #[test]
         fn the_rounds_asked_for_settle_it(mean in 0.03..0.1, spread in 0.1..0.2) {
             let finding = |rounds: u64| {
-                let logs: Vec<f64> = (0..rounds.next_multiple_of(2)).map(|round| mean + spread * if round % 2 == 0 { 1.0 } else { -1.0 }).collect();
+                let logs: Vec<f64> =
+                    [mean + spread, mean - spread].repeat(rounds.div_ceil(2) as usize);
                 findings(&[Difference::paired(&logs, &vec![0.0; logs.len()], 0.02)])[0]
             };
             prop_assert_eq!(finding(finding(6).rounds_needed.unwrap()).verdict, Verdict::Faster);

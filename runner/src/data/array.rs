@@ -163,7 +163,8 @@ impl Array {
     /// The elements from `first` on, as many as `into` takes.
     pub fn read(&self, first: usize, into: &mut [f64]) {
         with_native!(self.element, T => {
-            into.iter_mut().zip(&self.slice::<T>()[first..]).for_each(|(slot, value)| *slot = value.to_f64())
+            let values = &self.slice::<T>()[first..];
+            into.iter_mut().zip(values).for_each(|(slot, value)| *slot = value.to_f64())
         })
     }
 

@@ -106,9 +106,11 @@ mod tests {
             let (array, shape) = read(file.path()).unwrap();
             prop_assert_eq!((array.slice::<i64>(), shape), (&values[..], vec![rows, cols]));
 
-            let options = npyz::WriteOptions::new().default_dtype().order(Order::Fortran).shape(&[rows as u64, cols as u64]);
+            let options = npyz::WriteOptions::new().default_dtype().order(Order::Fortran);
+            let options = options.shape(&[rows as u64, cols as u64]);
             let mut writer = options.writer(File::create(file.path()).unwrap()).begin_nd().unwrap();
-            writer.extend((0..rows * cols).map(|at| values[at % rows * cols + at / rows])).and_then(|()| writer.finish()).unwrap();
+            let by_columns = (0..rows * cols).map(|at| values[at % rows * cols + at / rows]);
+            writer.extend(by_columns).and_then(|()| writer.finish()).unwrap();
             let array = read(file.path()).unwrap().0;
             prop_assert_eq!(array.slice::<i64>(), values);
         }

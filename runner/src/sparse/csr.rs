@@ -131,8 +131,11 @@ pub mod tests {
         #[test]
         fn duplicates_add_up_and_columns_ascend((rows, cols, entries) in entries()) {
             let mut dense = vec![vec![0.0; cols]; rows];
-            entries.iter().for_each(|entry| dense[entry.row as usize][entry.col as usize] += entry.value);
-            let matrix = Csr::from_entries(rows, cols, entries.chunks(7).map(<[_]>::to_vec).collect());
+            for entry in &entries {
+                dense[entry.row as usize][entry.col as usize] += entry.value;
+            }
+            let parts = entries.chunks(7).map(<[_]>::to_vec).collect();
+            let matrix = Csr::from_entries(rows, cols, parts);
             prop_assert_eq!(matrix.dense(), dense);
             prop_assert!((0..rows).all(|row| matrix.row(row).is_sorted_by(|a, b| a.0 < b.0)));
         }

@@ -316,14 +316,18 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn every_layout_holds_the_matrix_in_the_bytes_foretold((rows, cols, entries) in crate::sparse::csr::tests::entries()) {
+        fn every_layout_holds_the_matrix_in_the_bytes_foretold(
+            (rows, cols, entries) in crate::sparse::csr::tests::entries(),
+        ) {
             let matrix = Csr::from_entries(rows, cols, vec![entries]);
             for format in FORMATS {
                 let layout = convert(format, &matrix).unwrap();
                 prop_assert_eq!(dense(format, &layout), matrix.dense(), "{}", format);
-                prop_assert_eq!(layout.bytes(), footprint(format, &matrix).bytes(Element::F64), "{}", format);
+                let foretold = footprint(format, &matrix).bytes(Element::F64);
+                prop_assert_eq!(layout.bytes(), foretold, "{}", format);
             }
-            let holds = |width| 5 * matrix.row_lengths().filter(|&length| length <= width).count() >= 4 * rows;
+            let whole = |width| matrix.row_lengths().filter(|&length| length <= width).count();
+            let holds = |width| 5 * whole(width) >= 4 * rows;
             prop_assert_eq!(Some(hyb_width(&matrix)), (0..).find(|&width| holds(width)));
         }
     }

@@ -59,19 +59,25 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn rows_depend_only_on_earlier_levels((rows, cols, entries) in crate::sparse::csr::tests::entries()) {
+        fn rows_depend_only_on_earlier_levels(
+            (rows, cols, entries) in crate::sparse::csr::tests::entries(),
+        ) {
             let side = rows.max(cols);
             let matrix = Csr::from_entries(side, side, vec![entries]);
             let (operands, dense) = (convert(&matrix), matrix.dense());
-            let (by_position, order) = (layout::matrix_of(&operands), operands.array("level_rows").slice::<u32>());
+            let by_position = layout::matrix_of(&operands);
+            let order = operands.array("level_rows").slice::<u32>();
             for level in operands.array("level_offsets").slice::<u32>().windows(2) {
                 let solved = &order[..level[0] as usize];
                 for at in level[0] as usize..level[1] as usize {
-                    prop_assert!(by_position.row(at).all(|(col, _)| solved.contains(&(col as u32))));
+                    let mut needed = by_position.row(at).map(|(col, _)| col as u32);
+                    prop_assert!(needed.all(|col| solved.contains(&col)));
                 }
             }
             for (found, &row) in by_position.dense().iter().zip(order) {
-                let wanted: Vec<_> = (0..side).map(|col| if col < row as usize { dense[col][row as usize] } else { 0.0 }).collect();
+                let row = row as usize;
+                let lower = |col: usize| if col < row { dense[col][row] } else { 0.0 };
+                let wanted: Vec<_> = (0..side).map(lower).collect();
                 prop_assert_eq!(found, &wanted);
             }
         }

@@ -162,7 +162,8 @@ mod tests {
 
         #[test]
         fn any_text_is_in_range_or_refused(text in "[-0-9^eExkMi._ é]{0,12}") {
-            prop_assert!(parse(&text).unwrap_or_default().iter().all(|&side| side <= i64::MAX as u64));
+            let sides = parse(&text).unwrap_or_default();
+            prop_assert!(sides.iter().all(|&side| side <= i64::MAX as u64));
         }
     }
 }

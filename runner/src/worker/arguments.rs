@@ -85,7 +85,10 @@ impl<'a> Binder<'a> {
         }
         let items = launch.group_size.into_iter().fold(1, u64::saturating_mul);
         if items > *max_group_size {
-            return Err(Status::Skipped.because(format!("the group size of `{entry}` is {items}; its limit on this device is {max_group_size}")));
+            return Err(Status::Skipped.because(format!(
+                "the group size of `{entry}` is {items}; its limit on this device is \
+                 {max_group_size}"
+            )));
         }
         Ok(parameters.clone())
     }

@@ -56,8 +56,12 @@ impl Workload for Canny {
         });
         let is_awkward = problem.generator().is_some()
             && images::DISCS.shapes.awkward.contains(&&problem.shape[..]);
-        let warning = (!is_awkward && (undecided > 1.0 || edges < 0.1))
-            .then(|| format!("the image is a poor test: {undecided:.2}% of its pixels allow either value, and {edges:.2}% are certain edges"));
+        let warning = (!is_awkward && (undecided > 1.0 || edges < 0.1)).then(|| {
+            format!(
+                "the image is a poor test: {undecided:.2}% of its pixels allow either value, and \
+                 {edges:.2}% are certain edges"
+            )
+        });
 
         let bounds = Bound::each(move |at, got| match allowed.slice::<i16>()[at] {
             ONE => Bound::exact(1.0),

@@ -80,18 +80,24 @@ mod tests {
 
         #[test]
         fn each_block_goes_on_where_the_one_before_ended(
-            lengths in prop::collection::vec(prop_oneof![0..3usize, Just(BLOCK), 0..3 * BLOCK], 1..6),
+            lengths in prop::collection::vec(
+                prop_oneof![0..3usize, Just(BLOCK), 0..3 * BLOCK],
+                1..6,
+            ),
             is_exclusive: bool,
         ) {
             let ends = lengths.iter().scan(0, |end, length| { *end += length; Some(*end) });
             let offsets: Vec<_> = [0].into_iter().chain(ends).collect();
             let n = offsets[lengths.len()];
-            let prefixes = Prefixes::new(&Array::from_fn(Element::F32, n, |_| 2.0), &offsets, is_exclusive);
+            let twos = Array::from_fn(Element::F32, n, |_| 2.0);
+            let prefixes = Prefixes::new(&twos, &offsets, is_exclusive);
             let mut found = Vec::new();
             for first in (0..n).step_by(BLOCK) {
-                prefixes.each(first..n.min(first + BLOCK), |_, sum, k| found.push((sum.value(), k)));
+                let block = first..n.min(first + BLOCK);
+                prefixes.each(block, |_, sum, k| found.push((sum.value(), k)));
             }
-            let terms = lengths.iter().flat_map(|&length| 0..length).map(|k| k + usize::from(!is_exclusive));
+            let terms = lengths.iter().flat_map(|&length| 0..length);
+            let terms = terms.map(|k| k + usize::from(!is_exclusive));
             prop_assert_eq!(found, Vec::from_iter(terms.map(|k| (2.0 * k as f64, k))));
         }
     }

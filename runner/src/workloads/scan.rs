@@ -87,8 +87,8 @@ impl Workload for Scan {
 }
 
 impl Scan {
-    /// Segment lengths are uniform up to the root of n. Empty segments come first, last and twice in
-    /// a row, and one segment is longer than any work-group.
+    /// Segment lengths are uniform up to the root of n. Empty segments come first, last and twice
+    /// in a row, and one segment is longer than any work-group.
     fn offsets(&self, problem: &Problem) -> Vec<usize> {
         let n = problem.side(0);
         if !self.is_segmented {

@@ -32,12 +32,12 @@ fn wrong_answers(output: &Output) -> Vec<(&'static str, Array)> {
         answer
     };
     let poison = element.poison(Poison::Output).repeat(len);
+    let untouched = with_native!(element, T => Array::build(len, |all: &mut [T]| {
+        bytemuck::cast_slice_mut(all).copy_from_slice(&poison);
+    }));
     let mut answers = vec![
         ("all zeros", Array::zeros(element, len)),
-        (
-            "untouched",
-            with_native!(element, T => Array::build(len, |all: &mut [T]| bytemuck::cast_slice_mut(all).copy_from_slice(&poison))),
-        ),
+        ("untouched", untouched),
         ("a wrong first element", changed_at(0)),
         ("a wrong last element", changed_at(right_answer(output).1 - 1)),
         ("too short", Array::zeros(element, len - 1)),

@@ -22,6 +22,7 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     /// The kind for a non-zero status code.
+    #[doc(hidden)]
     pub fn from_status(status: i32) -> Self {
         [Self::Unavailable, Self::Unsupported, Self::Build, Self::Fault]
             .into_iter()
@@ -35,7 +36,9 @@ impl ErrorKind {
     }
 }
 
+/// Made by [`ErrorKind::because`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,

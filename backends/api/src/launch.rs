@@ -12,8 +12,8 @@ pub struct Launch<D: Device> {
     /// `None` when `entry` names one of the plugin's own routines.
     pub program: Option<Rc<D::Program>>,
     pub entry: String,
-    /// For a program's entry these match its [`Signature`] in count and width. A routine gets
-    /// integers as `i64`, and other numbers in the element type.
+    /// For a program's entry these match its [`Signature`] in count and width. A routine other
+    /// than `@fill` gets integers as `i64`, and other numbers as `f32` or `f64`.
     pub args: Vec<Arg<D::Buffer>>,
     /// Never 0: the runner drops empty launches.
     pub groups: [u64; 3],
@@ -113,6 +113,7 @@ pub enum Type {
 }
 
 impl Type {
+    #[doc(hidden)]
     pub fn from_code(code: u32) -> Option<Self> {
         use Type::*;
         [I8, U8, I16, U16, I32, U32, I64, U64, F32, F64].into_iter().find(|ty| *ty as u32 == code)
@@ -147,6 +148,7 @@ pub struct Parameter {
 
 /// The discriminants are the ABI's codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ParameterKind {
     Pointer = 1,
     Value = 2,

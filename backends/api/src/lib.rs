@@ -2,9 +2,14 @@
 //!
 //! A plugin knows one device API and nothing of workloads or tolerances. It implements
 //! [`Backend`], [`Device`] and [`Kernel`] in safe Rust, and [`export!`] turns them into the C
-//! table of [`abi`]. All calls come from one thread.
+//! table of `include/benchrun.h`. All calls come from one thread.
+//!
+//! What these pages show keeps working from one release to the next. Hidden items serve the runner
+//! and its built-in plugins, and may change.
 
+#[doc(hidden)]
 pub mod abi;
+#[doc(hidden)]
 pub mod blas;
 mod error;
 #[doc(hidden)]
@@ -39,7 +44,7 @@ pub trait Device: Sized + 'static {
     type Program: 'static;
     type Kernel: Kernel;
 
-    /// At least one byte, aligned to 256 bytes, with any contents.
+    /// Memory that is aligned to 256 bytes, with any contents. `bytes` is at least 1.
     fn allocate(&self, bytes: usize, place: Place) -> Result<Self::Buffer>;
 
     /// The caller keeps the range inside the buffer, and `data` is not empty.
@@ -84,6 +89,7 @@ pub struct Span {
 
 /// Where a buffer lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Place {
     Device,
     /// Host memory, only ever the source of `@upload` or the destination of `@download`.
@@ -105,7 +111,9 @@ pub struct DeviceInfo {
     pub compute_units: u64,
     pub max_group_size: u64,
     pub local_memory_bytes: u64,
+    /// A case whose buffers need more than this in all is skipped.
     pub memory_bytes: u64,
+    /// So is one with a single buffer larger than this.
     pub max_allocation_bytes: u64,
     /// The last-level cache, or 0 if unknown.
     pub cache_bytes: u64,

@@ -1,6 +1,6 @@
 //! benchrun's plugin for native threads and SIMD.
 //!
-//! Its kernels are plain functions over slices. [`routines`] says how to add one.
+//! Its kernels are plain functions over slices. The module `routines` says how to add one.
 
 mod bind;
 mod element;
@@ -35,7 +35,7 @@ const PARALLEL_TRANSFER_BYTES: usize = 4 << 20;
 benchrun_api::export!(Cpu);
 
 /// The backend and its one device.
-pub struct Cpu {
+struct Cpu {
     simd: Simd,
     default_threads: usize,
     pools: RefCell<HashMap<usize, Rc<Pool>>>,
@@ -145,7 +145,7 @@ impl Device for Cpu {
 }
 
 /// Routines bound to their arguments.
-pub struct Sequence {
+struct Sequence {
     calls: Vec<Call>,
     pool: Rc<Pool>,
 }

@@ -25,6 +25,8 @@ use crate::nvrtc::Nvrtc;
 
 benchrun_api::export!(Cuda);
 
+/// Public only for the tests on the simulator.
+#[doc(hidden)]
 pub struct Cuda;
 
 impl Backend for Cuda {

@@ -29,7 +29,12 @@ pub fn prefer_huge_pages(map: &memmap2::MmapMut, start: usize, bytes: usize) {
 }
 
 pub fn processor_name() -> String {
-    cpu_field("model name").unwrap_or_else(|| format!("{} processor", env::consts::ARCH))
+    let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let mut fields = info.lines().filter_map(|line| line.split_once(':'));
+    match fields.find(|(key, _)| key.trim() == "model name") {
+        Some((_, name)) => name.trim().to_owned(),
+        None => format!("{} processor", env::consts::ARCH),
+    }
 }
 
 pub fn memory_bytes() -> u64 {
@@ -55,11 +60,4 @@ pub fn cache_bytes() -> Option<usize> {
 pub fn outgrows_cache(bytes: usize) -> bool {
     static CACHE_BYTES: LazyLock<Option<usize>> = LazyLock::new(cache_bytes);
     CACHE_BYTES.is_some_and(|cache| bytes > cache)
-}
-
-fn cpu_field(name: &str) -> Option<String> {
-    fs::read_to_string("/proc/cpuinfo").ok()?.lines().find_map(|line| {
-        let (key, value) = line.split_once(':')?;
-        (key.trim() == name).then(|| value.trim().to_owned())
-    })
 }

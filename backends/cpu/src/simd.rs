@@ -97,7 +97,7 @@ impl Simd {
         if fused { a.mul_add(b, c) } else { a * b + c }
     }
 
-    /// Sets `output[i]` to `block(i)` for each i, in no particular order. A block is whole cache lines.
+    /// Sets `output[i]` to `block(i)` for each i, in any order. A block is whole cache lines.
     ///
     /// With `past_cache`, and if `output` starts at a line, the lines are neither read first nor
     /// kept. That pays when the data [outgrows the cache](crate::host::outgrows_cache).
@@ -191,6 +191,12 @@ macro_rules! vectorize {
 }
 
 pub(crate) use vectorize;
+
+/// The `N` items from `start` on, behind one bounds check.
+#[inline(always)]
+pub fn window<T, const N: usize>(items: &[T], start: usize) -> &[T; N] {
+    &items[start..start + N].as_chunks().0[0]
+}
 
 /// Starts loading the cache line of `items[index]`. The index may be out of range.
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]

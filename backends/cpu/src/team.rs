@@ -131,12 +131,8 @@ impl Split {
     }
 
     /// Cuts `items` into the parts.
-    pub fn cut<'a, T>(&self, mut items: &'a mut [T]) -> impl ExactSizeIterator<Item = &'a mut [T]> {
-        self.ranges().map(move |range| {
-            let part;
-            (part, items) = mem::take(&mut items).split_at_mut(range.len());
-            part
-        })
+    pub fn cut<'a, T>(&self, items: &'a mut [T]) -> impl Iterator<Item = &'a mut [T]> {
+        cut(items, self.ranges().map(|range| range.len()))
     }
 
     /// Calls `work` on each part's range, and returns the results in order.
@@ -173,6 +169,18 @@ impl Split {
         });
         results.iter().filter_map(take).collect()
     }
+}
+
+/// Consecutive parts of `items`.
+pub fn cut<T>(
+    mut items: &mut [T],
+    lens: impl IntoIterator<Item = usize>,
+) -> impl Iterator<Item = &mut [T]> {
+    lens.into_iter().map(move |len| {
+        let part;
+        (part, items) = mem::take(&mut items).split_at_mut(len);
+        part
+    })
 }
 
 /// Not generic, as rayon's machinery would otherwise be compiled again for every routine and type.

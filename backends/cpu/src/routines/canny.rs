@@ -7,10 +7,9 @@ use std::ops::Range;
 use benchrun_api::Result;
 
 use super::require_shape;
-use super::spmv::window;
 use crate::element::Float;
 use crate::memory::CACHE_LINE;
-use crate::simd::{Simd, prefetch, vectorize};
+use crate::simd::{Simd, prefetch, vectorize, window};
 use crate::team::Team;
 
 const RADIUS: usize = 3;

@@ -9,7 +9,7 @@ use super::fold::{self, AbsoluteSum, Dot, DotSum, Fold, Max, Min, Product, Reade
 use super::require;
 use crate::element::Float;
 use crate::simd::Simd;
-use crate::team::Team;
+use crate::team::{Team, cut};
 
 /// Inputs up to this size stay in the cores' second-level caches.
 const NEAR_BYTES: usize = 1 << 20;
@@ -124,12 +124,8 @@ impl<'a, T: Float> Reduction<'a, T> {
         require(agree, "each segment needs one output")?;
         let shares = team.even(self.n, self.item_bytes);
         // A thread writes the segments that start in its share, and returns what comes before them.
-        let mut rest = &mut *z;
-        let outputs = shares.ranges().map(|share| {
-            let count = share.end.div_ceil(length) - share.start.div_ceil(length);
-            rest.split_off_mut(..count).unwrap_or_default()
-        });
-        let heads = shares.map_with(outputs, |share, z| {
+        let count = |share: Range<usize>| share.end.div_ceil(length) - share.start.div_ceil(length);
+        let heads = shares.map_with(cut(z, shares.ranges().map(count)), |share, z| {
             let first = share.start.next_multiple_of(length).min(share.end);
             self.fill(team.simd, first..share.end, length, z);
             let head = share.start..first;

@@ -10,7 +10,7 @@ use benchrun_api::Result;
 use super::{lanes, require};
 use crate::element::Element;
 use crate::simd::{prefetch, vectorize};
-use crate::team::Team;
+use crate::team::{Team, cut};
 
 /// A bucket of this size fits a core's cache along with its spare room.
 const BUCKET_BYTES: usize = 128 << 10;
@@ -82,18 +82,6 @@ pub fn radix<T: Key>(team: &Team, x: &[T], spare: &mut [T], z: &mut [T]) -> Resu
         }
     });
     Ok(())
-}
-
-/// Consecutive parts of `items`.
-fn cut<T>(
-    mut items: &mut [T],
-    lens: impl IntoIterator<Item = usize>,
-) -> impl Iterator<Item = &mut [T]> {
-    lens.into_iter().map(move |len| {
-        let part;
-        (part, items) = mem::take(&mut items).split_at_mut(len);
-        part
-    })
 }
 
 /// Orders the keys by their bits from `shift` up, and returns the lengths of the buckets.

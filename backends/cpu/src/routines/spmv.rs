@@ -13,7 +13,7 @@ pub use self::packed::packed_ell;
 use super::require;
 use crate::element::Float;
 use crate::memory::CACHE_LINE;
-use crate::simd::{Simd, prefetch, vectorize};
+use crate::simd::{Simd, prefetch, vectorize, window};
 use crate::team::Team;
 
 /// The rows of a slice, which is also how many rows of ELL are summed at once.
@@ -231,11 +231,6 @@ fn add_products<T: Float, const N: usize>(
     for lane in 0..N {
         sums[lane] = simd.mul_add(values[lane], x[lane], sums[lane]);
     }
-}
-
-#[inline(always)]
-pub(super) fn window<T, const N: usize>(items: &[T], start: usize) -> &[T; N] {
-    &items[start..start + N].as_chunks().0[0]
 }
 
 /// Where the entries of a run of rows lie in a slot-major layout.

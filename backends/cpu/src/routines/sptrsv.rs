@@ -1,11 +1,12 @@
 //! Solves Lx = b, where L is I plus the strict lower triangle of A's transpose.
 
+mod relay;
+
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{hint, thread};
 
 use benchrun_api::Result;
 
+use self::relay::Relay;
 use super::spmv::{require_offsets, row_entries};
 use super::{require, transfer};
 use crate::element::Float;
@@ -25,8 +26,6 @@ const MIN_PART_COST: usize = 2048;
 
 /// A chain has a level for each row, so the search for wide ones tries this many at once.
 const LEVELS_PER_LEAP: usize = 64;
-
-const SPINS_PER_YIELD: usize = 1 << 10;
 
 /// Serial: a row of A is a column of L, so each finished x is taken from the later ones.
 pub fn csr<T: Float>(
@@ -161,57 +160,5 @@ impl<T: Float> System<'_, T> {
                 x.set(row as usize, rest);
             }
         })
-    }
-}
-
-/// Takes threads through steps that each need the one before to be finished.
-///
-/// A thread takes its own part of a step, whose x its cache holds, and then any that is still
-/// unclaimed. So unlike at a barrier, none waits for a thread that has yet to get a core.
-struct Relay {
-    /// For each part, in how many steps it has been claimed.
-    claimed: Vec<Counter>,
-    /// The parts finished, over all steps.
-    finished: Counter,
-}
-
-#[derive(Default)]
-#[repr(align(128))]
-struct Counter(AtomicUsize);
-
-/// Counts a part as finished when it drops, so a panic releases the waiters too.
-struct Claim<'a>(&'a Counter);
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        self.0.0.fetch_add(1, Ordering::Release);
-    }
-}
-
-impl Relay {
-    fn new(parts: usize) -> Self {
-        let claimed = (0..parts).map(|_| Counter::default()).collect();
-        Self { claimed, finished: Counter::default() }
-    }
-
-    /// Returns once some thread has done `work` on each part.
-    fn step(&self, step: usize, thread: usize, work: impl Fn(usize)) {
-        let (parts, mut turn) = (self.claimed.len(), 0);
-        while self.finished.0.load(Ordering::Acquire) < (step + 1) * parts {
-            if turn < parts {
-                let part = (thread + turn) % parts;
-                let claim = |claims| (claims == step).then_some(step + 1);
-                let claimed = &self.claimed[part].0;
-                if claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).is_ok() {
-                    let _claim = Claim(&self.finished);
-                    work(part);
-                }
-            } else if turn % SPINS_PER_YIELD == 0 {
-                thread::yield_now();
-            } else {
-                hint::spin_loop();
-            }
-            turn += 1;
-        }
     }
 }

@@ -6,10 +6,10 @@ use std::ops::Range;
 use benchrun_api::Result;
 
 use super::gather::{Gather, masked};
-use super::{HEIGHT, LANES, add_products, window};
+use super::{HEIGHT, LANES, add_products};
 use crate::element::Float;
 use crate::routines::require;
-use crate::simd::{Simd, prefetch_ahead, vectorize};
+use crate::simd::{Simd, prefetch_ahead, vectorize, window};
 use crate::team::Team;
 
 /// The low bits of a slice's kind say how its columns are stored.

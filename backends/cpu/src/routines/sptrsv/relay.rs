@@ -1,0 +1,56 @@
+//! Takes threads through steps that each need the one before to be finished.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{hint, thread};
+
+const SPINS_PER_YIELD: usize = 1 << 10;
+
+/// A thread takes its own part of a step, whose x its cache holds, and then any that is still
+/// unclaimed. So unlike at a barrier, none waits for a thread that has yet to get a core.
+pub struct Relay {
+    /// For each part, in how many steps it has been claimed.
+    claimed: Vec<Counter>,
+    /// The parts finished, over all steps.
+    finished: Counter,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Counter(AtomicUsize);
+
+/// Counts a part as finished when it drops, so a panic releases the waiters too.
+struct Claim<'a>(&'a Counter);
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.0.fetch_add(1, Ordering::Release);
+    }
+}
+
+impl Relay {
+    pub fn new(parts: usize) -> Self {
+        let claimed = (0..parts).map(|_| Counter::default()).collect();
+        Self { claimed, finished: Counter::default() }
+    }
+
+    /// Returns once some thread has done `work` on each part.
+    pub fn step(&self, step: usize, thread: usize, work: impl Fn(usize)) {
+        let (parts, mut turn) = (self.claimed.len(), 0);
+        while self.finished.0.load(Ordering::Acquire) < (step + 1) * parts {
+            if turn < parts {
+                let part = (thread + turn) % parts;
+                let claim = |claims| (claims == step).then_some(step + 1);
+                let claimed = &self.claimed[part].0;
+                if claimed.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).is_ok() {
+                    let _claim = Claim(&self.finished);
+                    work(part);
+                }
+            } else if turn % SPINS_PER_YIELD == 0 {
+                thread::yield_now();
+            } else {
+                hint::spin_loop();
+            }
+            turn += 1;
+        }
+    }
+}

@@ -6,7 +6,8 @@ use std::time::Instant;
 
 use benchrun_api::{Device, ErrorKind, Kernel, Launch, Place, Result, Signature, Span, Type, View};
 
-use crate::context::{Buffer, Context};
+use crate::buffer::Buffer;
+use crate::context::Context;
 use crate::driver::Driver;
 use crate::nvrtc::Nvrtc;
 use crate::program::Program;

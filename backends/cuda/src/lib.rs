@@ -3,6 +3,7 @@
 //! The driver, NVRTC and the vendor libraries are all opened at run time, so the plugin builds and
 //! loads on a machine that has none of them.
 
+mod buffer;
 mod cache;
 mod context;
 mod device;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use benchrun_api::{Arg, ErrorKind, Launch, Place, Result, View};
 use cudarc::driver::sys;
 
-use crate::context::{Buffer, address};
+use crate::buffer::{Buffer, address};
 use crate::device::CudaDevice;
 use crate::driver::check;
 use crate::program::{Geometry, Program};

@@ -13,7 +13,8 @@ use std::time::Instant;
 use benchrun_api::{ErrorKind, Place, Result, Span};
 use cudarc::driver::sys::{self, CUevent, CUresult};
 
-use crate::context::{Buffer, Context};
+use crate::buffer::Buffer;
+use crate::context::Context;
 use crate::driver::check;
 use crate::nvml::Clock;
 use crate::program::{Geometry, Program};

@@ -1,0 +1,104 @@
+//! Device and host memory, and the addresses of views into it.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::ptr;
+use std::rc::Rc;
+
+use benchrun_api::{Place, Result, View};
+use cudarc::driver::sys;
+
+use crate::context::Context;
+use crate::driver::check;
+
+/// Device memory, or pinned host memory that the GPU can address too.
+pub struct Buffer {
+    context: Rc<Context>,
+    /// Where the GPU sees it.
+    pub address: sys::CUdeviceptr,
+    /// Where the host sees it, if it is host memory.
+    pub host: Option<*mut u8>,
+    pub bytes: usize,
+}
+
+impl Buffer {
+    pub fn allocate(context: &Rc<Context>, bytes: usize, place: Place) -> Result<Self> {
+        context.bind()?;
+        // The driver refuses a length of 0.
+        let bytes = bytes.max(1);
+        let mut buffer = Self { context: Rc::clone(context), address: 0, host: None, bytes };
+        // SAFETY: each call writes one address, or is given the one just allocated.
+        unsafe {
+            if place == Place::Device {
+                let status = sys::cuMemAlloc_v2(&mut buffer.address, bytes);
+                let total = context.gpu.memory_bytes;
+                check(&format!("allocating {bytes} of the GPU's {total} bytes"), status)?;
+            } else {
+                let mut host = ptr::null_mut();
+                let status = sys::cuMemHostAlloc(&mut host, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP);
+                check(&format!("pinning {bytes} bytes of host memory"), status)?;
+                buffer.host = Some(host.cast());
+                let status = sys::cuMemHostGetDevicePointer_v2(&mut buffer.address, host, 0);
+                check("cuMemHostGetDevicePointer", status)?;
+            }
+        }
+        Ok(buffer)
+    }
+
+    pub fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
+        assert!(offset + data.len() <= self.bytes);
+        if let Some(host) = self.host {
+            // SAFETY: the range is inside the buffer, and the stream is idle between calls.
+            unsafe { host.add(offset).copy_from(data.as_ptr(), data.len()) };
+            return Ok(());
+        }
+        self.context.bind()?;
+        let (to, stream) = (self.address + offset as u64, self.context.stream);
+        // SAFETY: the range is inside the buffer, and the copy ends before `data` is given back.
+        check("cuMemcpyHtoDAsync", unsafe {
+            sys::cuMemcpyHtoDAsync_v2(to, data.as_ptr().cast(), data.len(), stream)
+        })?;
+        self.context.finish()
+    }
+
+    pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
+        assert!(offset + into.len() <= self.bytes);
+        if let Some(host) = self.host {
+            // SAFETY: the range is inside the buffer, and the stream is idle between calls.
+            unsafe { host.add(offset).copy_to(into.as_mut_ptr(), into.len()) };
+            return Ok(());
+        }
+        self.context.bind()?;
+        let (from, stream) = (self.address + offset as u64, self.context.stream);
+        // SAFETY: the range is inside the buffer, and the copy ends before `into` is given back.
+        check("cuMemcpyDtoHAsync", unsafe {
+            sys::cuMemcpyDtoHAsync_v2(into.as_mut_ptr().cast(), from, into.len(), stream)
+        })?;
+        self.context.finish()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // After a fault these calls fail, and the process is about to be replaced.
+        let _ = self.context.bind();
+        // SAFETY: the memory is this buffer's own, and the stream is idle between calls.
+        unsafe {
+            if let Some(host) = self.host {
+                sys::cuMemFreeHost(host.cast());
+            } else if self.address != 0 {
+                sys::cuMemFree_v2(self.address);
+            }
+        }
+    }
+}
+
+/// Where the GPU sees a view's first byte.
+pub fn address(view: &View<Buffer>) -> sys::CUdeviceptr {
+    view.buffer.address + view.offset as u64
+}
+
+/// The same, as vendor libraries take it.
+pub fn pointer(view: &View<Buffer>) -> *mut c_void {
+    address(view) as *mut c_void
+}

@@ -4,7 +4,7 @@
 use std::ptr;
 
 use benchrun_api::blas::Call;
-use benchrun_api::{ErrorKind, Launch, Result, Scalar, Type, View};
+use benchrun_api::{ErrorKind, Launch, Result, View};
 use cl3::command_queue::{
     enqueue_copy_buffer, enqueue_fill_buffer, enqueue_read_buffer, enqueue_write_buffer,
 };
@@ -52,12 +52,10 @@ struct Fill {
 impl Fill {
     fn new(launch: &Launch<Device>) -> Result<Self> {
         let (to, value) = (launch.buffer(0)?.clone(), launch.scalar(1)?);
-        let is_float = |ty| matches!(ty, Type::F32 | Type::F64);
-        // An integer may come as an `i64`, whose low bytes are the narrower value.
-        if value.ty != to.ty && (value.ty != Type::I64 || is_float(to.ty)) {
+        if value.ty != to.ty {
             return Err(ErrorKind::Failed.because("`@fill` needs a value of its buffer's type"));
         }
-        Ok(Self { pattern: Scalar { ty: to.ty, ..value }.to_bytes(), to })
+        Ok(Self { pattern: value.to_bytes(), to })
     }
 }
 

@@ -159,7 +159,7 @@ fn routines_move_small_and_huge_buffers() {
                 f.launch("@upload", vec![buffer(&first), buffer(&source)], 1),
                 f.add(&first, 1),
                 f.launch("@copy", vec![buffer(&second), buffer(&first)], 1),
-                f.launch("@fill", vec![buffer(&first), number(Type::I64, 7)], 1),
+                f.launch("@fill", vec![buffer(&first), number(Type::U32, 7)], 1),
                 f.launch("@download", vec![buffer(&result), buffer(&second)], 1),
             ])
             .unwrap();

@@ -8,6 +8,9 @@ typedef T T4 __attribute__((ext_vector_type(4)));
 typedef T T8 __attribute__((ext_vector_type(8)));
 typedef T T16 __attribute__((ext_vector_type(16)));
 
+// Unlike `vload16`, which some platforms split up, reading one of these is one load.
+typedef T16 Unaligned16 __attribute__((aligned(T_BYTES)));
+
 #define CACHE_LINE 64
 
 // PREFETCH starts loading `count` elements, which may lie past the buffer. It uses the builtin

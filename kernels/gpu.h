@@ -2,9 +2,9 @@
 //
 // The kernel's table defines GROUP, the work-items in a group: a power of two from 32 up.
 //
-// Lane and group functions are for groups of one dimension. Every work-item of the group must
-// reach the call, and pass the same `scratch`: a SHARED array of GROUP_SCRATCH elements, which is
-// free again on return. Nothing relies on warps running in lockstep.
+// Launches have one dimension. Every work-item of the group must reach the call of a lane or group
+// function, and pass the same `scratch`: a SHARED array of GROUP_SCRATCH elements, which is free
+// again on return. Nothing relies on warps running in lockstep.
 #ifndef BENCHRUN_GPU_H
 #define BENCHRUN_GPU_H
 
@@ -26,15 +26,15 @@ typedef unsigned int u32;
 //
 // u64                            an unsigned integer of 64 bits
 // KERNEL name(...)               an entry, for groups of GROUP work-items
-// KERNEL_2D(x, y) name(...)      an entry, for groups of x by y
+// KERNEL_FOR(items) name(...)    an entry, for groups of another size
 // DEVICE                         marks a function that entries call
 // GLOBAL, LOCAL, RESTRICT        qualify a pointer
 // SHARED                         declares an array in local memory, at the top of an entry
 //
-// local_x(), group_x(), groups_x(), global_x(), and the same with y
+// local_x(), group_x(), groups_x(), global_x()
 // local_barrier()                waits for the group, and orders its local memory accesses
 // global_barrier()               also orders its global ones, within the group only
-// leading_zeros(n), count_ones(n)            of a u32
+// leading_zeros(n)               of a u32
 // local_atomic_add(p, n), global_atomic_add(p, n)   on a u32, returning what it held
 //
 // Wide, WideU32                  16 bytes of T or u32, as the array `at`
@@ -56,7 +56,6 @@ typedef unsigned int u32;
 
 DEFINE_LANE_REDUCE(lane_sum, T, PLUS)
 DEFINE_GROUP_REDUCE(group_sum, T, PLUS)
-DEFINE_GROUP_SCAN(group_sum_before, T, PLUS)
 
 // This work-item's place in its run of `lanes`.
 DEVICE u32 lane_of(u32 lanes) { return local_x() & (lanes - 1); }

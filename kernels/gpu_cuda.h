@@ -3,8 +3,8 @@
 
 typedef unsigned long long u64;
 
-#define KERNEL_2D(x, y) __global__ void __launch_bounds__((x) * (y))
-#define KERNEL KERNEL_2D(GROUP, 1)
+#define KERNEL_FOR(items) __global__ void __launch_bounds__(items)
+#define KERNEL KERNEL_FOR(GROUP)
 #define DEVICE __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
@@ -16,18 +16,13 @@ typedef unsigned long long u64;
 #define GROUP_SCRATCH (GROUP / WARP)
 
 #define local_x() (threadIdx.x)
-#define local_y() (threadIdx.y)
 #define group_x() (blockIdx.x)
-#define group_y() (blockIdx.y)
 #define groups_x() (gridDim.x)
-#define groups_y() (gridDim.y)
 #define global_x() ((u64)blockIdx.x * blockDim.x + threadIdx.x)
-#define global_y() ((u64)blockIdx.y * blockDim.y + threadIdx.y)
 
 #define local_barrier() __syncthreads()
 #define global_barrier() __syncthreads()
 #define leading_zeros(n) ((u32)__clz((int)(n)))
-#define count_ones(n) ((u32)__popc(n))
 #define local_atomic_add(p, n) atomicAdd(p, (u32)(n))
 #define global_atomic_add(p, n) atomicAdd(p, (u32)(n))
 

@@ -3,8 +3,8 @@
 
 typedef ulong u64;
 
-#define KERNEL_2D(x, y) kernel __attribute__((reqd_work_group_size(x, y, 1))) void
-#define KERNEL KERNEL_2D(GROUP, 1)
+#define KERNEL_FOR(items) kernel __attribute__((reqd_work_group_size(items, 1, 1))) void
+#define KERNEL KERNEL_FOR(GROUP)
 #define DEVICE static inline
 #define GLOBAL global
 #define LOCAL local
@@ -13,18 +13,13 @@ typedef ulong u64;
 #define GROUP_SCRATCH GROUP
 
 #define local_x() ((u32)get_local_id(0))
-#define local_y() ((u32)get_local_id(1))
 #define group_x() ((u32)get_group_id(0))
-#define group_y() ((u32)get_group_id(1))
 #define groups_x() ((u32)get_num_groups(0))
-#define groups_y() ((u32)get_num_groups(1))
 #define global_x() ((u64)get_global_id(0))
-#define global_y() ((u64)get_global_id(1))
 
 #define local_barrier() barrier(CLK_LOCAL_MEM_FENCE)
 #define global_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define leading_zeros(n) clz((u32)(n))
-#define count_ones(n) popcount((u32)(n))
 #define local_atomic_add(p, n) atomic_add(p, (u32)(n))
 #define global_atomic_add(p, n) atomic_add(p, (u32)(n))
 

@@ -48,8 +48,8 @@ DEVICE void integrate(u64 cols, GLOBAL const T *x, Tile tile, LOCAL T *sums) {
     local_barrier();
 }
 
-KERNEL_2D(SIDE, 1) sum_tiles(u64 rows, u64 cols, GLOBAL const T *RESTRICT x,
-                             GLOBAL T *RESTRICT last_rows, GLOBAL T *RESTRICT last_cols) {
+KERNEL_FOR(SIDE) sum_tiles(u64 rows, u64 cols, GLOBAL const T *RESTRICT x,
+                           GLOBAL T *RESTRICT last_rows, GLOBAL T *RESTRICT last_cols) {
     SHARED T sums[SIDE * PITCH];
     Tile tile = my_tile(rows, cols);
     integrate(cols, x, tile, sums);
@@ -79,9 +79,9 @@ KERNEL scan_lines(u64 lines, u64 length, u32 lanes, u64 offset, u64 line_stride,
     }
 }
 
-KERNEL_2D(SIDE, 1) finish_tiles(u64 rows, u64 cols, GLOBAL const T *RESTRICT x,
-                                GLOBAL const T *RESTRICT above, GLOBAL const T *RESTRICT beside,
-                                GLOBAL const T *RESTRICT corners, GLOBAL T *RESTRICT z) {
+KERNEL_FOR(SIDE) finish_tiles(u64 rows, u64 cols, GLOBAL const T *RESTRICT x,
+                              GLOBAL const T *RESTRICT above, GLOBAL const T *RESTRICT beside,
+                              GLOBAL const T *RESTRICT corners, GLOBAL T *RESTRICT z) {
     SHARED T sums[SIDE * PITCH];
     SHARED T row_bases[SIDE];
     Tile tile = my_tile(rows, cols);

@@ -28,9 +28,7 @@ INLINE void prefetch_terms(INPUT(T) x, INPUT(T) y, size_t at, uint count) {
 #endif
 }
 
-// Unlike `vload16`, which some platforms split up, this is one unaligned load.
-typedef T16 Unaligned __attribute__((aligned(T_BYTES)));
-#define SIXTEEN(pointer) (*(const __global Unaligned *)(pointer))
+#define SIXTEEN(pointer) (*(const __global Unaligned16 *)(pointer))
 
 // Oclgrind takes a vector's `.hi` for uninitialised.
 typedef union {

@@ -2,8 +2,6 @@
 // the segments end. One launch sums what each chunk hands on, and the next scans the chunks.
 #include "../cpu.h"
 
-typedef T16 __attribute__((aligned(T_BYTES))) Unaligned16;
-
 #define AHEAD (2048 / T_BYTES)
 
 // The inclusive sums of the lanes. The inner loop compiles to one shuffle, which if written as such

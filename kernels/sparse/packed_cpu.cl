@@ -2,9 +2,8 @@
 #include "../cpu.h"
 #include "packed.h"
 
-#ifndef AHEAD_BYTES
+// How far ahead to prefetch.
 #define AHEAD_BYTES 2048
-#endif
 
 #define VECTORS (HEIGHT / 8)
 #define EACH_VECTOR _Pragma("unroll") for (uint i = 0; i < VECTORS; i++)

@@ -2,8 +2,8 @@
  *
  * - Calls come from one thread, one at a time, and have finished their work when they return.
  * - A call returns BENCHRUN_OK or another status, whose reason `last_error` then gives.
- * - What a call hands back by pointer stays valid until the next call. What it is handed stays
- *   valid only during the call.
+ * - What a call hands back by pointer stays valid until the next call. The arrays and strings
+ *   that it is handed stay valid only during the call.
  * - A kernel is freed before its buffers. Devices and programs last as long as the process.
  */
 #ifndef BENCHRUN_H
@@ -41,22 +41,22 @@ typedef struct {
   const char *name;
   const char *driver;
   const char *features; /* space-separated: `fp64`, and what kernel tables ask for with `needs` */
-  uint32_t is_cpu;
+  uint32_t is_cpu;    /* CPU-shaped kernels suit it */
   uint32_t simulated; /* an emulator, whose times mean nothing */
   uint64_t compute_units;
   uint64_t max_group_size;
   uint64_t local_memory_bytes;
-  uint64_t memory_bytes;
-  uint64_t max_allocation_bytes;
-  uint64_t cache_bytes;  /* the last level, or 0 if unknown */
-  uint64_t vector_bytes; /* the width of a SIMD register, or 0 on a GPU */
+  uint64_t memory_bytes;         /* a case that needs more is skipped */
+  uint64_t max_allocation_bytes; /* so is one with a larger buffer */
+  uint64_t cache_bytes;          /* the last level, or 0 if unknown */
+  uint64_t vector_bytes;         /* the width of a SIMD register, or 0 on a GPU */
 } benchrun_device_info;
 
 typedef struct {
   const char *text;
-  const char *const *flags;
+  const char *const *flags; /* the kernel table's, one option each */
   uint64_t flag_count;
-  const char *const *entries; /* those that will be launched */
+  const char *const *entries; /* those that will be launched, named as in the text */
   uint64_t entry_count;
 } benchrun_source;
 
@@ -67,29 +67,30 @@ typedef struct {
 } benchrun_parameter;
 
 typedef struct {
-  const benchrun_parameter *parameters;
+  const benchrun_parameter *parameters; /* without OpenCL's `__local` pointers */
   uint64_t parameter_count;
-  uint64_t max_group_size;
+  uint64_t max_group_size; /* a case with a larger group is skipped */
 } benchrun_signature;
 
 typedef struct {
   void *buffer;    /* NULL for a scalar */
-  uint64_t offset; /* where the kernel's view of the buffer starts: a multiple of 4096 */
+  uint64_t offset; /* where the kernel's view of the buffer starts: 0 or a multiple of 4096 */
   uint64_t bytes;  /* the view's length, which may be 0 */
   uint64_t bits;   /* a scalar's representation, in the low bytes */
-  uint32_t ty;
+  uint32_t ty;     /* of the scalar, or of the buffer's elements */
 } benchrun_arg;
 
 /* With no program, `entry` names a routine of the plugin, which gets integers as I64. Every plugin
- * has `@fill` (buffer, value), and `@copy`, `@upload` and `@download` (destination, source). */
+ * has `@fill` (buffer, a value of the buffer's type), and `@copy`, `@upload` and `@download`
+ * (destination, a source at least as long). */
 typedef struct {
   void *program;
   const char *entry;
   const benchrun_arg *args;
   uint64_t arg_count;
-  uint64_t groups[3];
+  uint64_t groups[3]; /* never 0 */
   uint64_t group_size[3];
-  uint64_t local_bytes;
+  uint64_t local_bytes; /* dynamic shared memory, or the size behind each `__local` pointer */
 } benchrun_launch;
 
 typedef struct {
@@ -107,12 +108,12 @@ typedef struct {
   /* In an order that is the same in every process. */
   int32_t (*devices)(const benchrun_device_info **infos, uint64_t *count);
   int32_t (*open)(uint64_t index, void **device);
-  /* At least one byte, aligned to 256 bytes. */
+  /* Aligned to 256 bytes. Here and in `write` and `read`, `bytes` is at least 1. */
   int32_t (*allocate)(void *device, uint64_t bytes, uint32_t place, void **buffer);
   void (*free_buffer)(void *buffer);
   int32_t (*write)(void *device, void *buffer, uint64_t offset, const void *data, uint64_t bytes);
   int32_t (*read)(void *device, void *buffer, uint64_t offset, void *into, uint64_t bytes);
-  /* `threads` is the spec's key of that name, or 0. */
+  /* `count` may be 0. `threads` is the spec's key of that name, or 0. */
   int32_t (*prepare)(void *device, const benchrun_launch *launches, uint64_t count,
                      uint64_t threads, void **kernel);
   void (*free_kernel)(void *kernel);

@@ -4,9 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use benchrun_api::{Backend, Device};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-use super::{buffer, download, integer, launch, upload};
+use super::{buffer, download, integer, launch, seeded, upload};
 use crate::Cpu;
 use crate::memory::Buffer;
 use crate::simd::Simd;
@@ -70,11 +69,7 @@ fn a_panic_on_any_thread_ends_the_launch() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 32,
-        rng_seed: RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(32))]
 
     #[test]
     fn weighted_parts_cover_the_items_and_share_the_cost(

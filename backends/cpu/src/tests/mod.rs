@@ -10,12 +10,17 @@ mod triangular;
 use std::rc::Rc;
 
 use benchrun_api::{Arg, Device, Kernel, Launch, Place, Result, Scalar, Type, View};
+use proptest::test_runner::{Config, RngSeed};
 
 use crate::Cpu;
 use crate::element::Element;
 use crate::memory::Buffer;
 
 const GUARD_BYTES: usize = 4096;
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), ..Config::default() }
+}
 
 fn upload<T: Element>(cpu: &Cpu, data: &[T]) -> View<Buffer> {
     let bytes = size_of_val(data);

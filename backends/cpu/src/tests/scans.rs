@@ -2,9 +2,8 @@
 
 use benchrun_api::{Arg, Backend, Scalar};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-use super::{buffer, download, integer, launch, upload};
+use super::{buffer, download, integer, launch, seeded, upload};
 use crate::Cpu;
 use crate::element::{Element, Float};
 use crate::memory::Buffer;
@@ -104,11 +103,7 @@ fn keys_sort_however_deep_their_highest_bits_tie() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 12,
-        rng_seed: RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(12))]
 
     #[test]
     fn every_simd_level_agrees_with_a_plain_loop(

@@ -2,9 +2,8 @@
 
 use benchrun_api::{Arg, Backend};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-use super::{buffer, download, integer, launch, upload};
+use super::{buffer, download, integer, launch, seeded, upload};
 use crate::Cpu;
 use crate::element::Float;
 use crate::memory::Buffer;
@@ -206,11 +205,7 @@ fn solves_are_right_with_narrow_and_wide_levels() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 12,
-        rng_seed: RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(12))]
 
     #[test]
     fn products_are_right_at_every_simd_level(

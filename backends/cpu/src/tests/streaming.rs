@@ -5,9 +5,8 @@ use std::array;
 
 use benchrun_api::{Arg, Backend, Scalar, Type};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-use super::{buffer, download, integer, launch, upload};
+use super::{buffer, download, integer, launch, seeded, upload};
 use crate::Cpu;
 use crate::element::Float;
 use crate::memory::Buffer;
@@ -124,11 +123,7 @@ fn a_slice_past_its_vector_is_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 8,
-        rng_seed: RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(8))]
 
     #[test]
     fn segments_may_span_threads(n in 40_000usize..60_000, scale in 0..17, extra in 0usize..3) {

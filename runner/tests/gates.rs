@@ -9,15 +9,27 @@ use crate::support::{
     BINARY, Finished, Project, Row, has_clblast, has_oclgrind, has_pocl, has_simulator, in_checkout,
 };
 
-/// Checks the whole registry on one backend, and that no kernel or type was left out. Vectors also
-/// run at `length`, which takes more groups or threads than the awkward sizes do.
-fn walk(project: Project, backend: &str, length: u32, flags: &str) {
+/// Part of the registry. Compiling for OpenCL is slow, and the simulated GPU takes the GPU-shaped
+/// text in every type, so the OpenCL gates share the types out.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Whole,
+    /// Without the sizes 2, 255 and 256, as each launch is slow too.
+    FirstType,
+    CpuShaped,
+    GpuShapedInLastType,
+}
+
+/// Checks a part on one backend, and that no kernel or type of it was left out. Vectors also run at
+/// `length`, which takes more groups or threads than the awkward sizes do.
+fn walk(project: Project, part: Part, backend: &str, length: u32, flags: &str) {
     let (mut spec, mut wanted, mut names) = (String::new(), BTreeSet::new(), BTreeSet::new());
     for workload in project.run("list --json").exits(0).json().as_array().unwrap() {
         let (name, mut types) = (&workload["name"], workload["types"].clone());
-        // Oclgrind takes three minutes a type, and the text that it checks is the same in each.
-        if backend == "opencl" && flags.contains("--sanitize") {
-            types.as_array_mut().unwrap().truncate(1);
+        match part {
+            Part::FirstType => types = [types[0].clone()].into(),
+            Part::GpuShapedInLastType => types = [types.as_array().unwrap().last().cloned()].into(),
+            _ => {}
         }
         let scalars = workload["operands"]["all"]["scalars"].as_array();
         let size = if scalars.is_some_and(|scalars| scalars.first() == Some(&"n".into())) {
@@ -35,17 +47,32 @@ fn walk(project: Project, backend: &str, length: u32, flags: &str) {
         let kernels: Vec<_> = kernels
             .map(|(kernel, _)| kernel.clone())
             .filter(|kernel| kernel != "clblast")
+            .filter(|kernel| match part {
+                Part::CpuShaped => kernel != "gpu-shaped" && kernel != "merge-path",
+                Part::GpuShapedInLastType => kernel != "cpu-shaped",
+                _ => true,
+            })
             .collect();
         assert!(!kernels.is_empty(), "{name} has no kernel for {backend}");
         wanted.extend(kernels.iter().map(|kernel| format!("{name} {kernel}")));
         wanted.extend(types.as_array().unwrap().iter().map(|element| format!("{name} {element}")));
         names.extend(kernels);
     }
-    let flags = format!(
+    let mut flags = format!(
         "--strict -o - -b {backend} --only kernel={} --set options.steps=67 {flags}",
         Vec::from_iter(names).join(",")
     );
-    let run = project.file("spec.toml", spec).run(&format!("check spec.toml {flags}")).exits(0);
+    let project = project.file("spec.toml", spec);
+    if part == Part::FirstType {
+        let listed = project.run("check spec.toml --dry-run -b cpu").exits(0).stdout;
+        let is_kept = |word: &&str| {
+            word.split('x').all(|side| side.parse::<u64>().is_ok())
+                && !word.split('x').all(|side| ["2", "255", "256"].contains(&side))
+        };
+        let sizes = BTreeSet::from_iter(listed.split_whitespace().filter(is_kept));
+        flags += &format!(" --only size={}", Vec::from_iter(sizes).join(","));
+    }
+    let run = project.run(&format!("check spec.toml {flags}")).exits(0);
     let keys = |row: &Row| {
         [
             format!("{:?} {}", row["workload"], row["kernel"]),
@@ -59,14 +86,21 @@ fn walk(project: Project, backend: &str, length: u32, flags: &str) {
 #[test]
 fn every_kernel_passes_on_the_cpu_at_every_simd_level() {
     for level in ["portable", "avx2", "avx512"] {
-        walk(Project::new().variable("BENCHRUN_CPU_SIMD", level), "cpu", 70_001, "");
+        walk(Project::new().variable("BENCHRUN_CPU_SIMD", level), Part::Whole, "cpu", 70_001, "");
     }
 }
 
 #[test]
-fn every_kernel_of_both_shapes_passes_on_pocl() {
+fn every_cpu_shaped_kernel_passes_on_pocl() {
     if has_pocl() {
-        walk(Project::new(), "opencl", 70_001, "-d pthread");
+        walk(Project::new(), Part::CpuShaped, "opencl", 70_001, "-d pthread");
+    }
+}
+
+#[test]
+fn every_gpu_shaped_kernel_passes_on_pocl() {
+    if has_pocl() {
+        walk(Project::new(), Part::GpuShapedInLastType, "opencl", 70_001, "-d pthread");
     }
 }
 
@@ -74,7 +108,7 @@ fn every_kernel_of_both_shapes_passes_on_pocl() {
 #[test]
 fn every_kernel_is_clean_under_oclgrind() {
     if has_oclgrind() {
-        walk(Project::new(), "opencl", 1, "--sanitize --set options.max_row=10");
+        walk(Project::new(), Part::FirstType, "opencl", 1, "--sanitize --set options.max_row=10");
     }
 }
 
@@ -84,6 +118,7 @@ fn every_kernel_is_clean_on_the_simulated_gpu() {
     if has_simulator() {
         walk(
             Project::new().simulated().variable("BENCHRUN_SIM_STRICT", "1"),
+            Part::Whole,
             "cuda",
             5001,
             "--sanitize",

@@ -20,11 +20,17 @@ pub use rivals::Rival;
 pub use shard::Shard;
 
 use crate::input::InputFile;
+use crate::kernels::KernelTable;
 use crate::machine::Machine;
 use crate::outcome::Attempt;
-use crate::spec::{Cache, MAX_CASES, Settings, Spec};
+use crate::spec::{Block, Cache, MAX_CASES, Settings, Spec};
 use crate::text;
 use crate::workloads::Problem;
+
+const OTHER_OPERANDS: &str =
+    "another workload has this name, input and size but other operands; give each its own `label`";
+const OTHER_KERNEL: &str = "another kernel for the same problem and device has this name";
+const OTHER_SETTINGS: &str = "an earlier workload has some of these cases with other settings; they run once, with the earlier ones";
 
 /// What the command line adds to the specs.
 #[derive(Default)]
@@ -59,6 +65,31 @@ pub struct Case {
     pub rival: Attempt<Rival>,
 }
 
+impl Case {
+    fn new(
+        spec: &Arc<Path>,
+        posed: &problems::Posed,
+        (columns, rival): (CaseColumns, Attempt<Rival>),
+        cache: Cache,
+    ) -> Self {
+        let columns =
+            CaseColumns { cache: cache.to_string().into(), ..columns.of_problem(&posed.columns) };
+        let rival = rival.and_then(|rival| posed.refusal.clone().map_or(Ok(rival), Err));
+        Self {
+            id: columns.id(),
+            columns,
+            spec: spec.clone(),
+            cache,
+            settings: posed.settings,
+            rival,
+        }
+    }
+
+    pub fn runnable(&self) -> Attempt<&Rival> {
+        self.rival.as_ref().map_err(Clone::clone)
+    }
+}
+
 /// The cases of one report, each once.
 pub fn expand(
     specs: &[&Spec],
@@ -66,106 +97,102 @@ pub fn expand(
     selection: &Selection,
 ) -> anyhow::Result<Vec<Group>> {
     let inputs = problems::Inputs::of(specs, selection)?;
-    let mut groups: IndexMap<(CaseColumns, u64), Group> = IndexMap::new();
-    let (mut tables, mut count) = (HashMap::new(), 0);
-    for (spec, block) in
-        specs.iter().flat_map(|spec| spec.blocks.iter().map(move |block| (spec, block)))
-    {
-        let path = Arc::<Path>::from(&*spec.path);
+    let mut expansion =
+        Expansion { machine, selection, groups: IndexMap::new(), seen: HashMap::new(), count: 0 };
+    for spec in specs {
+        let path = Arc::from(&*spec.path);
+        spec.blocks.iter().try_for_each(|block| expansion.add(&path, block, &inputs))?;
+    }
+    let mut groups: Vec<_> = expansion.groups.into_values().collect();
+    // Problems with no rival here count too, as another node may have one.
+    if let Some(shard) = selection.shard {
+        let takes = shard.takes(&Vec::from_iter(groups.iter().map(|group| group.cost)));
+        groups.iter_mut().zip(takes).for_each(|(group, takes)| group.is_in_shard = takes);
+    }
+    groups.retain(|group| !group.cases.is_empty());
+    mention_unused_kernels(specs, &groups, selection);
+    Ok(groups)
+}
+
+struct Expansion<'a> {
+    machine: &'a Machine,
+    selection: &'a Selection,
+    /// By problem and seed.
+    groups: IndexMap<(CaseColumns, u64), Group>,
+    /// Each case's table, settings and seed, by its id.
+    seen: HashMap<String, (Option<Arc<KernelTable>>, Settings, u64)>,
+    /// With duplicates.
+    count: usize,
+}
+
+impl Expansion<'_> {
+    fn add(
+        &mut self,
+        spec: &Arc<Path>,
+        block: &Block,
+        inputs: &problems::Inputs,
+    ) -> anyhow::Result<()> {
+        let Self { machine, selection, groups, seen, count } = self;
         let contenders = rivals::contenders(block, machine, selection)?;
         let references = rivals::references(block, machine, &contenders)?;
         let mut differs = false;
         for posed in inputs.problems(block)? {
-            let case = |(rival_columns, rival): (CaseColumns, Attempt<Rival>), cache: Cache| {
-                let columns = CaseColumns {
-                    cache: cache.to_string().into(),
-                    ..rival_columns.of_problem(&posed.columns)
-                };
-                let rival = rival.and_then(|rival| posed.refusal.clone().map_or(Ok(rival), Err));
-                Case {
-                    id: columns.id(),
-                    columns,
-                    spec: path.clone(),
-                    cache,
-                    settings: posed.settings,
-                    rival,
+            let (problem, seed) = (&posed.problem, posed.problem.seed);
+            let rivals = |contender: &rivals::Contender| contender.rivals(block, problem);
+            let group = groups.entry((posed.columns.clone(), seed)).or_insert_with(|| {
+                let reference = references.iter().flat_map(rivals).find(|(_, rival)| rival.is_ok());
+                let reference = reference.map(|rival| Case::new(spec, &posed, rival, Cache::Warm));
+                Group {
+                    problem: problem.clone(),
+                    cases: Vec::new(),
+                    reference,
+                    is_in_shard: true,
+                    cost: 0,
                 }
-            };
-            let rivals = |contenders: &[rivals::Contender]| {
-                Vec::from_iter(
-                    contenders.iter().flat_map(|contender| contender.rivals(block, &posed.problem)),
-                )
-            };
-            let group =
-                groups.entry((posed.columns.clone(), posed.problem.seed)).or_insert_with(|| {
-                    let reference =
-                        rivals(&references).into_iter().find(|(_, rival)| rival.is_ok());
-                    Group {
-                        problem: posed.problem.clone(),
-                        cases: Vec::new(),
-                        reference: reference.map(|rival| case(rival, Cache::Warm)),
-                        is_in_shard: true,
-                        cost: 0,
-                    }
-                });
+            });
             if selection.shard.is_some()
                 && selection.only.iter().all(|filter| filter.admits_problem(&posed.columns))
             {
-                group.cost = group.cost.saturating_add(shard::cost(
-                    block,
-                    &posed.problem,
-                    posed.settings.rounds,
-                ));
+                group.cost =
+                    group.cost.saturating_add(shard::cost(block, problem, posed.settings.rounds));
             }
-            let [declared, declared_before] = [&posed.problem, &group.problem]
-                .map(|problem| problem.workload.custom().map(|custom| custom.fingerprint));
-            if declared != declared_before {
-                return Err(block.name.fault("another workload has this name, input and size but other operands; give each its own `label`").into());
+            let declared =
+                |problem: &Problem| problem.workload.custom().map(|custom| custom.fingerprint);
+            if declared(problem) != declared(&group.problem) {
+                bail!(block.name.fault(OTHER_OPERANDS));
             }
-            for case in rivals(&contenders)
-                .into_iter()
-                .flat_map(|rival| block.caches.iter().map(move |cache| case(rival.clone(), *cache)))
-            {
-                count += 1;
-                if count > MAX_CASES {
-                    return Err(block.too_large().into());
-                }
-                let table = case.rival.as_ref().ok().map(|rival| rival.table.clone());
-                let how = (case.settings, posed.problem.seed);
-                let earlier = tables.insert(case.id.clone(), (table.clone(), how));
-                // Every workload repeats the awkward sizes, so `check` compares only what it uses.
-                differs |= earlier.as_ref().is_some_and(|(_, before)| {
-                    if selection.awkward_sizes {
-                        before.0.tolerance != how.0.tolerance
-                    } else {
-                        *before != how
+            for rival in contenders.iter().flat_map(rivals) {
+                for cache in &block.caches {
+                    *count += 1;
+                    if *count > MAX_CASES {
+                        bail!(block.too_large());
                     }
-                });
-                match (earlier, table) {
-                    (None, _) => group.cases.push(case),
-                    (Some((Some(earlier), _)), Some(table)) if earlier.hash != table.hash => {
-                        return Err(table
-                            .place
-                            .fault("another kernel for the same problem and device has this name")
-                            .into());
+                    let case = Case::new(spec, &posed, rival.clone(), *cache);
+                    let table = case.rival.as_ref().ok().map(|rival| rival.table.clone());
+                    let Some((earlier, settings, earlier_seed)) =
+                        seen.insert(case.id.clone(), (table.clone(), case.settings, seed))
+                    else {
+                        group.cases.push(case);
+                        continue;
+                    };
+                    if let Some((earlier, table)) = earlier.zip(table)
+                        && earlier.hash != table.hash
+                    {
+                        bail!(table.place.fault(OTHER_KERNEL));
                     }
-                    _ => {}
+                    // Every workload repeats the awkward sizes, so `check` compares what it uses.
+                    differs |= match selection.awkward_sizes {
+                        true => settings.tolerance != case.settings.tolerance,
+                        false => (settings, earlier_seed) != (case.settings, seed),
+                    };
                 }
             }
         }
         if differs {
-            let message = "an earlier workload has some of these cases with other settings; they run once, with the earlier ones";
-            text::notice(format!("note: {}", block.name.fault(message).brief()));
+            text::notice(format!("note: {}", block.name.fault(OTHER_SETTINGS).brief()));
         }
+        Ok(())
     }
-    // Problems with no rival here count too, as another node may have one.
-    if let Some(shard) = selection.shard {
-        let takes = shard.takes(&Vec::from_iter(groups.values().map(|group| group.cost)));
-        groups.values_mut().zip(takes).for_each(|(group, takes)| group.is_in_shard = takes);
-    }
-    let groups: Vec<_> = groups.into_values().filter(|group| !group.cases.is_empty()).collect();
-    mention_unused_kernels(specs, &groups, selection);
-    Ok(groups)
 }
 
 /// Finds the faults of [`expand`] that do not depend on the devices.

@@ -96,11 +96,16 @@ mod tests {
             costs in prop::collection::vec(0..1000u64, 1..40),
             count in 1..9usize,
         ) {
-            let shards: Vec<_> = (1..=count).map(|index| Shard { index, count }.takes(&costs)).collect();
-            prop_assert!((0..costs.len()).all(|at| shards.iter().filter(|takes| takes[at]).count() == 1));
-            let load = |takes: &Vec<bool>| costs.iter().zip(takes).map(|(cost, takes)| cost * u64::from(*takes)).sum::<u64>();
-            let loads = || shards.iter().map(load);
-            prop_assert!(loads().max().unwrap() - loads().min().unwrap() <= *costs.iter().max().unwrap());
+            let (mut owners, mut loads) = (vec![0; costs.len()], vec![0; count]);
+            for (index, load) in (1..).zip(&mut loads) {
+                for (at, takes) in (Shard { index, count }).takes(&costs).into_iter().enumerate() {
+                    owners[at] += u8::from(takes);
+                    *load += costs[at] * u64::from(takes);
+                }
+            }
+            prop_assert_eq!(owners, vec![1; costs.len()]);
+            loads.sort();
+            prop_assert!(loads[count - 1] - loads[0] <= *costs.iter().max().unwrap());
         }
     }
 }

@@ -10,7 +10,7 @@ use super::Exit;
 use crate::cases::Shard;
 use crate::outcome::Status;
 use crate::report::{self, Destination, Row, samples};
-use crate::{summary, text};
+use crate::{run, summary, text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,8 +59,12 @@ pub fn main(args: &Args) -> Exit {
         ));
     }
 
-    let is_cut =
-        |part: &&Part| part.rows.iter().any(|row| row.outcome.status == Status::Interrupted);
+    let is_cut = |part: &&Part| {
+        part.rows.iter().any(|row| {
+            row.outcome.status == Status::Interrupted
+                || row.outcome.message.contains(run::CUT_SHORT)
+        })
+    };
     let cut: Vec<_> = parts.iter().filter(is_cut).map(|part| part.path.display()).collect();
     if !missing.is_empty() {
         let indices = text::join(missing.iter().map(|shard| shard.index), ",");

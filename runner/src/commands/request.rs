@@ -165,7 +165,7 @@ impl Request {
         Ok((machine, jobs))
     }
 
-    /// Refuses backends and devices that are asked for and missing, and mentions the other missing ones.
+    /// Refuses missing backends and devices that are asked for, and mentions the others.
     fn check_machine(&self, machine: &Machine) -> anyhow::Result<()> {
         for name in &self.backend {
             match machine.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name)) {

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -63,6 +64,7 @@ pub fn main(args: &Args) -> Exit {
     for job in [&array, &merge] {
         fs::create_dir_all(&folder)
             .and_then(|()| fs::write(&job.script, &job.text))
+            .and_then(|()| fs::set_permissions(&job.script, PermissionsExt::from_mode(0o755)))
             .with_context(|| format!("cannot write {}", job.script.display()))?;
     }
     let array_id = array.submit(Vec::new()).inspect_err(|_| _ = fs::remove_dir_all(&folder))?;

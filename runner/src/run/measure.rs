@@ -10,7 +10,7 @@ use super::pool::Pool;
 use super::progress::Progress;
 use super::record::{Record, Schedule};
 use crate::cases::Case;
-use crate::outcome::{Attempt, Failure};
+use crate::outcome::Attempt;
 use crate::spec::Cache;
 use crate::worker::{Buffers, Pace, Sample, Worker};
 use crate::{interrupt, stats, workloads};
@@ -127,7 +127,7 @@ fn visit(
 ) -> Attempt<Vec<Sample>> {
     let Turn { index, round, schedule } = *turn;
     let (case, problem, trial) = (&held.group.cases[index], &held.group.problem, &held.timed);
-    let rival = case.rival.as_ref().map_err(Failure::clone)?;
+    let rival = case.runnable()?;
     let (operands, _) = held.layouts.get(rival.table.format, problem, &trial.instance)?;
     let errors = &mut held.records[index].errors;
     pool.visit(case, rival, afterwards, |worker| {

@@ -16,7 +16,7 @@ use std::path::Path;
 
 pub use dump::write_case;
 pub use journal::{Journal, Stamp};
-pub use record::Record;
+pub use record::{CUT_SHORT, Record};
 
 use crate::cases::Group;
 use crate::data::Array;

@@ -10,6 +10,9 @@ use crate::validate::Errors;
 use crate::worker::{Loaded, Pace, Sample};
 use crate::workloads::Work;
 
+/// Starts the note on a case that has only some of its rounds.
+pub const CUT_SHORT: &str = "interrupted after";
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Record {
     /// Of everything that the result depends on, for the journal.
@@ -93,7 +96,7 @@ impl Record {
         {
             self.failure = self.rounds.is_empty().then(interrupt::failure);
             let planned = self.schedule.map_or(0, |schedule| schedule.rounds);
-            self.note(format!("interrupted after {} of {planned} rounds", self.rounds.len()));
+            self.note(format!("{CUT_SHORT} {} of {planned} rounds", self.rounds.len()));
         }
     }
 

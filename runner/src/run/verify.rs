@@ -82,7 +82,7 @@ fn ask_reference<'a>(held: &mut Held<'a>, pool: &mut Pool) -> Result<(), NoRefer
     }
     let mut run = || {
         let case = case.ok_or_else(|| Status::Skipped.because("no device here can run it"))?;
-        let rival = case.rival.as_ref().map_err(Failure::clone)?;
+        let rival = case.runnable()?;
         pool.visit(case, rival, Buffers::Free, |worker| {
             worker.load(trial.plan(rival, problem, &trial.instance.operands)?)?;
             trial.check(worker, case.settings.tolerance)?.0.verdict("")
@@ -131,7 +131,7 @@ impl Check<'_> {
 
     fn timed_inputs(&mut self, layouts: &mut Layouts, record: &mut Record) -> Attempt<()> {
         let (case, trial, tolerance) = (self.case, self.trial, self.case.settings.tolerance);
-        let rival = case.rival.as_ref().map_err(Failure::clone)?;
+        let rival = case.runnable()?;
         let (operands, conversion_s) =
             layouts.get(rival.table.format, self.problem, &trial.instance)?;
         record.rule = validate::rule(&trial.instance.outputs, tolerance);
@@ -187,7 +187,7 @@ impl Check<'_> {
 
     /// A spec's tolerance is for its own inputs, and does not loosen a probe.
     fn probe(&mut self, layouts: &mut Layouts) -> Attempt<()> {
-        let rival = self.case.rival.as_ref().map_err(Failure::clone)?;
+        let rival = self.case.runnable()?;
         let (operands, _) = layouts.get(rival.table.format, self.problem, &self.trial.instance)?;
         let result = self.pool.visit(self.case, rival, Buffers::Free, |worker| {
             worker.load(self.trial.plan(rival, self.problem, &operands)?)?;

@@ -17,7 +17,12 @@ fn table(keys: Keys, required: &[&str]) -> Value {
     let key =
         |(name, schema, meaning): (&str, Value, &str)| (name.into(), described(schema, meaning));
     let properties: Map<_, _> = keys.into_iter().map(key).collect();
-    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    })
 }
 
 /// A table whose keys the user names.
@@ -83,7 +88,8 @@ fn shared_keys() -> Keys {
         ("scale", amount(), "Multiplies the derived bound"),
     ];
     let one = json!({ "anyOf": [amount(), words(["derived"]), table(parts, &[])] });
-    let by_type = json!({ "type": "object", "propertyNames": words(Element::ALL), "additionalProperties": one });
+    let mut by_type = named(one.clone());
+    by_type["propertyNames"] = words(Element::ALL);
     vec![
         ("backends", list(text()), "Such as cpu, opencl and cuda. Default: all available"),
         (

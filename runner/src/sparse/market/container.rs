@@ -62,7 +62,7 @@ pub fn open<T>(
                 let message = format!(
                     "the archive holds a file of {size}; the limit is the host's memory, {limit}"
                 );
-                return Err(Fault::from(io::Error::other(message)).skipped());
+                return Err(Fault::new(message).skipped());
             }
             allowed.set(member.size() + MAX_BYTES_BETWEEN_MEMBERS);
             let name = member.path()?.into_owned();
@@ -91,6 +91,6 @@ pub fn open<T>(
                 text::join(others.iter().take(5).map(|name| name.display()), ", ")
             ),
         };
-        return Err(io::Error::other(message).into());
+        return Err(Fault::new(message));
     }
 }

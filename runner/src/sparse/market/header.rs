@@ -10,8 +10,11 @@ use crate::{linux, text};
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 
 /// What reading takes at its peak, for each entry and for each row.
-const BYTES_PER_ENTRY: u64 = 32;
+const BYTES_PER_ENTRY: u64 = 28;
 const BYTES_PER_ROW: u64 = 12;
+
+const COMPLEX: &str =
+    "the matrix is complex, which is not supported; real, integer and pattern matrices are";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Symmetry {
@@ -87,13 +90,19 @@ impl Header {
     fn from_banner(words: &str, line: u64) -> Result<Self, Fault> {
         let mut words = words.split_whitespace();
         let mut next = |what: &str, known: &[&'static str]| {
-            match words.next() {
-            Some("complex") => Err(Fault::at(line, "the matrix is complex, which is not supported; real, integer and pattern matrices are").skipped()),
-            Some(word) => known.iter().copied().find(|name| *name == word).ok_or_else(|| {
-                Fault::at(line, format!("unknown {what} `{word}` in the banner; {}", text::suggestion(word, known)))
-            }),
-            None => Err(Fault::at(line, format!("the banner lacks its {what}: {}", known.join(" or ")))),
-        }
+            let word = words.next();
+            if let Some(name) = known.iter().find(|name| Some(**name) == word) {
+                return Ok(*name);
+            }
+            let fault = |message: &str| Fault::at(line, message);
+            Err(match word {
+                Some("complex") => fault(COMPLEX).skipped(),
+                Some(word) => {
+                    let advice = text::suggestion(word, known);
+                    fault(&format!("unknown {what} `{word}` in the banner; {advice}"))
+                }
+                None => fault(&format!("the banner lacks its {what}: {}", known.join(" or "))),
+            })
         };
         next("object", &["matrix"])?;
         let is_array = next("format", &["coordinate", "array"])? == "array";

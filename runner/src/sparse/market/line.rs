@@ -94,20 +94,17 @@ impl Cursor<'_> {
             entry.value = self.value()?;
         }
         if !self.at_line_end() {
-            return Err(Fault::at(
-                0,
-                format!(
-                    "`{:.40}` is left over after the entry; check the banner's field and format",
-                    self.word()
-                ),
-            ));
+            return Err(Fault::new(format!(
+                "`{:.40}` is left over after the entry; check the banner's field and format",
+                self.word()
+            )));
         }
         if header.symmetry == Symmetry::Skew
             && !header.is_array
             && entry.row == entry.col
             && entry.value != 0.0
         {
-            return Err(Fault::at(0, "a skew-symmetric matrix has only zeros on its diagonal"));
+            return Err(Fault::new("a skew-symmetric matrix has only zeros on its diagonal"));
         }
         Ok(entry)
     }
@@ -133,16 +130,14 @@ impl Cursor<'_> {
         let word = self.word();
         match self.unusual_number(what)? {
             index if index.fract() != 0.0 => {
-                Err(Fault::at(0, format!("the {what} `{word:.40}` is not a whole number")))
+                Err(Fault::new(format!("the {what} `{word:.40}` is not a whole number")))
             }
-            index if index < 1.0 => Err(Fault::at(
-                0,
-                format!("{what} index {word:.40}, but Matrix Market counts from 1"),
-            )),
-            index if index > limit as f64 => Err(Fault::at(
-                0,
-                format!("{what} {word:.40} is past the {limit} {what}s that the header declares"),
-            )),
+            index if index < 1.0 => {
+                Err(Fault::new(format!("{what} index {word:.40}, but Matrix Market counts from 1")))
+            }
+            index if index > limit as f64 => Err(Fault::new(format!(
+                "{what} {word:.40} is past the {limit} {what}s that the header declares"
+            ))),
             index => Ok(index as u32 - 1),
         }
     }
@@ -160,10 +155,10 @@ impl Cursor<'_> {
     #[cold]
     fn unusual_number(&mut self, what: &str) -> Result<f64, Fault> {
         if self.at_line_end() {
-            return Err(Fault::at(0, format!("the entry ends before its {what}")));
+            return Err(Fault::new(format!("the entry ends before its {what}")));
         }
         let word = self.word();
-        let fault = |reason: &str| Fault::at(0, format!("the {what} `{word:.40}` {reason}"));
+        let fault = |reason: &str| Fault::new(format!("the {what} `{word:.40}` {reason}"));
         match word.replace(['d', 'D'], "e").parse::<f64>() {
             Ok(number) if number.is_finite() && self.take_word(word.len()) => Ok(number),
             Ok(_) if word.contains(|c: char| c.is_ascii_digit()) => {

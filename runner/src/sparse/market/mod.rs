@@ -23,8 +23,12 @@ pub struct Fault {
 }
 
 impl Fault {
+    fn new(message: impl Into<String>) -> Self {
+        Self { status: Status::Error, line: None, message: message.into() }
+    }
+
     fn at(line: u64, message: impl Into<String>) -> Self {
-        Self { status: Status::Error, line: Some(line), message: message.into() }
+        Self { line: Some(line), ..Self::new(message) }
     }
 
     /// The file is sound, but benchrun cannot use it.
@@ -41,7 +45,7 @@ impl From<io::Error> for Fault {
             }
             _ => error.to_string(),
         };
-        Self { status: Status::Error, line: None, message }
+        Self::new(message)
     }
 }
 

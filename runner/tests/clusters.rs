@@ -101,13 +101,13 @@ fn nodes_with_other_devices_split_alike() {
 #[test]
 fn a_dry_run_prints_the_scripts_and_faults_are_found_before_submitting() {
     let project = Project::with_spec(SPEC).variable("PATH", "");
-    let run = project.run("submit spec.toml --shards 3 --dry-run -- -p gpu --array 2,3").exits(0);
+    let run = project.run("submit spec.toml --shards 3 --dry-run -- -p gpu --array 2-3").exits(0);
     let commands: Vec<_> = run.stdout.lines().filter(|line| line.starts_with("sbatch")).collect();
-    assert!(commands[0].contains("--exclusive") && commands[0].contains("-p gpu --array 2,3"));
+    assert!(commands[0].contains("--exclusive") && commands[0].contains("-p gpu --array 2-3"));
     assert!(
         commands[1].contains("afterany")
             && commands[1].contains("-p gpu")
-            && !commands[1].contains("2,3")
+            && !commands[1].contains("--array")
     );
     run.says("run --resume --shard=\"$SLURM_ARRAY_TASK_ID\"/3");
     project.run("submit spec.toml --shards 3 --file none.mtx").exits(2).says("none.mtx");
@@ -120,7 +120,7 @@ fn a_dry_run_prints_the_scripts_and_faults_are_found_before_submitting() {
 const ON_SLURM: &str = r#"
 cd "$1" && "$2" submit "$3" --shards 3 -b cpu --no-peaks --file "$4" -- --time=5 || exit
 until [ -n "$(find reports -name '.shard.1-of-3.csv.journal' -size +2k)" ]; do sleep 0.01; done
-pkill -STOP -f -- --shard=1/3
+pkill -STOP -x benchrun
 task=$(squeue --noheader --states=running --format %A)
 date +%FT%TZ -u >requeued
 scontrol requeue "$task"

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Finished, Project, Row, has_chromium, in_checkout, number};
+use crate::support::{Finished, Project, Row, has_chromium, number};
 
 const HOSTILE: &str = "=1+1|<img src=x onerror=document.title='run'>\x1b[2J*";
 
@@ -118,13 +118,21 @@ fn a_name_stays_text_everywhere() {
 }
 
 #[test]
-fn the_example_report_of_version_1_opens_whole() {
-    let path = in_checkout("reports/examples/sparse.csv");
-    let stored = crate::support::rows(&std::fs::read_to_string(&path).unwrap());
-    let compared =
-        Project::new().run(&format!("compare '{}' --format csv", path.display())).exits(0).rows();
-    assert!(stored.iter().all(|row| row["report_version"] == "1"));
-    assert_eq!(compared.iter().filter(|row| !row["median_s"].is_empty()).count(), stored.len());
+fn a_report_of_version_1_opens_whole() {
+    let stored =
+        [include_str!("fixtures/report-1.csv"), include_str!("fixtures/report-1.samples.csv")];
+    let project = Project::new().file("old.csv", stored[0]).file("old.samples.csv", stored[1]);
+    project.run("merge old.csv -o new.csv").exits(0);
+    for ending in ["csv", "samples.csv"] {
+        let [old, new] = ["old", "new"].map(|name| project.rows(&format!("{name}.{ending}")));
+        assert_eq!(old.len(), new.len());
+        for (old, new) in old.iter().zip(&new) {
+            old.iter().for_each(|(column, cell)| assert_eq!(new[column], *cell, "{column}"));
+        }
+    }
+    let compared = project.run("compare old.csv --format csv").exits(0).rows();
+    assert_eq!(compared.iter().filter(|row| !row["verdict"].is_empty()).count(), 4);
+    project.run("report old.csv -o -").exits(0).says("expected parameter declarator");
 }
 
 #[test]

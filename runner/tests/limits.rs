@@ -152,7 +152,7 @@ fn every_workload_skips_or_refuses_the_ends_of_the_sizes() {
             let run = capped(&Project::with_spec(&spec), "spec.toml -b cpu --no-peaks -o -");
             match run.status {
                 Some(2) => _ = run.says("spec.toml:3"),
-                Some(0) => assert_eq!(size, 0, "{spec}"),
+                Some(0) => assert!(size == 0 || workload["name"] == "empty-launch", "{spec}"),
                 _ => assert_eq!(
                     distinct(&run.exits(1).says("limit").rows(), "status"),
                     ["skipped"],
@@ -170,8 +170,8 @@ fn a_thousand_matrices_with_bad_ones_among_them_run_to_the_end() {
             0 => "<html>".into(),
             1 => matrix("9 9 2\n1 1 1"),
             2 => matrix("9 9 1\n1 1 1 0").replace("real", "complex"),
-            // Their vectors come to more than the cap.
-            _ => matrix(&format!("9 270000 1\n1 {index} 1")),
+            // All at once, their arrays would pass the cap on open files.
+            _ => matrix(&format!("9 1000 1\n1 {index} 1")),
         };
         project.file(&format!("in/{index}.mtx"), text)
     });

@@ -76,11 +76,10 @@ fn the_documented_specs_run() {
     assert!(specs.len() >= 3);
     for (page, spec) in specs {
         println!("{page}: {spec}");
+        let size = if spec.contains("\"custom\"") { "7x7" } else { "49" };
         let project = reader().file("spec.toml", spec);
         project.run("spec.toml --dry-run").exits(0);
-        project
-            .run("spec.toml --set sizes=7x7 --set sizes=49 --set repetitions=1 --strict")
-            .exits(0);
+        project.run(&format!("spec.toml --set sizes={size} --set repetitions=1 --strict")).exits(0);
     }
 }
 

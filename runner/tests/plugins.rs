@@ -71,7 +71,11 @@ fn a_plugin_that_does_not_load_is_named_with_its_reason_and_the_rest_carry_on() 
         ),
         ("slot", example().replace("sizeof table", "40"), "its table lacks `open`"),
         ("crash", example() + crash, "SIGABRT"),
-        ("tables", example().replace("'axpy'\\n", "'axpyy'\\n"), "did you mean `axpy`?"),
+        (
+            "tables",
+            example().replace("'axpy'\\n", "'axpyy'\\n").replace("serial", "other"),
+            "did you mean `axpy`?",
+        ),
     ];
     let mut project = with_plugin(Project::with_spec(SPEC), "serial", &example());
     for (name, source, _) in &faults {

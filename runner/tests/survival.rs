@@ -81,6 +81,7 @@ fn an_interrupt_reports_the_rounds_done_and_a_second_run_is_refused() {
         project.run("spec.toml -b cpu -o out.csv").exits(2).says("another run is writing out.csv");
         kill_process(Pid::from_child(&run), signal).unwrap();
         assert_eq!(run.wait().unwrap().code(), Some(130));
+        project.run("merge out.csv -o -").exits(1).says("interrupted cases in out.csv");
         let rows = project.rows("out.csv");
         assert!(
             rows[0]["message"].contains("of 9999 rounds") && !rows[0]["median_s"].is_empty(),

@@ -114,9 +114,20 @@ fn completions(shell: clap_complete::Shell) -> Exit {
 }
 
 fn man(folder: &Path) -> Exit {
-    std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
-        .with_context(|| format!("cannot write in {}", folder.display()))?;
+    let mut program = Cli::command().disable_help_subcommand(true);
+    program.build();
+    for command in [&program].into_iter().chain(program.get_subcommands()) {
+        // Left to the generator, the examples would be reflowed and hyphenated.
+        let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let examples = examples.trim_start_matches("Examples:\n").replace('-', "\\-");
+        let (page, mut text) =
+            (clap_mangen::Man::new(command.clone().after_help(None)), Vec::new());
+        page.render(&mut text)?;
+        text.extend(format!(".SH EXAMPLES\n.nf\n{examples}\n.fi\n").bytes());
+        let path = folder.join(page.get_filename());
+        crate::report::save(&path, &text)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
     text::notice(format!(
         "wrote {} and a page for each command",
         folder.join("benchrun.1").display()

@@ -130,7 +130,15 @@ impl Machine {
             );
         }
         let tables = kernels::of_plugin(backend.name.as_ref(), &description.kernel_tables);
-        self.tables.extend(tables.map_err(|fault| Status::Error.because(fault.brief()))?);
+        let tables = tables.map_err(|fault| Status::Error.because(fault.brief()))?;
+        let is_known = |backend: &String| {
+            *backend == name || BUILT_IN.iter().any(|(known, _)| known == backend)
+        };
+        if let Some(table) = tables.iter().find(|table| !table.backends.iter().any(is_known)) {
+            let fault = table.place.fault(format!("this kernel's `backends` should name `{name}`"));
+            return Err(Status::Error.because(fault.brief()));
+        }
+        self.tables.extend(tables);
         let device = |(index, facts): (usize, DeviceFacts)| {
             let sanitizers = match name.as_str() {
                 "opencl" if sanitize => Sanitizer::oclgrind().map(|tool| vec![tool]),

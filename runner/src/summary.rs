@@ -13,6 +13,8 @@ use crate::text;
 /// More than this many lines of one kind are left to the report.
 const MOST_LISTED: usize = 30;
 
+const FEW_ROUNDS: usize = 6;
+
 pub fn of(rows: &[Row]) -> String {
     let sections = [fastest(rows), remarks(rows), failures(rows), tally(rows.iter())];
     text::join(sections.iter().filter(|section| !section.is_empty()), "\n\n")
@@ -45,10 +47,17 @@ fn fastest(rows: &[Row]) -> String {
     });
     let table =
         text::table(&["problem", "fastest", ">median", ">GFLOP/s", ">GB/s", ">lead"], lines);
-    text::join(
-        [table].into_iter().chain(overview.in_words().map(|words| text::paragraph(&words, 0))),
-        "\n\n",
-    )
+    let is_early_tie = |standing: &compare::Standing| {
+        standing.tied.len() > 1
+            && standing.fastest.time.rounds.is_some_and(|rounds| rounds < FEW_ROUNDS)
+    };
+    let caution =
+        overview.standings.iter().any(is_early_tie).then(|| {
+            format!("With under {FEW_ROUNDS} rounds, even a large difference can be a tie.")
+        });
+    let words =
+        overview.in_words().into_iter().chain(caution).map(|words| text::paragraph(&words, 0));
+    text::join([table].into_iter().chain(words), "\n\n")
 }
 
 fn listed(mut entries: impl ExactSizeIterator<Item = String>) -> String {

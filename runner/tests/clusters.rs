@@ -52,11 +52,18 @@ fn missing_repeated_and_foreign_shards_are_named() {
         .run(&format!("merge {one} some.csv -o no.csv"))
         .exits(2)
         .says(&format!("shard 1-of-3 is in {one} and some.csv"));
-    project.run("spec.toml -b cpu --shard 2/2").exits(0);
+    project.run("spec.toml -b cpu --shard 2/3 --set sizes=77 -o other.csv").exits(0);
     project
-        .run(&format!("merge {one} reports/spec.2-of-2.csv -o no.csv"))
-        .exits(2)
-        .says("different splits");
+        .run(&format!("merge {one} other.csv {three} -o -"))
+        .exits(1)
+        .says("missing shards 2 of 3")
+        .says("2 different splits");
+    for (lines, gap) in [(2, "cut.csv has 1 of the 2 cases"), (1, "missing shards 1 of 3")] {
+        let cut: String = project.read(&one).split_inclusive('\n').take(lines).collect();
+        fs::write(project.path("cut.csv"), cut).unwrap();
+        project.run(&format!("merge cut.csv {two} {three} -o -")).exits(1).says(gap);
+    }
+    project.run(&format!("merge {one} {two} -o {three}")).exits(2).says("the name of a shard");
     project.run("spec.toml -b cpu --only size=10 -o plain.csv").exits(0);
     project
         .run("merge plain.csv some.csv -o no.csv")
@@ -75,8 +82,8 @@ fn a_filter_is_shared_out_and_an_empty_shard_is_no_failure() {
     });
     assert_eq!(counts, [2, 2, 0]);
     project
-        .run("merge reports/spec.1-of-3.csv reports/spec.2-of-3.csv reports/spec.3-of-3.csv -o -")
-        .exits(0);
+        .run("merge reports/spec.1-of-3.csv reports/spec.2-of-3.csv reports/spec.3-of-3.csv -o all.csv").exits(0);
+    project.run("merge all.csv -o -").exits(0);
 }
 
 #[test]
@@ -111,6 +118,7 @@ fn a_dry_run_prints_the_scripts_and_faults_are_found_before_submitting() {
     );
     run.says("run --resume --shard=\"$SLURM_ARRAY_TASK_ID\"/3");
     project.run("submit spec.toml --shards 3 --file none.mtx").exits(2).says("none.mtx");
+    project.run("submit spec.toml --shards 3 --only format=levles").exits(2).says("`levels`");
     project.run("submit spec.toml --shards 3").exits(2).says("cannot run sbatch");
     assert_eq!(fs::read_dir(project.path("reports")).unwrap().count(), 0);
 }
@@ -147,7 +155,7 @@ fn three_shards_on_slurm_survive_a_requeue_and_merge_into_a_plain_run() {
         .arg("240")
         .arg(in_checkout("scripts/with-slurm"))
         .args(["sh", "-c", ON_SLURM, "sh", folder, BINARY, spec, files]);
-    Finished::of(&mut slurm).exits(0).says("runs 3 shards");
+    Finished::of(&mut slurm).exits(0).says("runs the shards");
 
     let merged = project.rows(&format!("{folder}/reports/my `spec`.csv"));
     let mut plain = project.command("run -b cpu --no-peaks -o -");

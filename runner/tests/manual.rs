@@ -132,7 +132,7 @@ fn every_command_has_examples_a_manual_page_and_completions() {
         .map(|shell| project.run(&format!("completions {shell}")).exits(0).stdout);
     for name in names.into_iter().filter(|name| *name != "help") {
         project.run(&format!("{name} --help")).exits(0).says(&format!("Examples: benchrun {name}"));
-        assert!(project.read(&format!("pages/benchrun-{name}.1")).contains("Examples"));
+        assert!(project.read(&format!("pages/benchrun-{name}.1")).contains("EXAMPLES"));
         assert!(
             scripts.iter().all(|script| script.contains(name))
                 && manual.contains(&format!("`benchrun {name}")),

@@ -40,6 +40,12 @@ fn the_example_runs_its_own_kernels_beside_the_built_in_ones() {
     );
     let rows = project.run("spec.toml -b serial --plugin short.so -o -").exits(1).rows();
     assert_eq!(distinct(&rows, "status"), ["wrong", "ok"]);
+
+    let project = with_plugin(project, "clock", &example().replace("span->seconds = ", ""));
+    project
+        .run("spec.toml -b serial --plugin clock.so")
+        .exits(1)
+        .says("the device's clock gave 0 s");
 }
 
 #[test]
@@ -70,6 +76,7 @@ fn a_plugin_that_does_not_load_is_named_with_its_reason_and_the_rest_carry_on() 
             "undefined symbol: absent",
         ),
         ("slot", example().replace("sizeof table", "40"), "its table lacks `open`"),
+        ("name", example().replace("\"serial\"", "\"mine\""), "should name `mine`"),
         ("crash", example() + crash, "SIGABRT"),
         (
             "tables",
@@ -82,6 +89,7 @@ fn a_plugin_that_does_not_load_is_named_with_its_reason_and_the_rest_carry_on() 
         project = with_plugin(project, name, source);
     }
     let project = project.variable("BENCHRUN_PLUGIN_PATH", ".");
+    project.run("spec.toml -b mine").exits(2).says("should name `mine`");
     let backends = project.run("devices --json").exits(0).json();
     let mut run = project.run("spec.toml -b cpu,serial -o -").exits(0);
     assert_eq!(distinct(&run.rows(), "backend"), ["cpu", "serial"]);

@@ -1,5 +1,6 @@
 //! `--only COLUMN=VALUE[,VALUE]`.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -9,7 +10,7 @@ use crate::{text, workloads};
 
 #[derive(Clone, Debug)]
 pub struct Filter {
-    column: &'static str,
+    pub(super) column: &'static str,
     /// The key in `options.stride` or `tuning.WG`.
     key: Option<String>,
     values: String,
@@ -40,9 +41,9 @@ impl FromStr for Filter {
 
 impl Filter {
     /// What to try instead, when none of these cases matches.
-    pub fn advice<'a>(&self, cases: impl Iterator<Item = &'a CaseColumns>) -> String {
+    pub fn advice(&self, cases: impl Iterator<Item: Borrow<CaseColumns>>) -> String {
         let present: indexmap::IndexSet<_> = cases
-            .filter_map(|case| self.value_in(case))
+            .filter_map(|case| self.value_in(case.borrow()))
             .filter(|value| !value.is_empty())
             .collect();
         text::suggestion(&self.values, &Vec::from_iter(present.into_iter().take(40)))
@@ -58,10 +59,19 @@ impl Filter {
         pairs.find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value.into())
     }
 
-    /// Whether some rival and cache state could make a match of this problem.
-    pub fn admits_problem(&self, problem: &CaseColumns) -> bool {
-        !["workload", "input", "size", "type", "options"].contains(&self.column)
-            || self.matches(problem)
+    /// Whether it can be judged before a problem has its rivals and cache states.
+    pub fn is_of_problem(&self) -> bool {
+        ["workload", "input", "size", "type", "options"].contains(&self.column)
+    }
+
+    /// Refuses a filter that matches none of the cases.
+    pub fn require<I: Iterator<Item: Borrow<CaseColumns>>>(
+        &self,
+        cases: impl Fn() -> I,
+    ) -> anyhow::Result<()> {
+        let matches = cases().any(|case| self.matches(case.borrow()));
+        anyhow::ensure!(matches, "no case matches --only {self}; {}", self.advice(cases()));
+        Ok(())
     }
 
     pub fn matches(&self, columns: &CaseColumns) -> bool {

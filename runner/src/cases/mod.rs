@@ -17,7 +17,7 @@ pub use columns::CaseColumns;
 pub use filter::Filter;
 pub use problems::file_labels;
 pub use rivals::Rival;
-pub use shard::Shard;
+pub use shard::{Shard, Split};
 
 use crate::input::InputFile;
 use crate::kernels::KernelTable;
@@ -90,12 +90,12 @@ impl Case {
     }
 }
 
-/// The cases of one report, each once.
+/// The cases of one report, each once, and how they are split if they are.
 pub fn expand(
     specs: &[&Spec],
     machine: &Machine,
     selection: &Selection,
-) -> anyhow::Result<Vec<Group>> {
+) -> anyhow::Result<(Vec<Group>, Option<Split>)> {
     let inputs = problems::Inputs::of(specs, selection)?;
     let mut expansion =
         Expansion { machine, selection, groups: IndexMap::new(), seen: HashMap::new(), count: 0 };
@@ -103,15 +103,11 @@ pub fn expand(
         let path = Arc::from(&*spec.path);
         spec.blocks.iter().try_for_each(|block| expansion.add(&path, block, &inputs))?;
     }
+    let split = selection.shard.map(|shard| shard.mark(&mut expansion.groups, &selection.only));
     let mut groups: Vec<_> = expansion.groups.into_values().collect();
-    // Problems with no rival here count too, as another node may have one.
-    if let Some(shard) = selection.shard {
-        let takes = shard.takes(&Vec::from_iter(groups.iter().map(|group| group.cost)));
-        groups.iter_mut().zip(takes).for_each(|(group, takes)| group.is_in_shard = takes);
-    }
     groups.retain(|group| !group.cases.is_empty());
     mention_unused_kernels(specs, &groups, selection);
-    Ok(groups)
+    Ok((groups, split))
 }
 
 struct Expansion<'a> {
@@ -151,7 +147,10 @@ impl Expansion<'_> {
                 }
             });
             if selection.shard.is_some()
-                && selection.only.iter().all(|filter| filter.admits_problem(&posed.columns))
+                && selection
+                    .only
+                    .iter()
+                    .all(|filter| !filter.is_of_problem() || filter.matches(&posed.columns))
             {
                 group.cost =
                     group.cost.saturating_add(shard::cost(block, problem, posed.settings.rounds));
@@ -195,13 +194,24 @@ impl Expansion<'_> {
     }
 }
 
-/// Finds the faults of [`expand`] that do not depend on the devices.
+/// Finds the faults of [`expand`] and [`narrow`] that do not depend on the devices.
 pub fn check_problems(specs: &[&Spec], selection: &Selection) -> anyhow::Result<()> {
-    let inputs = problems::Inputs::of(specs, selection)?;
-    specs
-        .iter()
-        .flat_map(|spec| &spec.blocks)
-        .try_for_each(|block| inputs.problems(block).map(drop))
+    let (inputs, mut cases) = (problems::Inputs::of(specs, selection)?, Vec::new());
+    for block in specs.iter().flat_map(|spec| &spec.blocks) {
+        cases.extend(
+            inputs.problems(block)?.into_iter().map(|posed| (posed.columns, &block.formats)),
+        );
+        if cases.len() > MAX_CASES {
+            bail!(block.too_large());
+        }
+    }
+    let cases = || {
+        cases.iter().flat_map(|(columns, formats)| {
+            formats.iter().map(|format| CaseColumns { format: (*format).into(), ..columns.clone() })
+        })
+    };
+    let is_known = |filter: &&Filter| filter.is_of_problem() || filter.column == "format";
+    selection.only.iter().filter(is_known).try_for_each(|filter| filter.require(cases))
 }
 
 /// The built-in kernels' rows would otherwise pass for the user's.
@@ -228,12 +238,7 @@ pub fn narrow(reports: &mut [&mut Vec<Group>], filters: &[Filter]) -> anyhow::Re
     for filter in filters {
         let cases =
             || reports.iter().flat_map(|groups| groups.iter()).flat_map(|group| &group.cases);
-        if !cases().any(|case| filter.matches(&case.columns)) {
-            bail!(
-                "no case matches --only {filter}; {}",
-                filter.advice(cases().map(|case| &case.columns))
-            );
-        }
+        filter.require(|| cases().map(|case| &case.columns))?;
         for groups in reports.iter_mut() {
             groups
                 .iter_mut()

@@ -8,6 +8,10 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+use indexmap::IndexMap;
+
+use super::{CaseColumns, Filter, Group};
+use crate::hash;
 use crate::input::has_suffix;
 use crate::spec::{Block, MAX_CASES};
 use crate::workloads::{Problem, Source};
@@ -51,9 +55,30 @@ impl Shard {
         Path::new(report.file_stem()?).extension()?.to_str()?.parse().ok()
     }
 
+    /// Marks this shard's groups, which go by their problems and seeds. Those with no rival here
+    /// count too, as another node may have one.
+    pub(super) fn mark(
+        self,
+        groups: &mut IndexMap<(CaseColumns, u64), Group>,
+        only: &[Filter],
+    ) -> Split {
+        let takes = self.takes(&Vec::from_iter(groups.values().map(|group| group.cost)));
+        groups.values_mut().zip(takes).for_each(|(group, takes)| group.is_in_shard = takes);
+        let problems = || groups.iter().filter(|(_, group)| group.cost > 0);
+        let names = problems().map(|((columns, seed), group)| {
+            let CaseColumns { workload, input, size, element, options, .. } = columns;
+            // A file has no size on a node that refuses its header.
+            let size = group.problem.generator().map(|_| &**size).unwrap_or_default();
+            format!("{workload} {input} {size} {element} {options} {seed} {}", group.cost)
+        });
+        let mut filters: Vec<_> = only.iter().map(Filter::to_string).collect();
+        filters.sort();
+        Split { cases: 0, id: hash::short('s', names.chain(filters)), problems: problems().count() }
+    }
+
     /// Whether each of these problems is this shard's. The dearest goes first, to the shard with
     /// the least so far, which is within 4/3 of the best split (Graham, 1969).
-    pub fn takes(self, costs: &[u64]) -> Vec<bool> {
+    fn takes(self, costs: &[u64]) -> Vec<bool> {
         let mut order: Vec<_> = (0..costs.len()).collect();
         order.sort_by_key(|&problem| Reverse(costs[problem]));
         let mut loads: BinaryHeap<_> = (1..=self.count).map(|index| Reverse((0, index))).collect();
@@ -64,6 +89,32 @@ impl Shard {
             (*load, takes[problem]) = (*load + u128::from(costs[problem]), *index == self.index);
         }
         takes
+    }
+}
+
+/// What lets a merge tell which shards belong together, and whether they are whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Split {
+    /// In this shard.
+    pub cases: usize,
+    /// A hash of the problems, their costs and the filters.
+    pub id: String,
+    /// In all shards. Any shard past this many is empty.
+    pub problems: usize,
+}
+
+/// The `split` column.
+impl fmt::Display for Split {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "cases={} id={} problems={}", self.cases, self.id, self.problems)
+    }
+}
+
+impl Split {
+    pub fn parse(cell: &str) -> Option<Self> {
+        let value = |key| cell.split_whitespace().find_map(|pair| pair.strip_prefix(key));
+        let (cases, problems) = (value("cases=")?.parse().ok()?, value("problems=")?.parse().ok()?);
+        Some(Self { cases, id: value("id=")?.into(), problems })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
-use crate::cases::{self, Filter, Group, Selection, Shard};
+use crate::cases::{self, Filter, Group, Selection, Shard, Split};
 use crate::machine::{Backend, Machine};
 use crate::plugin::Origin;
 use crate::report::Destination;
@@ -56,6 +56,7 @@ pub enum Mode {
 /// The cases of one report.
 pub struct Job {
     pub groups: Vec<Group>,
+    pub split: Option<Split>,
     pub destination: Option<Destination>,
 }
 
@@ -84,7 +85,8 @@ impl Request {
     /// Finds the faults that would be the same on any machine.
     pub fn check_files(&self) -> anyhow::Result<()> {
         let (specs, files) = self.read()?;
-        cases::check_problems(&Vec::from_iter(&specs), &Selection { files, ..Selection::default() })
+        let selection = Selection { files, only: self.only.clone(), ..Selection::default() };
+        cases::check_problems(&Vec::from_iter(&specs), &selection)
     }
 
     /// The specs, and the files of `--file`.
@@ -144,7 +146,8 @@ impl Request {
             only: self.only.clone(),
         };
         let job = |specs: &[&Spec], destination| {
-            anyhow::Ok(Job { groups: cases::expand(specs, &machine, &selection)?, destination })
+            let (groups, split) = cases::expand(specs, &machine, &selection)?;
+            anyhow::Ok(Job { groups, split, destination })
         };
         let mut jobs = if out.is_some() || mode != Mode::Time {
             vec![job(&Vec::from_iter(&specs), out.map(Destination::named))?]
@@ -167,6 +170,18 @@ impl Request {
 
     /// Refuses missing backends and devices that are asked for, and mentions the others.
     fn check_machine(&self, machine: &Machine) -> anyhow::Result<()> {
+        // First, as a plugin that did not load may be why a name is unknown.
+        let is_chosen = |backend: &&Backend| {
+            self.backend.is_empty() || matches!(backend.origin, Origin::File(_))
+        };
+        for backend in machine.backends.iter().filter(is_chosen) {
+            if let Err(reason) = &backend.devices {
+                text::notice(text::paragraph(
+                    &format!("note: going on without {}: {reason}", backend.name),
+                    0,
+                ));
+            }
+        }
         for name in &self.backend {
             match machine.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name)) {
                 None => bail!(
@@ -190,18 +205,13 @@ impl Request {
                 machine.devices().map(|device| format!("{} ({})", device.id, device.facts.name));
             bail!("no device matches `{pattern}`; there are {}", text::join(devices, ", "));
         }
-        let is_chosen = |backend: &&Backend| {
-            self.backend.is_empty() || matches!(backend.origin, Origin::File(_))
-        };
-        for backend in machine.backends.iter().filter(is_chosen) {
-            if let Err(reason) = &backend.devices {
-                text::notice(text::paragraph(
-                    &format!("note: going on without {}: {reason}", backend.name),
-                    0,
-                ));
-            }
-        }
         Ok(())
+    }
+}
+
+impl Job {
+    pub fn cases(&self) -> usize {
+        self.groups.iter().map(|group| group.cases.len()).sum()
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::Context;
 
 use super::request::{Job, Mode, Request};
 use super::{Exit, finish};
-use crate::cases::Shard;
+use crate::cases::{Shard, Split};
 use crate::machine::Machine;
 use crate::outcome::Status;
 use crate::report::{Destination, Row, RunFacts, samples};
@@ -27,7 +27,7 @@ pub struct Args {
     /// Keep what an interrupted run finished
     #[arg(long)]
     resume: bool,
-    /// Run part I of N, counted from 1, by default into reports/<spec>.I-of-N.csv
+    /// Only part I of N, counted from 1; the default report is then <spec>.I-of-N.csv
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
 }
@@ -56,8 +56,10 @@ fn execute(args: &Args, mode: Mode) -> Exit {
     }
     interrupt::listen()?;
     let journal = |job: &Job| {
-        let cases = job.groups.iter().map(|group| group.cases.len()).sum();
-        job.destination.as_ref().unwrap_or(&Destination::StandardOutput).prepare(cases, args.resume)
+        job.destination
+            .as_ref()
+            .unwrap_or(&Destination::StandardOutput)
+            .prepare(job.cases(), args.resume)
     };
     let journals = jobs.iter().map(journal).collect::<anyhow::Result<Vec<_>>>()?;
     if let Some(folder) = &args.request.dump {
@@ -124,7 +126,7 @@ fn carry_out(
         journal.stamp.clone(),
         set.chain(plugins).chain((mode == Mode::Sanitize).then(|| "--sanitize".into())).collect(),
         !args.request.file.is_empty(),
-        args.shard,
+        args.shard.zip(job.split.clone().map(|split| Split { cases: job.cases(), ..split })),
     );
 
     let records =

@@ -75,8 +75,7 @@ pub fn main(args: &Args) -> Exit {
         )
     })?;
     finish(text::printable(&format!(
-        "job {array_id} runs {}, with their reports and logs in {}\njob {merge_id} then merges them into {}",
-        text::count(args.shards as usize, "shard"),
+        "job {array_id} runs the shards, with their reports and logs in {}\njob {merge_id} then merges them into {}",
         folder.display(),
         report.display()
     )))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::row::{Costs, Origin, Outcome, REPORT_VERSION, Rates, Row, Time};
-use crate::cases::{self, Case, CaseColumns, Shard};
+use crate::cases::{self, Case, CaseColumns, Shard, Split};
 use crate::outcome::Status;
 use crate::run::peaks::Peaks;
 use crate::run::{Record, Stamp};
@@ -15,7 +15,7 @@ use crate::workloads::{Problem, Source};
 /// What all the rows of one run share.
 pub struct RunFacts {
     stamp: Stamp,
-    shard: Option<Shard>,
+    shard: Option<(Shard, Split)>,
     /// The flags, other than `--file`, that a command needs to make the same cases.
     flags: Vec<String>,
     replaces_files: bool,
@@ -26,7 +26,7 @@ impl RunFacts {
         stamp: Stamp,
         flags: Vec<String>,
         replaces_files: bool,
-        shard: Option<Shard>,
+        shard: Option<(Shard, Split)>,
     ) -> Self {
         Self { stamp, shard, flags, replaces_files }
     }
@@ -68,7 +68,16 @@ impl RunFacts {
                 seed: problem.seed,
                 kernel_hash: rival.map(|rival| rival.kernel_hash()).unwrap_or_default(),
                 run_id: stamp.run_id.clone(),
-                shard: self.shard.map(|shard| shard.to_string()).unwrap_or_default().into(),
+                shard: self
+                    .shard
+                    .as_ref()
+                    .map(|(shard, _)| shard.to_string().into())
+                    .unwrap_or_default(),
+                split: self
+                    .shard
+                    .as_ref()
+                    .map(|(_, split)| split.to_string().into())
+                    .unwrap_or_default(),
                 started: stamp.started.clone(),
                 host: (&stamp.host).into(),
                 driver: rival.map_or("", |rival| &rival.device.facts.driver).into(),

@@ -5,6 +5,7 @@ mod from_run;
 mod read;
 mod row;
 pub mod samples;
+pub mod shards;
 
 pub use destination::{Destination, save};
 pub use from_run::{LINE_BREAK, REPEAT, RunFacts};

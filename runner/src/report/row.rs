@@ -77,6 +77,7 @@ pub struct Origin {
     pub kernel_hash: String,
     pub run_id: String,
     pub shard: Text,
+    pub split: Text,
     pub started: String,
     pub host: Text,
     pub driver: Text,

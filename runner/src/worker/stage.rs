@@ -131,6 +131,10 @@ impl Stage {
             pulse.begin(Phase::Launch);
             self.kernel.run()?;
         }
+        let is_written =
+            |buffer: &Guarded| matches!(buffer.plan.role, Role::Output) && buffer.plan.len > 0;
+        // A coarse clock can miss one sequence, but not many that write something.
+        let takes_time = pace.repeats > 1 && self.buffers.iter().any(is_written);
         let mut get_ready = || {
             pulse.begin(Phase::Launch);
             if pace.cold { device.evict_cache() } else { Ok(()) }
@@ -143,6 +147,7 @@ impl Stage {
                 _ => get_ready().and_then(|()| self.kernel.run())?,
             };
             if ![span.seconds, wall_s].iter().all(|seconds| seconds.is_finite() && *seconds >= 0.0)
+                || takes_time && span.seconds == 0.0
             {
                 return Err(Status::Error.because(format!(
                     "the device's clock gave {} s, and the host's {wall_s} s",

@@ -77,12 +77,12 @@ pub struct Origin {
     pub kernel_hash: String,
     pub run_id: String,
     pub shard: Text,
-    pub split: Text,
     pub started: String,
     pub host: Text,
     pub driver: Text,
     pub benchrun_version: String,
     pub report_version: u32,
+    pub split: Text,
 }
 
 impl Row {

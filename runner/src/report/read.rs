@@ -178,7 +178,8 @@ impl Layout {
         let mut clean = ByteRecord::with_capacity(record.as_slice().len(), self.columns.len());
         for (name, kind, position) in &self.columns {
             let cell = position.map_or(Some(""), |position| record.get(position));
-            let cell = cell.with_context(|| {
+            // The last column is mostly empty, and some programs drop such a cell.
+            let cell = cell.or((name == "split").then_some("")).with_context(|| {
                 format!("the row ends before its `{name}`; is the file cut short?")
             })?;
             let cleaned = match (*kind, name.as_str(), cell.trim()) {
@@ -299,7 +300,8 @@ mod tests {
         );
         assert!(fault(text.replace("1.25", "\"1,250\"")).contains("other decimal mark"));
         assert!(fault(text.replace(",error,", ",fine,")).contains("unknown status `fine`"));
-        assert!(fault(text.replace(",0\n", ",2\n")).contains("newer than this benchrun"));
+        assert!(fault(text.replace(",0,\n", ",2,\n")).contains("newer than this benchrun"));
+        assert_eq!(parse(&text.replace(",\n", "\n")).unwrap().len(), 1);
         assert!(fault(text[..text.len() - 9].into()).contains("cut short"));
         assert!(fault(text.repeat(2)).starts_with(", line 4: the same case is on line 2"));
     }

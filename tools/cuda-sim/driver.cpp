@@ -15,7 +15,7 @@ Context* current;
 Status sticky;
 vector<Allocation> allocations;
 
-// Addresses after each allocation that belong to none, so that an overrun lands in no other.
+// Addresses on each side of an allocation that belong to nothing, so that a stray access shows.
 constexpr size_t GAP_BYTES = 16 << 20;
 
 static bool initialised;
@@ -167,8 +167,9 @@ static Status allocate(void** address, size_t bytes, Context* owner) {
   if (bytes == 0) return INVALID_VALUE;
   if (bytes > memory_bytes() - (owner ? owner->allocated : 0)) return OUT_OF_MEMORY;
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-  void* start = mmap(nullptr, bytes + GAP_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
-  if (start == MAP_FAILED) return OUT_OF_MEMORY;
+  void* mapped = mmap(nullptr, bytes + 2 * GAP_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
+  if (mapped == MAP_FAILED) return OUT_OF_MEMORY;
+  void* start = static_cast<char*>(mapped) + GAP_BYTES;
   // Fresh memory is not zero. Only its start is touched, so that huge buffers cost nothing.
   memset(start, 0xff, std::min<size_t>(bytes, 1 << 20));
   allocations.insert(first_after(uintptr_t(start)), {{uintptr_t(start), bytes}, owner});
@@ -182,7 +183,7 @@ static Status release(void* address, Context* owner) {
   const Allocation* found = allocation_before(uintptr_t(address));
   if (!found || found->start != uintptr_t(address) || found->context != owner) return INVALID_VALUE;
   if (owner) owner->allocated -= found->bytes;
-  munmap(address, found->bytes + GAP_BYTES);
+  munmap(static_cast<char*>(address) - GAP_BYTES, found->bytes + 2 * GAP_BYTES);
   allocations.erase(first_after(found->start) - 1);
   return SUCCESS;
 }

@@ -3,11 +3,12 @@
 
 use proptest::prelude::*;
 
-use crate::expr::{Expr, Scope, Value};
-use crate::sparse::market;
+use crate::base::expr::{Expr, Scope, Value};
+use crate::base::text;
+use crate::data::sparse::market;
+use crate::report::{self, compare};
 use crate::spec::node::Node;
 use crate::spec::size;
-use crate::{compare, report, text};
 
 struct Target {
     name: &'static str,
@@ -110,7 +111,7 @@ fn reports(bytes: &[u8]) {
         compare::Overview::of(&sorted, None),
     )
     .text();
-    crate::page::render("", &rows);
+    crate::report::page::render("", &rows);
 }
 
 proptest! {

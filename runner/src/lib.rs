@@ -3,36 +3,16 @@
 //! Its interfaces are the command line, the spec and report files, and the plugin ABI of
 //! `benchrun-api`. `docs/architecture.md` describes the stages below.
 
-mod cases;
-mod cell;
+mod base;
 mod cli;
-mod commands;
-mod compare;
 mod data;
-mod expr;
+mod device;
 #[cfg(test)]
 mod fuzz;
-mod hash;
-mod input;
-mod interrupt;
-mod kernels;
-mod linux;
-mod machine;
-mod outcome;
-mod page;
-mod picture;
 mod plan;
-mod plugin;
 mod report;
 mod run;
-mod sanitizer;
-mod shipped;
-mod sparse;
 mod spec;
-mod stats;
-mod summary;
-mod text;
-mod validate;
 mod worker;
 mod workloads;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::{Element, Native, Random, Stream, with_native};
-use crate::linux::{MemoryHandle, SharedMemory};
+use crate::base::linux::{MemoryHandle, SharedMemory};
 
 /// Elements that one task fills. Random arrays depend on it, so it can never change.
 pub const CHUNK: usize = 1 << 14;
@@ -35,7 +35,7 @@ impl Array {
     pub fn build<T: Native>(len: usize, fill: impl FnOnce(&mut [T])) -> Self {
         // Sizes are checked against the host's memory first, so this is as rare as a failed `Vec`.
         let mut memory = SharedMemory::new(len * size_of::<T>()).unwrap_or_else(|error| {
-            crate::text::notice(format!("error: no memory for {len} elements: {error}"));
+            crate::base::text::notice(format!("error: no memory for {len} elements: {error}"));
             std::process::exit(1)
         });
         LIVE_ARRAYS.fetch_add(1, Relaxed);

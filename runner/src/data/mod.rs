@@ -2,8 +2,11 @@
 
 mod array;
 mod element;
+pub mod input;
 pub mod npy;
+pub mod picture;
 mod random;
+pub mod sparse;
 mod sum;
 
 pub use array::{Array, CHUNK};

@@ -11,7 +11,7 @@ pub struct Stream(u64);
 
 impl Stream {
     pub fn new(seed: u64, name: &str) -> Self {
-        Self(crate::hash::number([&seed.to_le_bytes(), name.as_bytes()]))
+        Self(crate::base::hash::number([&seed.to_le_bytes(), name.as_bytes()]))
     }
 
     pub fn part(self, index: usize) -> Random {

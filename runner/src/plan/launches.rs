@@ -2,9 +2,8 @@
 
 use super::LaunchPlan;
 use super::names::Names;
-use crate::kernels::{KernelTable, Step};
-use crate::spec::Formula;
 use crate::spec::node::Parsed;
+use crate::spec::{Formula, KernelTable, Step};
 
 /// Bounds the memory and time that a `repeat` can take.
 const MAX_STEPS: usize = 200_000;

@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-use crate::cases::Rival;
-use crate::expr::{Scope, Value};
-use crate::kernels::{KernelTable, Step};
+use super::Rival;
+use crate::base::expr::{Scope, Value};
 use crate::spec::node::Parsed;
+use crate::spec::{KernelTable, Step};
 use crate::workloads::{Operands, Problem, Source};
 
 const LIMITS: [&str; 6] = [
@@ -121,7 +121,7 @@ impl Scope for Names<'_> {
         match (self.step, self.values.get(name)) {
             (Some(step), _) if name == "step" => Ok(Value::Integer(step)),
             (_, Some(value)) => Ok(*value),
-            _ => Err(crate::expr::unknown(name, &Vec::from_iter(self.values.keys()))),
+            _ => Err(crate::base::expr::unknown(name, &Vec::from_iter(self.values.keys()))),
         }
     }
 

@@ -1,9 +1,8 @@
 //! The text that a device compiles, and the entries that are launched from it.
 
-use super::ProgramPlan;
 use super::names::Names;
-use crate::cases::Rival;
-use crate::kernels::Step;
+use super::{ProgramPlan, Rival};
+use crate::spec::Step;
 use crate::workloads::Problem;
 
 /// `None` where the table's entries name routines.

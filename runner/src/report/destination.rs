@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use tempfile::NamedTempFile;
 
 use super::{Row, samples};
-use crate::cases::Shard;
+use crate::plan::Shard;
 use crate::run::Journal;
 
 type Writer<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
@@ -61,7 +61,7 @@ impl Destination {
         if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             bail!("cannot write the report {}: it is a folder; name a file in it", path.display());
         }
-        if crate::input::has_suffix(path, &[".toml"]) {
+        if crate::data::input::has_suffix(path, &[".toml"]) {
             bail!(
                 "{} has the name of a spec; give the report one that ends in .csv",
                 path.display()

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use super::row::{Costs, Origin, Outcome, REPORT_VERSION, Rates, Row, Time};
-use crate::cases::{self, Case, CaseColumns, Shard, Split};
-use crate::outcome::Status;
+use crate::base::outcome::Status;
+use crate::base::stats::{self, Sorted};
+use crate::base::text;
+use crate::plan::{self, Case, CaseColumns, Shard, Split};
 use crate::run::peaks::Peaks;
 use crate::run::{Record, Stamp};
 use crate::spec::Cache;
-use crate::stats::{self, Sorted};
-use crate::text;
 use crate::workloads::{Problem, Source};
 
 /// What all the rows of one run share.
@@ -154,7 +154,7 @@ impl RunFacts {
         if let (Source::File { path, .. }, true) = (&problem.source, self.replaces_files) {
             words.push(format!("--file={}", path.display()));
             id = CaseColumns {
-                input: (&cases::file_labels([path])[path]).into(),
+                input: (&plan::file_labels([path])[path]).into(),
                 ..case.columns.clone()
             }
             .id();

@@ -1,11 +1,14 @@
 //! Reports: their rows, and writing and reading their files.
 
+pub mod compare;
 mod destination;
 mod from_run;
+pub mod page;
 mod read;
 mod row;
 pub mod samples;
 pub mod shards;
+pub mod summary;
 
 pub use destination::{Destination, save};
 pub use from_run::{LINE_BREAK, REPEAT, RunFacts};

@@ -8,8 +8,9 @@ use csv::{ByteRecord, StringRecord};
 use rayon::prelude::*;
 
 use super::row::{REPORT_VERSION, Row};
-use crate::cases::CaseColumns;
-use crate::{text, workloads};
+use crate::base::text;
+use crate::plan::CaseColumns;
+use crate::workloads;
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 
@@ -230,7 +231,7 @@ impl Layout {
             format!("`round_medians_s` is `{times:.60}`, but should be times with spaces between")
         })?;
         // A spreadsheet rounds figures to what it shows, but leaves this list alone.
-        row.time.median_s = (!medians.is_empty()).then(|| crate::stats::median(medians));
+        row.time.median_s = (!medians.is_empty()).then(|| crate::base::stats::median(medians));
         if row.origin.case_id.is_empty() {
             row.origin.case_id = row.case.id();
         }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cases::CaseColumns;
-use crate::cell::{self, Text};
-use crate::outcome::Status;
-use crate::text;
+use crate::base::cell::{self, Text};
+use crate::base::outcome::Status;
+use crate::base::text;
+use crate::plan::CaseColumns;
 
 pub const REPORT_VERSION: u32 = 1;
 

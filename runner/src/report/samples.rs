@@ -6,8 +6,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::Row;
+use crate::base::text;
+use crate::data::input;
 use crate::run::Record;
-use crate::{input, text};
 
 const COLUMNS: [&str; 5] = ["case_id", "round", "sample", "time_s", "wall_s"];
 

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 
 use super::Row;
-use crate::cases::{Shard, Split};
-use crate::text;
+use crate::base::text;
+use crate::plan::{Shard, Split};
 
 /// The shards of one sweep that were found.
 struct Sweep<'a> {

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::held::Trial;
-use crate::cases::Case;
+use crate::base::expr::Value;
 use crate::data::{Array, npy};
-use crate::expr::Value;
-use crate::validate;
-use crate::workloads::Operands;
+use crate::plan::Case;
+use crate::workloads::{Operands, validate};
 
 fn folder_of(root: &Path, case: &Case) -> anyhow::Result<PathBuf> {
     let name = format!("{} {}", case.columns.problem_name(), case.columns.rival_name());

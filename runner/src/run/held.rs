@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use super::Record;
-use crate::cases::{Group, Rival};
+use crate::base::outcome::Attempt;
 use crate::data::Array;
-use crate::outcome::Attempt;
-use crate::plan::Plan;
+use crate::plan::{Group, Plan, Rival};
 use crate::spec::Tolerance;
-use crate::validate::{self, Judgement};
 use crate::worker::Worker;
+use crate::workloads::validate::{self, Judgement};
 use crate::workloads::{self, Instance, Operands, Problem};
 
 pub struct Held<'a> {

@@ -11,11 +11,11 @@ use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Record;
-use crate::cases::Group;
-use crate::outcome::Status;
+use crate::base::outcome::Status;
+use crate::base::{hash, linux, text};
+use crate::plan::Group;
 use crate::worker::Sample;
 use crate::workloads::Source;
-use crate::{hash, linux, text};
 
 /// Another release's journal has other hashes, so none of it is read.
 const FORMAT: &str = concat!("journal 1 of benchrun ", env!("CARGO_PKG_VERSION"));

@@ -9,11 +9,12 @@ use super::held::Held;
 use super::pool::Pool;
 use super::progress::Progress;
 use super::record::{Record, Schedule};
-use crate::cases::Case;
-use crate::outcome::Attempt;
+use crate::base::outcome::Attempt;
+use crate::base::{interrupt, stats};
+use crate::plan::Case;
 use crate::spec::Cache;
 use crate::worker::{Buffers, Pace, Sample, Worker};
-use crate::{interrupt, stats, workloads};
+use crate::workloads;
 
 /// A hundred steps of a GPU's event timer. Shorter sequences are repeated within a sample.
 const LEAST_SAMPLE_S: f64 = 50e-6;

@@ -18,9 +18,9 @@ pub use dump::write_case;
 pub use journal::{Journal, Stamp};
 pub use record::{CUT_SHORT, Record};
 
-use crate::cases::Group;
+use crate::base::{interrupt, linux};
 use crate::data::Array;
-use crate::{interrupt, linux};
+use crate::plan::Group;
 use held::Held;
 use pool::Pool;
 use progress::Progress;

@@ -6,15 +6,14 @@ use std::time::{Duration, Instant};
 
 use super::Record;
 use super::held::Trial;
-use crate::cases::{Case, Rival};
+use crate::base::outcome::{Attempt, Status};
+use crate::base::{interrupt, text};
 use crate::data::Element;
-use crate::kernels::KernelTable;
-use crate::machine::Device;
-use crate::outcome::{Attempt, Status};
-use crate::spec::Tolerance;
+use crate::device::Device;
+use crate::plan::{Case, Rival};
+use crate::spec::{KernelTable, Tolerance};
 use crate::worker::{Pace, Worker};
 use crate::workloads::{self, OptionValue, Problem, Work};
-use crate::{interrupt, text};
 
 /// `copy` seldom beats reading alone, so it is left out once the rest has taken this long.
 const PATIENCE: Duration = Duration::from_millis(1200);

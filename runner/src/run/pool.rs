@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::cases::{Case, Rival};
-use crate::interrupt;
-use crate::machine::Device;
-use crate::outcome::{Attempt, Status};
-use crate::sanitizer::{self, Sanitizer};
+use crate::base::interrupt;
+use crate::base::outcome::{Attempt, Status};
+use crate::device::Device;
+use crate::plan::{Case, Rival};
+use crate::worker::sanitizer::{self, Sanitizer};
 use crate::worker::{Buffers, Worker};
 
 /// How much longer than the spec's `timeout` a kernel may take under a sanitizer.

@@ -3,8 +3,8 @@
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::cases::{Case, CaseColumns, Group};
-use crate::text;
+use crate::base::text;
+use crate::plan::{Case, CaseColumns, Group};
 
 pub struct Progress(ProgressBar);
 

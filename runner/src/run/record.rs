@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Stamp;
-use crate::cases::Case;
-use crate::interrupt;
-use crate::outcome::{Failure, Status};
-use crate::validate::Errors;
+use crate::base::interrupt;
+use crate::base::outcome::{Failure, Status};
+use crate::plan::Case;
 use crate::worker::{Loaded, Pace, Sample};
 use crate::workloads::Work;
+use crate::workloads::validate::Errors;
 
 /// Starts the note on a case that has only some of its rounds.
 pub const CUT_SHORT: &str = "interrupted after";

@@ -4,13 +4,13 @@ use super::held::{Held, Layouts, Trial};
 use super::pool::Pool;
 use super::record::{Costs, Record};
 use super::{Journal, Options, dump, measure};
-use crate::cases::Case;
+use crate::base::outcome::{Attempt, Failure, Status};
+use crate::base::{interrupt, text};
 use crate::data::Array;
-use crate::outcome::{Attempt, Failure, Status};
+use crate::plan::Case;
 use crate::spec::Tolerance;
 use crate::worker::Buffers;
-use crate::workloads::{Expect, Operands, Problem};
-use crate::{interrupt, text, validate};
+use crate::workloads::{Expect, Operands, Problem, validate};
 
 pub fn verify(held: &mut Held, pool: &mut Pool, options: &Options, journal: &mut Journal) {
     let (problem, cases) = (&held.group.problem, &held.group.cases);

@@ -8,11 +8,10 @@ use std::time::Duration;
 
 use super::layers::Layers;
 use super::node::{Fault, Node, Parsed};
-use super::{MAX_CASES, SHARED_KEYS, Tolerance, WORKLOAD_KEYS, custom, size};
+use super::shipped::Files;
+use super::{KernelTable, MAX_CASES, SHARED_KEYS, Tolerance, WORKLOAD_KEYS, custom, size};
 use crate::data::Element;
-use crate::input::{self, InputFile};
-use crate::kernels::KernelTable;
-use crate::shipped::Files;
+use crate::data::input::{self, InputFile};
 use crate::workloads::{self, About, Generator, OptionKind, OptionSpec, OptionValue, Workload};
 
 pub struct Block {
@@ -94,7 +93,7 @@ impl Block {
                 .fault(format!(
                     "{} has no {element}; it takes {}",
                     about.name,
-                    crate::text::join(about.types, ", ")
+                    crate::base::text::join(about.types, ", ")
                 ))
                 .misfit()),
         })?;

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::node::{Node, Parsed};
 use super::{Formula, size};
+use crate::base::hash;
 use crate::data::{Element, npy};
-use crate::hash;
 use crate::workloads::custom::{Custom, Declared, Values};
 
 pub const KEYS: [&str; 8] =

@@ -1,7 +1,7 @@
 //! Expressions in TOML.
 
 use super::node::{Node, Parsed, Value};
-use crate::expr::{self, Expr, Scope};
+use crate::base::expr::{self, Expr, Scope};
 
 /// An expression that knows where it was written.
 pub struct Formula {

@@ -1,12 +1,16 @@
 //! Reads spec files into checked values. `docs/specs.md` is their reference.
 
 mod block;
+pub mod catalogue;
 mod custom;
 mod formula;
+mod kernel_table;
 mod layers;
 pub mod node;
 mod schema;
+pub mod shipped;
 pub mod size;
+mod source;
 mod tolerance;
 
 use std::cell::Cell;
@@ -16,13 +20,14 @@ use anyhow::{Context, bail};
 
 pub use block::{Block, Cache, KernelChoice, Settings};
 pub use formula::Formula;
+pub use kernel_table::{KernelTable, Step};
 pub use layers::Override;
 pub use schema::schema;
 pub use tolerance::Tolerance;
 
-use crate::shipped::{self, Files};
-use crate::text;
+use crate::base::text;
 use node::{Node, Parsed};
+use shipped::Files;
 
 const MAX_BYTES: usize = 1 << 20;
 pub const MAX_CASES: usize = 100_000;

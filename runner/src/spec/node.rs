@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
-use crate::text;
+use crate::base::text;
 
 #[derive(Debug)]
 struct Document {
@@ -286,7 +286,7 @@ impl Node {
         read: impl Fn(&Node) -> Parsed<T>,
     ) -> Parsed<Vec<(String, T)>> {
         let entry = |(name, value): &(Node, Node)| match name.text()? {
-            text if crate::expr::is_name(text) => Ok((text.into(), read(value)?)),
+            text if crate::base::expr::is_name(text) => Ok((text.into(), read(value)?)),
             _ => Err(name.expected("a name of letters, digits and underscores")),
         };
         self.optional(key, Node::entries)?.unwrap_or_default().iter().map(entry).collect()

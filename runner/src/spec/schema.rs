@@ -243,7 +243,7 @@ mod tests {
                 "/definitions/workload",
                 [&SHARED_KEYS[..], &WORKLOAD_KEYS, &custom::KEYS, &["name", "kernel"]].concat(),
             ),
-            ("/definitions/kernel", crate::kernels::KernelTable::KEYS.into()),
+            ("/definitions/kernel", crate::spec::KernelTable::KEYS.into()),
         ] {
             let properties = schema.pointer(table).unwrap()["properties"].as_object().unwrap();
             assert_eq!(

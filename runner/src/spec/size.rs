@@ -157,7 +157,7 @@ mod tests {
 
         #[test]
         fn a_printed_shape_reads_back(shape in prop::collection::vec(0..=i64::MAX as u64, 1..=3)) {
-            prop_assert_eq!(parse(&crate::text::join(&shape, "x")), Ok(shape));
+            prop_assert_eq!(parse(&crate::base::text::join(&shape, "x")), Ok(shape));
         }
 
         #[test]

@@ -6,15 +6,15 @@ use std::collections::HashMap;
 use benchrun_api::{Arg, Parameter, ParameterKind, Scalar, Signature, Type};
 
 use super::guarded::Guarded;
+use crate::base::expr::Value;
+use crate::base::outcome::{Attempt, Status};
+use crate::base::text;
 use crate::data::Element;
-use crate::expr::Value;
-use crate::outcome::{Attempt, Status};
+use crate::device::{Buffer, Launch, OpenDevice, Program};
 use crate::plan::LaunchPlan;
-use crate::plugin::{Buffer, Device, Launch, Program};
-use crate::text;
 
 pub struct Binder<'a> {
-    device: &'a Device,
+    device: &'a OpenDevice,
     program: Option<Program>,
     buffers: &'a [Guarded],
     element: Element,
@@ -23,7 +23,7 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(
-        device: &'a Device,
+        device: &'a OpenDevice,
         program: Option<Program>,
         buffers: &'a [Guarded],
         element: Element,

@@ -12,13 +12,12 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::protocol::{self, Buffers, Loaded, PULSE, Pace, Phase, Reply, Request, Sample};
+use super::sanitizer::Sanitizer;
+use crate::base::outcome::{Attempt, Failure, Status};
+use crate::base::{interrupt, linux, text};
 use crate::data::Array;
-use crate::machine::Device;
-use crate::outcome::{Attempt, Failure, Status};
+use crate::device::{Description, Device, Origin};
 use crate::plan::Plan;
-use crate::plugin::{Description, Origin};
-use crate::sanitizer::Sanitizer;
-use crate::{interrupt, linux, text};
 
 /// The least time allowed for what the spec's `timeout` does not cover.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use benchrun_api::View;
 
-use crate::linux::MemoryHandle;
-use crate::outcome::{Attempt, Failure, Status};
+use crate::base::linux::MemoryHandle;
+use crate::base::outcome::{Attempt, Failure, Status};
+use crate::device::{Buffer, OpenDevice};
 use crate::plan::{BufferPlan, Role};
-use crate::plugin::{Buffer, Device};
 
 /// Poison is written, and inputs are compared, this much at a time.
 const CHUNK_BYTES: usize = 1 << 20;
@@ -26,7 +26,7 @@ fn unmapped(error: io::Error) -> Failure {
 
 impl Guarded {
     pub fn allocate(
-        device: &Device,
+        device: &OpenDevice,
         plan: BufferPlan,
         guard_bytes: usize,
         on_host: bool,
@@ -53,7 +53,7 @@ impl Guarded {
         self.plan.poison.repeat(bytes / self.plan.poison.len())
     }
 
-    fn poison(&self, device: &Device, start: usize, bytes: usize) -> Attempt<()> {
+    fn poison(&self, device: &OpenDevice, start: usize, bytes: usize) -> Attempt<()> {
         let pattern = self.pattern(bytes.min(CHUNK_BYTES));
         (0..bytes).step_by(CHUNK_BYTES).try_for_each(|at| {
             device.write(&self.view.buffer, start + at, &pattern[..CHUNK_BYTES.min(bytes - at)])
@@ -61,7 +61,7 @@ impl Guarded {
     }
 
     /// Uploads an input, or poisons anything else. Returns the seconds of an upload.
-    pub fn fill(&self, device: &Device) -> Attempt<f64> {
+    pub fn fill(&self, device: &OpenDevice) -> Attempt<f64> {
         let Role::Input(handle) = self.plan.role else {
             return self.poison(device, self.view.offset, self.view.bytes).map(|()| 0.0);
         };
@@ -71,14 +71,14 @@ impl Guarded {
     }
 
     /// Returns the seconds that it took.
-    pub fn download(&self, device: &Device, into: MemoryHandle) -> Attempt<f64> {
+    pub fn download(&self, device: &OpenDevice, into: MemoryHandle) -> Attempt<f64> {
         let (mut output, start) = (into.map_mut().map_err(unmapped)?, Instant::now());
         device.read(&self.view.buffer, self.view.offset, &mut output)?;
         Ok(start.elapsed().as_secs_f64())
     }
 
     /// Fails if a kernel wrote to a guard zone or changed an input.
-    pub fn examine(&self, device: &Device) -> Attempt<()> {
+    pub fn examine(&self, device: &OpenDevice) -> Attempt<()> {
         let (name, width) = (&self.plan.name, self.plan.element.bytes());
         let pattern = self.pattern(self.view.offset);
         for start in self.guards() {
@@ -105,7 +105,7 @@ impl Guarded {
     /// The first and last element from `start` on that differ from `original`.
     fn changes(
         &self,
-        device: &Device,
+        device: &OpenDevice,
         start: usize,
         original: &[u8],
     ) -> Attempt<Option<(usize, usize)>> {

@@ -5,6 +5,7 @@ mod arguments;
 mod client;
 mod guarded;
 mod protocol;
+pub mod sanitizer;
 mod serve;
 mod stage;
 

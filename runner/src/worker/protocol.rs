@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::linux::MemoryHandle;
-use crate::outcome::Failure;
+use crate::base::linux::MemoryHandle;
+use crate::base::outcome::Failure;
+use crate::device::Origin;
 use crate::plan::Plan;
-use crate::plugin::Origin;
 
 /// How often, at most, a worker that is launching says so. More would disturb the timing.
 pub const PULSE: Duration = Duration::from_millis(250);

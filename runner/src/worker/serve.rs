@@ -8,9 +8,9 @@ use std::time::Instant;
 
 use super::protocol::{self, Buffers, PULSE, Phase, Reply, Request, encode};
 use super::stage::{Bench, Stage};
-use crate::linux;
-use crate::outcome::{Attempt, Status};
-use crate::plugin::{Device, Plugin};
+use crate::base::linux;
+use crate::base::outcome::{Attempt, Status};
+use crate::device::{OpenDevice, Plugin};
 
 /// Tells the runner what the worker is doing, so that it can hold it to a deadline.
 pub struct Pulse<'a> {
@@ -50,7 +50,7 @@ fn answer(
         (Request::Describe(origin), ..) => Ok(encode(&Plugin::load(&origin)?.describe(&origin))),
         (Request::Open(origin, index), ..) => {
             *bench = Some(Bench {
-                device: Device::open(Plugin::load(&origin)?, index)?,
+                device: OpenDevice::open(Plugin::load(&origin)?, index)?,
                 programs: HashMap::new(),
                 kept: Vec::new(),
             });

@@ -7,15 +7,15 @@ use super::arguments::Binder;
 use super::guarded::Guarded;
 use super::protocol::{Loaded, Pace, Phase, Sample};
 use super::serve::Pulse;
-use crate::expr::Value;
-use crate::linux::MemoryHandle;
-use crate::outcome::{Attempt, Status};
+use crate::base::expr::Value;
+use crate::base::linux::MemoryHandle;
+use crate::base::outcome::{Attempt, Status};
+use crate::device::{Kernel, OpenDevice, Program};
 use crate::plan::{Plan, ProgramPlan, Role};
-use crate::plugin::{Device, Kernel, Program};
 
 /// What a worker keeps from case to case.
 pub struct Bench {
-    pub device: Device,
+    pub device: OpenDevice,
     /// Each program, and the seconds that its build took.
     pub programs: HashMap<ProgramPlan, Attempt<(Program, f64)>>,
     /// The buffers of the last plan, if the next may have a use for them.
@@ -105,7 +105,7 @@ impl Stage {
     /// Returns the seconds that downloading the outputs took.
     pub fn check(
         &mut self,
-        device: &Device,
+        device: &OpenDevice,
         into: &[MemoryHandle],
         pulse: &mut Pulse,
     ) -> Attempt<f64> {
@@ -125,7 +125,12 @@ impl Stage {
         Ok(download_s)
     }
 
-    pub fn time(&mut self, device: &Device, pace: Pace, pulse: &mut Pulse) -> Attempt<Vec<Sample>> {
+    pub fn time(
+        &mut self,
+        device: &OpenDevice,
+        pace: Pace,
+        pulse: &mut Pulse,
+    ) -> Attempt<Vec<Sample>> {
         self.is_fresh = false;
         for _ in 0..pace.warmup {
             pulse.begin(Phase::Launch);

@@ -2,7 +2,7 @@
 
 use super::OptionValue;
 use crate::data::Element;
-use crate::input::FileKind;
+use crate::data::input::FileKind;
 
 pub struct About {
     pub name: &'static str,

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::shapes::UNIFORM;
 use super::{About, Bound, Expect, Generator, Instance, Operands, Output, Problem, Workload};
+use crate::base::outcome::Attempt;
 use crate::data::Array;
-use crate::outcome::Attempt;
 
 pub struct BlackScholes;
 

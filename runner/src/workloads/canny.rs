@@ -5,9 +5,9 @@ use std::f64::consts::PI;
 use rayon::prelude::*;
 
 use super::{About, Bound, Expect, Instance, Output, Problem, Workload, images};
+use crate::base::outcome::Attempt;
+use crate::data::input::FileKind;
 use crate::data::{Array, Element};
-use crate::input::FileKind;
-use crate::outcome::Attempt;
 
 pub struct Canny;
 

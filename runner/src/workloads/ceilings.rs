@@ -5,7 +5,7 @@ use super::{
     About, Expect, Generator, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output,
     Problem, Shapes, Workload,
 };
-use crate::outcome::Attempt;
+use crate::base::outcome::Attempt;
 
 pub struct EmptyLaunch;
 

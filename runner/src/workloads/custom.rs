@@ -6,12 +6,12 @@ use super::shapes::{GRID, VECTOR};
 use super::{
     About, Expect, Generator, Input, Instance, Operands, Output, Problem, Shapes, Workload, matmul,
 };
+use crate::base::expr::{Scope, Value};
+use crate::base::outcome::{Attempt, Status};
+use crate::base::text;
 use crate::data::{Array, Element};
-use crate::expr::{Scope, Value};
-use crate::outcome::{Attempt, Status};
 use crate::spec::Formula;
 use crate::spec::node::{Node, Parsed};
-use crate::text;
 
 pub struct Custom {
     pub about: About,
@@ -54,7 +54,7 @@ impl Scope for IndexMap<&'static str, Value> {
     fn value(&self, name: &str) -> Result<Value, String> {
         self.get(name)
             .copied()
-            .ok_or_else(|| crate::expr::unknown(name, &Vec::from_iter(self.keys())))
+            .ok_or_else(|| crate::base::expr::unknown(name, &Vec::from_iter(self.keys())))
     }
 }
 

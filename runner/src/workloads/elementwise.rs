@@ -3,8 +3,8 @@
 use super::bounds::Terms;
 use super::shapes::UNIFORM;
 use super::{About, Expect, Instance, Operands, Output, Problem, Workload};
+use crate::base::outcome::Attempt;
 use crate::data::Sum;
-use crate::outcome::Attempt;
 
 pub struct Elementwise {
     about: About,

@@ -7,9 +7,9 @@ use super::{
     About, Expect, Input, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output, Probe,
     Problem, Workload,
 };
+use crate::base::outcome::{Attempt, Status};
+use crate::data::sparse::split;
 use crate::data::{Array, CHUNK, Element, Native, Random, with_native};
-use crate::outcome::{Attempt, Status};
-use crate::sparse::split;
 
 pub struct Filter;
 

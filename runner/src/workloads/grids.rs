@@ -3,8 +3,8 @@
 use super::bounds::Terms;
 use super::shapes::{GRID, UNIFORM_GRID};
 use super::{About, Expect, Generator, Instance, Output, Problem, Shapes, Workload};
+use crate::base::outcome::Attempt;
 use crate::data::Sum;
-use crate::outcome::Attempt;
 
 pub struct Transpose;
 

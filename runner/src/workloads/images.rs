@@ -4,9 +4,9 @@ use rayon::prelude::*;
 
 use super::shapes::GRID;
 use super::{Generator, Problem, Shapes, Source};
+use crate::base::outcome::{Attempt, Status};
+use crate::data::picture::{self, Picture};
 use crate::data::{Array, CHUNK};
-use crate::outcome::{Attempt, Status};
-use crate::picture::{self, Picture};
 
 pub const DISCS: Generator = Generator {
     name: "discs",

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use crate::base::expr::Value;
 use crate::data::{Array, Element, Poison};
-use crate::expr::Value;
 
 pub struct Instance {
     pub operands: Operands,

@@ -3,11 +3,10 @@
 use rayon::prelude::*;
 
 use super::bounds::exact_term_limit;
-use super::images;
-use super::{About, Bound, Expect, Instance, Output, Probe, Problem, Workload};
+use super::{About, Bound, Expect, Instance, Output, Probe, Problem, Workload, images};
+use crate::base::outcome::Attempt;
+use crate::data::input::FileKind;
 use crate::data::{Array, Element, Native, Sum};
-use crate::input::FileKind;
-use crate::outcome::Attempt;
 
 pub struct IntegralImage;
 

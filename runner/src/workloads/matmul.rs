@@ -9,8 +9,8 @@ use super::shapes::UNIFORM;
 use super::{
     About, Expect, Generator, Input, Instance, Operands, Output, Probe, Problem, Shapes, Workload,
 };
+use crate::base::outcome::Attempt;
 use crate::data::{Array, Element, Sum};
-use crate::outcome::Attempt;
 
 pub struct Matmul;
 
@@ -162,7 +162,7 @@ mod tests {
         let problem = Problem { element: Element::F64, ..Problem::example(&Matmul) };
         let ([_, k, n], instance) = (sides(&problem), Matmul.instance(&problem).unwrap());
         let (a, b) = (instance.operands.array("a"), instance.operands.array("b"));
-        let expected = crate::validate::expected(&instance.outputs[0], a).unwrap();
+        let expected = crate::workloads::validate::expected(&instance.outputs[0], a).unwrap();
         for at in 0..expected.len() {
             let mut sum = Sum::default();
             (0..k).for_each(|inner| {

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 use super::{Generator, OptionKind, OptionSpec, OptionValue, Problem, Shapes, Source};
+use crate::base::outcome::{Attempt, Failure, Status};
+use crate::data::sparse::{Csr, MAX_INDEX, generate, market};
 use crate::data::{Array, Element, Sum};
-use crate::outcome::{Attempt, Failure, Status};
-use crate::sparse::{Csr, MAX_INDEX, generate, market};
 
 const ANY_SHAPE: Shapes = Shapes {
     names: &["rows", "cols"],

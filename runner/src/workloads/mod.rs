@@ -26,6 +26,7 @@ mod sptrsv;
 #[cfg(test)]
 mod tests;
 mod transfer;
+pub mod validate;
 
 pub use about::{About, Generator, OptionKind, OptionSpec, Shapes};
 pub use instance::{
@@ -33,8 +34,8 @@ pub use instance::{
 };
 pub use problem::{OptionValue, Problem, Source};
 
-use crate::outcome::{Attempt, Status};
-use crate::{linux, text};
+use crate::base::outcome::{Attempt, Status};
+use crate::base::{linux, text};
 
 /// The catalogue, in the order that lists and reports use.
 pub static ALL: &[&dyn Workload] = &[

@@ -5,9 +5,9 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::{Generator, Input, Operands, Workload};
+use crate::base::outcome::{Attempt, Status};
+use crate::data::sparse::MAX_INDEX;
 use crate::data::{Array, Element, Stream};
-use crate::outcome::{Attempt, Status};
-use crate::sparse::MAX_INDEX;
 
 #[derive(Clone)]
 pub struct Problem {

@@ -4,8 +4,8 @@ use super::bounds::{Terms, exact_term_limit};
 use super::prefixes::Prefixes;
 use super::shapes::UNIFORM;
 use super::{About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Workload};
+use crate::base::outcome::Attempt;
 use crate::data::{Array, Element};
-use crate::outcome::Attempt;
 
 pub struct Scan {
     about: About,

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::shapes::UNIFORM;
 use super::{About, Expect, Generator, Instance, Operands, Output, Problem, Workload};
+use crate::base::outcome::Attempt;
 use crate::data::{Array, Element, Native};
-use crate::outcome::Attempt;
 
 pub struct RadixSort;
 

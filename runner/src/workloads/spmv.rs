@@ -5,10 +5,10 @@ use super::{
     About, Bound, Expect, Instance, Operands, Output, Probe, Problem, StoredBounds, Workload,
     matrices,
 };
+use crate::base::outcome::Attempt;
 use crate::data::Array;
-use crate::input::FileKind;
-use crate::outcome::Attempt;
-use crate::sparse::{Csr, layout};
+use crate::data::input::FileKind;
+use crate::data::sparse::{Csr, layout};
 
 pub struct Spmv;
 

@@ -3,10 +3,10 @@
 use super::{
     About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Work, Workload, matrices,
 };
+use crate::base::outcome::{Attempt, Status};
+use crate::data::input::FileKind;
+use crate::data::sparse::{Csr, layout, levels};
 use crate::data::{Array, Element};
-use crate::input::FileKind;
-use crate::outcome::{Attempt, Status};
-use crate::sparse::{Csr, layout, levels};
 
 pub struct Sptrsv;
 

@@ -1,9 +1,8 @@
 //! Every validator accepts the right answer and rejects the usual wrong ones.
 
-use super::*;
+use super::{validate, *};
 use crate::data::{Array, Poison, with_native};
 use crate::spec::Tolerance;
-use crate::validate;
 
 /// The expected values in the output's own type and length, and how many of them are judged.
 fn right_answer(output: &Output) -> (Array, usize) {
@@ -104,7 +103,10 @@ fn the_manual_lists_every_workload_as_it_is() {
             .iter()
             .find(|row| row.starts_with(&format!("| `{}`", about.name)))
             .expect(about.name);
-        assert!(row.contains(&format!("| {} |", crate::text::join(about.types, " "))), "{row}");
+        assert!(
+            row.contains(&format!("| {} |", crate::base::text::join(about.types, " "))),
+            "{row}"
+        );
         assert!(about.aliases.iter().all(|alias| row.contains(&format!("`{alias}`"))), "{row}");
         for name in about
             .options

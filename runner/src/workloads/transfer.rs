@@ -5,8 +5,8 @@ use super::{
     About, Expect, Generator, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output,
     Problem, Shapes, Workload,
 };
+use crate::base::outcome::Attempt;
 use crate::data::Element::{F32, F64, I16, I32, I64, U32};
-use crate::outcome::Attempt;
 
 pub struct BlockCopy;
 

@@ -1,8 +1,8 @@
 //! The largest and the smallest element.
 
 use super::runs::{self, Runs, SLICE_OPTIONS};
+use crate::base::outcome::Attempt;
 use crate::data::Array;
-use crate::outcome::Attempt;
 use crate::workloads::shapes::{UNIFORM, VECTOR, vector};
 use crate::workloads::{
     About, Expect, Generator, Input, Instance, Probe, Problem, Shapes, Workload,

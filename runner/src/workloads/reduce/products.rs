@@ -1,8 +1,8 @@
 //! Products of many factors.
 
 use super::runs::{self, Runs, SLICE_OPTIONS};
+use crate::base::outcome::Attempt;
 use crate::data::Array;
-use crate::outcome::Attempt;
 use crate::workloads::shapes::{GRID, VECTOR};
 use crate::workloads::{About, Bound, Generator, Instance, Probe, Problem, StoredBounds, Workload};
 

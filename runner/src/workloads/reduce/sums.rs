@@ -1,8 +1,8 @@
 //! Sums and dot products.
 
 use super::runs::{self, BLOCK_OPTIONS, Runs, SLICE_OPTIONS};
+use crate::base::outcome::Attempt;
 use crate::data::{Array, Element, Sum};
-use crate::outcome::Attempt;
 use crate::workloads::bounds::{Terms, exact_factor_limit, exact_term_limit};
 use crate::workloads::shapes::{POSITIVE, UNIFORM, UNIFORM_GRID};
 use crate::workloads::{About, Bound, Instance, Probe, Problem, StoredBounds, Workload};

@@ -1,0 +1,34 @@
+//! Ctrl-C and SIGTERM: the first asks the run to stop and report, and a second ends it at once.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+
+use super::outcome::{Failure, Status};
+
+pub const EXIT_STATUS: u8 = 130;
+
+static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+pub fn listen() -> std::io::Result<()> {
+    // Schedulers and `timeout` can send SIGTERM twice, so only Ctrl-C insists.
+    signal_hook::flag::register_conditional_shutdown(
+        SIGINT,
+        EXIT_STATUS.into(),
+        REQUESTED.clone(),
+    )?;
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, REQUESTED.clone())?;
+    }
+    // A write past the limit on file sizes then fails with a reason, and does not kill.
+    signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
+}
+
+pub fn requested() -> bool {
+    REQUESTED.load(Ordering::Relaxed)
+}
+
+pub fn failure() -> Failure {
+    Status::Interrupted.because("the run was interrupted")
+}

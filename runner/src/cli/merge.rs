@@ -1,0 +1,88 @@
+//! `benchrun merge`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{bail, ensure};
+
+use super::exit::Exit;
+use crate::base::outcome::Status;
+use crate::base::text;
+use crate::plan::Shard;
+use crate::report::{self, Destination, Row, samples, shards, summary};
+use crate::run;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shards' reports; each one's samples file is found beside it
+    #[arg(required = true, value_name = "CSV")]
+    reports: Vec<PathBuf>,
+    /// The joined report, or - for standard output
+    #[arg(short, long, value_name = "FILE")]
+    out: PathBuf,
+    /// Move an earlier report of that name to history/ beside it
+    #[arg(long)]
+    keep_history: bool,
+}
+
+pub fn main(args: &Args) -> Exit {
+    let mut destination = Destination::named(&args.out);
+    if let Destination::File { keeps_history, .. } = &mut destination {
+        *keeps_history = args.keep_history;
+    }
+    destination.check_name()?;
+    ensure!(
+        Shard::in_name(&args.out).is_none(),
+        "{} has the name of a shard; give the merged report another",
+        args.out.display()
+    );
+
+    // A pattern such as `*.csv` also matches the samples files.
+    let companions: Vec<_> = args.reports.iter().map(|path| samples::path(path)).collect();
+    let paths = args.reports.iter().filter(|path| !companions.contains(path));
+    let mut read = paths
+        .map(|path| Ok((path.as_path(), report::read(path)?)))
+        .collect::<anyhow::Result<Vec<_>>>()?;
+    read.sort_by_key(|(_, rows)| {
+        rows.first().and_then(|row| row.origin.shard.parse::<Shard>().ok())
+    });
+    let reports: Vec<_> = read.iter().map(|(path, rows)| (*path, &rows[..])).collect();
+    let mut gaps = shards::gaps(&reports)?;
+    refuse_repeated_cases(&reports)?;
+
+    let rows: Vec<_> = reports.iter().flat_map(|(_, rows)| *rows).cloned().collect();
+    let is_timed = rows.iter().any(|row| row.time.median_s.is_some());
+    destination.write(&rows, is_timed.then_some(&|into| samples::join(into, &reports)))?;
+    if let Some(path) = destination.path() {
+        let (from, tally) = (text::count(reports.len(), "report"), summary::tally(rows.iter()));
+        text::notice(format!("wrote {} from {from}; {tally}", path.display()));
+    }
+
+    let is_cut = |Row { outcome, .. }: &Row| {
+        outcome.status == Status::Interrupted || outcome.message.contains(run::CUT_SHORT)
+    };
+    for (path, _) in reports.iter().filter(|(_, rows)| rows.iter().any(is_cut)) {
+        gaps.push(format!("interrupted cases in {}; go on with --resume", path.display()));
+    }
+    gaps.iter().for_each(|gap| text::notice(format!("incomplete: {gap}")));
+    Ok(ExitCode::from(u8::from(!gaps.is_empty())))
+}
+
+fn refuse_repeated_cases(reports: &[(&Path, &[Row])]) -> anyhow::Result<()> {
+    let mut places = HashMap::new();
+    for (path, rows) in reports {
+        for row in *rows {
+            if let Some(earlier) = places.insert(&row.origin.case_id, path) {
+                bail!(
+                    "{} on {} is in both {} and {}; shards must come from the same spec, files and flags, and runs of the same cases are for `benchrun compare`",
+                    row.case.rival_name(),
+                    row.case.problem_name(),
+                    earlier.display(),
+                    path.display()
+                );
+            }
+        }
+    }
+    Ok(())
+}

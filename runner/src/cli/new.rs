@@ -1,0 +1,241 @@
+//! `benchrun new`: a spec and a plain, correct kernel to start from.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::exit::{Exit, finish};
+use crate::base::expr::Value;
+use crate::base::text;
+use crate::data::Element;
+use crate::workloads::{self, Problem, Workload};
+
+const SCHEMA_FILE: &str = "benchrun.schema.json";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A name from `benchrun list`, or `custom`
+    workload: String,
+    /// opencl or cuda
+    #[arg(short, long, value_name = "BACKEND")]
+    backend: String,
+    /// The folder to write in
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+/// An entry of `starters.toml`, which explains these.
+#[derive(Deserialize)]
+struct Starter {
+    method: String,
+    workloads: HashMap<String, HashMap<String, String>>,
+    #[serde(default)]
+    declaration: String,
+    #[serde(default)]
+    scratch: IndexMap<String, String>,
+    entry: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: String,
+    args: String,
+    items: String,
+    repeat: Option<String>,
+    body: String,
+}
+
+struct Language {
+    backend: &'static str,
+    ending: &'static str,
+    entry: &'static str,
+    global: &'static str,
+    index: &'static str,
+}
+
+const LANGUAGES: [Language; 2] = [
+    Language {
+        backend: "opencl",
+        ending: "cl",
+        entry: "__kernel void",
+        global: "__global ",
+        index: "get_global_id(0)",
+    },
+    Language {
+        backend: "cuda",
+        ending: "cu",
+        entry: "__global__ void",
+        global: "",
+        index: "(long)blockIdx.x * blockDim.x + threadIdx.x",
+    },
+];
+
+pub fn main(args: &Args) -> Exit {
+    let Some(language) =
+        LANGUAGES.iter().find(|language| language.backend.eq_ignore_ascii_case(&args.backend))
+    else {
+        bail!(
+            "kernels from source run on opencl or cuda, not on `{}`; for a CPU, choose opencl and install PoCL",
+            args.backend
+        );
+    };
+    let workload = (!args.workload.eq_ignore_ascii_case("custom"))
+        .then(|| workloads::find(&args.workload))
+        .transpose()
+        .map_err(anyhow::Error::msg)?;
+    let name = workload.map_or("custom", |workload| workload.about().name);
+    let mut starters: HashMap<String, Vec<Starter>> =
+        toml::from_str(include_str!("starters.toml"))?;
+    let starter = starters
+        .remove("starter")
+        .into_iter()
+        .flatten()
+        .find(|starter| starter.workloads.contains_key(name));
+    let mut starter = starter.with_context(|| format!("there is no starter for {name}"))?;
+    for (blank, filling) in &starter.workloads[name] {
+        for text in starter.entry.iter_mut().flat_map(|entry| [&mut entry.args, &mut entry.body]) {
+            *text = text.replace(&format!("<{blank}>"), filling);
+        }
+    }
+
+    let source_name = format!("{name}.{}", language.ending);
+    let files = [
+        (args.dir.join(format!("{name}.toml")), spec(name, workload, &source_name, &starter)),
+        (args.dir.join(&source_name), source(workload, language, &starter)?),
+    ];
+    if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        bail!("{} already exists, so nothing was written; name another folder", path.display());
+    }
+    for (path, text) in &files {
+        let written = fs::create_dir_all(&args.dir)
+            .and_then(|()| File::create_new(path)?.write_all(text.as_bytes()));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    // The folder's specs share it.
+    let schema = args.dir.join(SCHEMA_FILE);
+    if schema.symlink_metadata().is_err() {
+        fs::write(&schema, format!("{:#}\n", crate::spec::schema()))
+            .with_context(|| format!("cannot write {}", schema.display()))?;
+    }
+    let [spec, source] = files.map(|(path, _)| {
+        text::printable(&path.strip_prefix(".").unwrap_or(&path).display().to_string())
+    });
+    let quoted = shlex::try_quote(&spec)?;
+    finish(format!(
+        "wrote {spec} and {source}\n\nValidate it:   benchrun check {quoted}\nThen time it:  benchrun {quoted}"
+    ))
+}
+
+/// Each argument's parameter name and, where that differs, the expression that it is given.
+fn arguments(entry: &Entry) -> impl Iterator<Item = (&str, &str)> {
+    entry.args.split(", ").map(|arg| arg.split_once(" = ").unwrap_or((arg, arg)))
+}
+
+fn spec(
+    name: &str,
+    workload: Option<&dyn Workload>,
+    source_name: &str,
+    starter: &Starter,
+) -> String {
+    let mut lines = vec![format!("#:schema ./{SCHEMA_FILE}\n\n[[workload]]\nname = \"{name}\"")];
+    if let Some(about) = workload.map(Workload::about) {
+        lines.push(format!(
+            "types = [\"{}\"]  # any of {}",
+            about.types[0],
+            text::join(about.types, ", ")
+        ));
+        lines.push(format!(
+            "sizes = [\"{}\"]",
+            text::join(about.generators[0].shapes.defaults[0], "x")
+        ));
+        lines.extend(about.formats.first().map(|format| format!("formats = [\"{format}\"]")));
+        lines.push(
+            "# kernels = []  # leaves out the built-in kernels, which are otherwise its rivals"
+                .into(),
+        );
+    }
+    lines.extend(starter.declaration.lines().map(String::from));
+    lines.push(format!("\n[[workload.kernel]]\nname = \"mine\"\nsource = \"{source_name}\""));
+    lines.push(
+        "tune = { WG = [64, 256] }  # each value is a case, and a macro in the source".into(),
+    );
+    lines.push("when = \"WG <= max_group_size\"".into());
+    if !starter.scratch.is_empty() {
+        lines.push(format!(
+            "scratch = {{ {} }}",
+            text::join(starter.scratch.iter().map(|(name, len)| format!("{name} = {len}")), ", ")
+        ));
+    }
+    lines.push("launch = [  # timed together".into());
+    for entry in &starter.entry {
+        let args = text::join(arguments(entry).map(|(_, value)| format!("\"{value}\"")), ", ");
+        let launch = format!(
+            "{{ entry = \"{}\", args = [{args}], groups = \"ceil_div({}, WG)\", group_size = \"WG\" }}",
+            entry.name, entry.items
+        );
+        lines.push(match &entry.repeat {
+            Some(count) => format!("  {{ repeat = \"{count}\", launch = [\n    {launch},\n  ] }},"),
+            None => format!("  {launch},"),
+        });
+    }
+    lines.join("\n") + "\n]\n"
+}
+
+fn source(
+    workload: Option<&'static dyn Workload>,
+    language: &Language,
+    starter: &Starter,
+) -> anyhow::Result<String> {
+    let instance =
+        workload.map(|workload| workload.instance(&Problem::example(workload))).transpose()?;
+    let pointer = |is_input: bool, element: Option<Element>| {
+        // Only indices and counts are u32 in a workload's first type.
+        let element = if element == Some(Element::U32) { "unsigned" } else { "T" };
+        format!("{}{}{element} *", language.global, if is_input { "const " } else { "" })
+    };
+    let type_of = |name: &str| {
+        if let Some(len) = starter.scratch.get(name) {
+            return pointer(false, len.contains("u32").then_some(Element::U32));
+        }
+        let operands = instance.as_ref().map(|instance| &instance.operands);
+        let input = operands.and_then(|operands| operands.inputs.get(name));
+        let output = instance
+            .iter()
+            .flat_map(|instance| &instance.outputs)
+            .find(|output| output.name == name);
+        match (name, input, output) {
+            (_, Some(input), _) => pointer(true, Some(input.array.element())),
+            (_, _, Some(output)) => pointer(false, Some(output.element)),
+            ("x" | "from", ..) => pointer(true, None),
+            ("z" | "to", ..) => pointer(false, None),
+            _ if matches!(
+                operands.and_then(|operands| operands.scalars.get(name)),
+                Some(Value::Float(_))
+            ) =>
+            {
+                "T ".into()
+            }
+            _ => "long ".into(),
+        }
+    };
+    let heading = workload
+        .map(|workload| format!("{}: {}.", workload.about().name, workload.about().definition));
+    let rules = "T is the element type. Outputs and scratch start out poisoned, so write before you read, and inputs must not change.";
+    let comments = heading.iter().map(String::as_str).chain([&*starter.method, rules]);
+    let mut text =
+        text::join(comments.map(|comment| text::comment(comment, "// ")), "\n//\n") + "\n";
+    for entry in &starter.entry {
+        let parameters = arguments(entry).map(|(name, _)| format!("{}{name}", type_of(name)));
+        let opening = format!("{} {}(", language.entry, entry.name);
+        text += &format!("\n{} {{\n", text::call(&opening, parameters));
+        text +=
+            &format!("  const long i = {};\n  if (i >= {}) return;\n", language.index, entry.items);
+        text += &(textwrap::indent(entry.body.trim(), "  ") + "\n}\n");
+    }
+    Ok(text)
+}

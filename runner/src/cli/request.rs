@@ -1,0 +1,227 @@
+//! What `run`, `check` and `submit` are asked for, and the cases that come of it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+
+use crate::base::text;
+use crate::data::input;
+use crate::device::{Backend, Machine, Origin};
+use crate::plan::{self, Filter, Group, Selection, Shard, Split};
+use crate::report::Destination;
+use crate::spec::{Override, Spec};
+
+#[derive(clap::Args)]
+pub struct Request {
+    /// TOML files that declare the workloads; those under specs/ are also built in
+    #[arg(required = true, value_name = "SPEC")]
+    pub specs: Vec<PathBuf>,
+    /// Only these backends, such as cpu,opencl; one that is unavailable is an error
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',')]
+    backend: Vec<String>,
+    /// Only these devices: an id such as opencl:1, or part of a name
+    #[arg(short, long, value_name = "PATTERN", value_delimiter = ',')]
+    device: Vec<String>,
+    /// Only cases that match by report column, such as type=f32,f64 or options.stride=2
+    #[arg(long, value_name = "COLUMN=VALUE")]
+    only: Vec<Filter>,
+    /// Override a spec key in every workload that takes it, such as repetitions=9
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Run the workloads that read such files on these files, globs or folders instead
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    pub file: Vec<PathBuf>,
+    /// Do not measure the devices' ceilings, and leave the columns about peaks empty
+    #[arg(long)]
+    pub no_peaks: bool,
+    /// Count a skipped case as a failure
+    #[arg(long)]
+    pub strict: bool,
+    /// Write each case's inputs, outputs and expected outputs here, as .npy files
+    #[arg(long, value_name = "DIR")]
+    pub dump: Option<PathBuf>,
+    /// Load another plugin; BENCHRUN_PLUGIN_PATH lists folders of them
+    #[arg(long, value_name = "PATH")]
+    pub plugin: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Time,
+    Check,
+    Sanitize,
+}
+
+/// The cases of one report.
+pub struct Job {
+    pub groups: Vec<Group>,
+    pub split: Option<Split>,
+    pub destination: Option<Destination>,
+}
+
+impl Request {
+    /// The arguments that ask for the same again.
+    pub fn words(&self) -> Vec<OsString> {
+        fn flag(name: &str, values: impl IntoIterator<Item: Into<OsString>>) -> Vec<OsString> {
+            let word = |value: OsString| OsString::from_iter([format!("--{name}=").into(), value]);
+            values.into_iter().map(Into::into).map(word).collect()
+        }
+        let switches = [("--no-peaks", self.no_peaks), ("--strict", self.strict), ("--", true)];
+        [
+            flag("backend", &self.backend),
+            flag("device", &self.device),
+            flag("only", self.only.iter().map(Filter::to_string)),
+            flag("set", &self.set),
+            flag("file", &self.file),
+            flag("dump", &self.dump),
+            flag("plugin", &self.plugin),
+            switches.into_iter().filter(|(_, is_on)| *is_on).map(|(word, _)| word.into()).collect(),
+            self.specs.iter().map(Into::into).collect(),
+        ]
+        .concat()
+    }
+
+    /// Finds the faults that would be the same on any machine.
+    pub fn check_files(&self) -> anyhow::Result<()> {
+        let (specs, files) = self.read()?;
+        let selection = Selection { files, only: self.only.clone(), ..Selection::default() };
+        plan::check_problems(&Vec::from_iter(&specs), &selection)
+    }
+
+    /// The specs, and the files of `--file`.
+    fn read(&self) -> anyhow::Result<(Vec<Spec>, Vec<input::InputFile>)> {
+        let overrides =
+            self.set.iter().map(|text| Override::parse(text)).collect::<Result<Vec<_>, _>>()?;
+        let specs = self
+            .specs
+            .iter()
+            .map(|path| Spec::read(path, &overrides))
+            .collect::<Result<Vec<_>, _>>()?;
+        overrides.iter().try_for_each(Override::check_used)?;
+        let files = self
+            .file
+            .iter()
+            .map(|pattern| input::find(Path::new(""), pattern))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(anyhow::Error::msg)?
+            .concat();
+        let is_read = |file: &input::InputFile| {
+            specs
+                .iter()
+                .flat_map(|spec| &spec.blocks)
+                .any(|block| block.workload.about().files == Some(file.kind()))
+        };
+        if let Some(file) =
+            files.iter().find(|file| !is_read(file) && (file.named || !files.iter().any(is_read)))
+        {
+            bail!("no workload in the spec reads files such as {}", file.path.display());
+        }
+
+        Ok((specs, files))
+    }
+
+    /// Everything that can be found wrong with the request is found here, before anything runs.
+    pub fn jobs(
+        &self,
+        mode: Mode,
+        out: Option<&Path>,
+        shard: Option<Shard>,
+    ) -> anyhow::Result<(Machine, Vec<Job>)> {
+        let (specs, files) = self.read()?;
+        // A reference kernel may be on a backend that is not chosen.
+        let has_reference = specs
+            .iter()
+            .flat_map(|spec| &spec.blocks)
+            .any(|block| block.workload.custom().is_some_and(|custom| custom.reference.is_some()));
+        let wanted = if has_reference { &[][..] } else { &self.backend };
+        let machine = Machine::discover(&self.plugin, wanted, mode == Mode::Sanitize)?;
+        self.check_machine(&machine)?;
+        let selection = Selection {
+            backends: self.backend.clone(),
+            devices: self.device.clone(),
+            files,
+            awkward_sizes: mode != Mode::Time,
+            shard,
+            only: self.only.clone(),
+        };
+        let job = |specs: &[&Spec], destination| {
+            let (groups, split) = plan::expand(specs, &machine, &selection)?;
+            anyhow::Ok(Job { groups, split, destination })
+        };
+        let mut jobs = if out.is_some() || mode != Mode::Time {
+            vec![job(&Vec::from_iter(&specs), out.map(Destination::named))?]
+        } else {
+            refuse_twins(&specs)?;
+            let own_report = |spec| job(&[spec], Some(Destination::default_for(&spec.path, shard)));
+            specs.iter().map(own_report).collect::<Result<_, _>>()?
+        };
+        plan::narrow(&mut Vec::from_iter(jobs.iter_mut().map(|job| &mut job.groups)), &self.only)?;
+        jobs.retain(|job| !job.groups.is_empty());
+        if jobs.is_empty() {
+            text::notice(
+                "no case to run: no kernel applies to these workloads, backends and devices",
+            );
+        }
+        // Last, so that a filter that only other shards match is no error.
+        jobs.iter_mut().for_each(|job| job.groups.retain(|group| group.is_in_shard));
+        Ok((machine, jobs))
+    }
+
+    /// Refuses missing backends and devices that are asked for, and mentions the others.
+    fn check_machine(&self, machine: &Machine) -> anyhow::Result<()> {
+        // First, as a plugin that did not load may be why a name is unknown.
+        let is_chosen = |backend: &&Backend| {
+            self.backend.is_empty() || matches!(backend.origin, Origin::File(_))
+        };
+        for backend in machine.backends.iter().filter(is_chosen) {
+            if let Err(reason) = &backend.devices {
+                text::notice(text::paragraph(
+                    &format!("note: going on without {}: {reason}", backend.name),
+                    0,
+                ));
+            }
+        }
+        for name in &self.backend {
+            match machine.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name)) {
+                None => bail!(
+                    "unknown backend `{name}`; {}",
+                    text::suggestion(name, &machine.backend_names())
+                ),
+                Some(backend) => {
+                    _ = backend
+                        .devices
+                        .as_ref()
+                        .map_err(|reason| anyhow::anyhow!("{name} is unavailable: {reason}"))?
+                }
+            }
+        }
+        if let Some(pattern) = self
+            .device
+            .iter()
+            .find(|pattern| !machine.devices().any(|device| device.matches(pattern)))
+        {
+            let devices =
+                machine.devices().map(|device| format!("{} ({})", device.id, device.facts.name));
+            bail!("no device matches `{pattern}`; there are {}", text::join(devices, ", "));
+        }
+        Ok(())
+    }
+}
+
+impl Job {
+    pub fn cases(&self) -> usize {
+        self.groups.iter().map(|group| group.cases.len()).sum()
+    }
+}
+
+fn refuse_twins(specs: &[Spec]) -> anyhow::Result<()> {
+    let mut stems = std::collections::HashSet::new();
+    match specs.iter().find(|spec| !stems.insert(spec.path.file_stem())) {
+        Some(twin) => bail!(
+            "two specs have the name of {}, and so would their reports; run them in turn, or into one report with -o",
+            twin.path.display()
+        ),
+        None => Ok(()),
+    }
+}

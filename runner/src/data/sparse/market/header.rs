@@ -1,0 +1,172 @@
+//! The banner and the size line.
+
+use std::io::{BufRead, Read};
+
+use super::Fault;
+use crate::base::{linux, text};
+use crate::data::sparse::MAX_INDEX;
+
+/// Ends a compressed file of comments that expands without end.
+const MAX_HEADER_BYTES: u64 = 16 << 20;
+
+/// What reading takes at its peak, for each entry and for each row.
+const BYTES_PER_ENTRY: u64 = 28;
+const BYTES_PER_ROW: u64 = 12;
+
+const COMPLEX: &str =
+    "the matrix is complex, which is not supported; real, integer and pattern matrices are";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Symmetry {
+    General,
+    Symmetric,
+    Skew,
+}
+
+pub struct Header {
+    pub rows: u64,
+    pub cols: u64,
+    /// The lines of data that follow.
+    pub(super) declared: u64,
+    pub(super) is_array: bool,
+    pub(super) is_pattern: bool,
+    pub(super) symmetry: Symmetry,
+    /// The number of the size line.
+    pub(super) line: u64,
+}
+
+impl Header {
+    /// At least as many as the matrix will store.
+    pub fn most_entries(&self) -> u64 {
+        self.declared.saturating_mul(if self.symmetry == Symmetry::General { 1 } else { 2 })
+    }
+
+    pub fn read(text: &mut dyn BufRead) -> Result<Self, Fault> {
+        let (mut text, mut bytes, mut banner) = (text.take(MAX_HEADER_BYTES), Vec::new(), None);
+        for number in 1.. {
+            bytes.clear();
+            text.read_until(b'\n', &mut bytes)?;
+            let fault = |message: &str| Err(Fault::at(number, message));
+            let line = String::from_utf8_lossy(&bytes).trim().to_lowercase();
+            let words = line.trim_start_matches('%').trim_start().strip_prefix("matrixmarket");
+            match (banner.take(), words) {
+                _ if text.limit() == 0 => {
+                    return fault(&format!(
+                        "no size line in the first {}",
+                        text::bytes(MAX_HEADER_BYTES)
+                    ));
+                }
+                (None, _) if bytes.starts_with(&[0x1f, 0x8b]) => {
+                    return fault("this is gzip data; give the file a name that ends in .gz");
+                }
+                (None, Some(_)) if line.contains('\r') => {
+                    return fault(
+                        "lines end in a lone carriage return; save the file with LF or CRLF",
+                    );
+                }
+                (None, Some(words)) => banner = Some(Self::from_banner(words, number)?),
+                (Some(_), _) if bytes.is_empty() => {
+                    return fault("the file ends before its size line");
+                }
+                (Some(header), _) if !line.is_empty() && !line.starts_with('%') => {
+                    return header.with_sizes(&line, number);
+                }
+                (Some(header), _) => banner = Some(header),
+                (None, None) if bytes.is_empty() => {
+                    return fault("the file has no Matrix Market banner");
+                }
+                (None, None)
+                    if line.is_empty() || line.starts_with('%') && !line.starts_with("%%") => {}
+                (None, None) => {
+                    return fault(
+                        "not a Matrix Market banner; the file should start like `%%MatrixMarket matrix coordinate real general`",
+                    );
+                }
+            }
+        }
+        unreachable!("the header's length is bounded")
+    }
+
+    fn from_banner(words: &str, line: u64) -> Result<Self, Fault> {
+        let mut words = words.split_whitespace();
+        let mut next = |what: &str, known: &[&'static str]| {
+            let word = words.next();
+            if let Some(name) = known.iter().find(|name| Some(**name) == word) {
+                return Ok(*name);
+            }
+            let fault = |message: &str| Fault::at(line, message);
+            Err(match word {
+                Some("complex") => fault(COMPLEX).skipped(),
+                Some(word) => {
+                    let advice = text::suggestion(word, known);
+                    fault(&format!("unknown {what} `{word}` in the banner; {advice}"))
+                }
+                None => fault(&format!("the banner lacks its {what}: {}", known.join(" or "))),
+            })
+        };
+        next("object", &["matrix"])?;
+        let is_array = next("format", &["coordinate", "array"])? == "array";
+        let is_pattern = next("field", &["real", "double", "integer", "pattern"])? == "pattern";
+        let symmetry =
+            match next("symmetry", &["general", "symmetric", "skew-symmetric", "hermitian"])? {
+                "general" => Symmetry::General,
+                "skew-symmetric" => Symmetry::Skew,
+                _ => Symmetry::Symmetric,
+            };
+        if is_array && is_pattern {
+            return Err(Fault::at(line, "an array cannot be a pattern"));
+        }
+        Ok(Self { rows: 0, cols: 0, declared: 0, is_array, is_pattern, symmetry, line })
+    }
+
+    fn with_sizes(self, text: &str, line: u64) -> Result<Self, Fault> {
+        let fault = |message: String| Fault::at(line, message);
+        let numbers: Result<Vec<u64>, _> = text.split_whitespace().map(str::parse).collect();
+        let (rows, cols, declared) = match (numbers.as_deref(), self.is_array) {
+            (Ok(&[rows, cols, entries]), false) => (rows, cols, entries),
+            (Ok(&[rows, cols]), true) => match self.symmetry {
+                Symmetry::General => (rows, cols, rows.saturating_mul(cols)),
+                Symmetry::Symmetric => {
+                    (rows, cols, rows.saturating_mul(rows.saturating_add(1)) / 2)
+                }
+                Symmetry::Skew => (rows, cols, rows.saturating_mul(rows.saturating_sub(1)) / 2),
+            },
+            (_, is_array) => {
+                let wanted =
+                    if is_array { "rows and columns" } else { "rows, columns and entries" };
+                return Err(fault(format!(
+                    "the size line should give {wanted} as whole numbers with spaces between, but is `{text:.60}`"
+                )));
+            }
+        };
+        if rows == 0 || cols == 0 {
+            return Err(
+                fault(format!("a {rows}x{cols} matrix has nothing to compute with")).skipped()
+            );
+        }
+        if self.symmetry != Symmetry::General && rows != cols {
+            return Err(fault(format!(
+                "a symmetric matrix must be square, but this is {rows}x{cols}"
+            )));
+        }
+        let header = Self { rows, cols, declared, line, ..self };
+        let promise = format!("the header promises {rows}x{cols} with {declared} entries");
+        if rows.max(cols).max(header.most_entries()) > MAX_INDEX {
+            return Err(
+                fault(format!("{promise}; the limit is {MAX_INDEX}, for 32-bit indices")).skipped()
+            );
+        }
+        let (need, limit) = (
+            BYTES_PER_ENTRY * header.most_entries() + BYTES_PER_ROW * rows,
+            linux::usable_memory(),
+        );
+        if need > limit {
+            let [need, limit] = [need, limit].map(text::bytes);
+            return Err(fault(format!(
+                "{promise}, which take {need} to read; the host's memory allows {limit}"
+            ))
+            .skipped());
+        }
+        Ok(header)
+    }
+}

@@ -1,0 +1,227 @@
+//! Safe owners of a plugin's handles. A worker has one device, so no handle can reach another.
+#![allow(unsafe_code)]
+
+use std::ffi::CString;
+use std::ptr::null_mut;
+use std::rc::Rc;
+
+use benchrun_api::{Arg, Parameter, ParameterKind, Signature, Span, Type, abi};
+
+use super::Plugin;
+use super::plugin::slot;
+use crate::base::outcome::Attempt;
+
+pub struct Device {
+    plugin: Plugin,
+    handle: abi::Handle,
+}
+
+pub struct Buffer {
+    plugin: Plugin,
+    handle: abi::Handle,
+    bytes: usize,
+}
+
+/// Lasts as long as the process.
+#[derive(Clone, Copy)]
+pub struct Program(abi::Handle);
+
+pub struct Kernel {
+    plugin: Plugin,
+    handle: abi::Handle,
+    /// The ABI frees a kernel before its buffers.
+    _buffers: Vec<Rc<Buffer>>,
+}
+
+/// See [`benchrun_api::Launch`].
+pub struct Launch<'a> {
+    pub program: Option<Program>,
+    pub entry: &'a str,
+    pub args: Vec<Arg<Buffer>>,
+    pub groups: [u64; 3],
+    pub group_size: [u64; 3],
+    pub local_bytes: u64,
+}
+
+impl Device {
+    pub fn open(plugin: Plugin, index: usize) -> Attempt<Self> {
+        let mut handle = null_mut();
+        // SAFETY: the pointer is valid for the call.
+        plugin.check(unsafe { slot(plugin.0.open, "open")?(index as u64, &mut handle) })?;
+        Ok(Self { plugin, handle })
+    }
+
+    pub fn allocate(&self, bytes: usize, on_host: bool) -> Attempt<Buffer> {
+        let (allocate, mut handle) = (slot(self.plugin.0.allocate, "allocate")?, null_mut());
+        let place = if on_host { abi::PLACE_HOST } else { abi::PLACE_DEVICE };
+        // SAFETY: the device is open, and the pointer is valid for the call.
+        let status = unsafe { allocate(self.handle, bytes.max(1) as u64, place, &mut handle) };
+        self.plugin.check(status)?;
+        Ok(Buffer { plugin: self.plugin, handle, bytes })
+    }
+
+    pub fn write(&self, buffer: &Buffer, offset: usize, data: &[u8]) -> Attempt<()> {
+        assert!(offset + data.len() <= buffer.bytes);
+        if data.is_empty() {
+            return Ok(());
+        }
+        let write = slot(self.plugin.0.write, "write")?;
+        // SAFETY: the buffer is alive, and both ranges are in bounds.
+        self.plugin.check(unsafe {
+            write(
+                self.handle,
+                buffer.handle,
+                offset as u64,
+                data.as_ptr().cast(),
+                data.len() as u64,
+            )
+        })
+    }
+
+    pub fn read(&self, buffer: &Buffer, offset: usize, into: &mut [u8]) -> Attempt<()> {
+        assert!(offset + into.len() <= buffer.bytes);
+        if into.is_empty() {
+            return Ok(());
+        }
+        let read = slot(self.plugin.0.read, "read")?;
+        // SAFETY: the buffer is alive, and both ranges are in bounds.
+        self.plugin.check(unsafe {
+            read(
+                self.handle,
+                buffer.handle,
+                offset as u64,
+                into.as_mut_ptr().cast(),
+                into.len() as u64,
+            )
+        })
+    }
+
+    pub fn build(&self, text: &str, flags: &[String], entries: &[String]) -> Attempt<Program> {
+        let text = abi::c_string(text);
+        let owned: [Vec<CString>; 2] =
+            [flags, entries].map(|texts| texts.iter().map(|text| abi::c_string(text)).collect());
+        let [flags, entries]: [Vec<_>; 2] =
+            owned.each_ref().map(|texts| texts.iter().map(|text| text.as_ptr()).collect());
+        let source = abi::Source {
+            text: text.as_ptr(),
+            flags: flags.as_ptr(),
+            flag_count: flags.len() as u64,
+            entries: entries.as_ptr(),
+            entry_count: entries.len() as u64,
+        };
+        let mut handle = null_mut();
+        // SAFETY: all that `source` points at outlives the call.
+        self.plugin.check(unsafe {
+            slot(self.plugin.0.build, "build")?(self.handle, &source, &mut handle)
+        })?;
+        Ok(Program(handle))
+    }
+
+    pub fn signature(&self, program: Program, entry: &str) -> Attempt<Signature> {
+        let (describe, entry) = (slot(self.plugin.0.signature, "signature")?, abi::c_string(entry));
+        let mut signature = abi::Signature::default();
+        // SAFETY: the ABI keeps the parameters and their names valid until the next call.
+        unsafe {
+            self.plugin.check(describe(self.handle, program.0, entry.as_ptr(), &mut signature))?;
+            let parameters = abi::slice(signature.parameters, signature.parameter_count)
+                .iter()
+                .map(|parameter| Parameter {
+                    name: abi::string(parameter.name),
+                    kind: [ParameterKind::Pointer, ParameterKind::Value]
+                        .into_iter()
+                        .find(|kind| *kind as u32 == parameter.kind)
+                        .unwrap_or(ParameterKind::Bits),
+                    ty: Type::from_code(parameter.ty),
+                });
+            Ok(Signature {
+                parameters: parameters.collect(),
+                max_group_size: signature.max_group_size,
+            })
+        }
+    }
+
+    pub fn prepare(&self, launches: &[Launch], threads: Option<usize>) -> Attempt<Kernel> {
+        let mut buffers = Vec::new();
+        let mut export = |arg: &Arg<Buffer>| match arg {
+            Arg::Scalar(scalar) => {
+                abi::Arg { bits: scalar.bits, ty: scalar.ty as u32, ..abi::Arg::default() }
+            }
+            Arg::Buffer(view) => {
+                assert!(view.offset + view.bytes <= view.buffer.bytes);
+                buffers.push(Rc::clone(&view.buffer));
+                abi::Arg {
+                    buffer: view.buffer.handle,
+                    offset: view.offset as u64,
+                    bytes: view.bytes as u64,
+                    bits: 0,
+                    ty: view.ty as u32,
+                }
+            }
+        };
+        let owned: Vec<(CString, Vec<abi::Arg>)> = launches
+            .iter()
+            .map(|launch| {
+                (abi::c_string(launch.entry), launch.args.iter().map(&mut export).collect())
+            })
+            .collect();
+        let exported = launches.iter().zip(&owned).map(|(launch, (entry, args))| abi::Launch {
+            program: launch.program.map_or(null_mut(), |program| program.0),
+            entry: entry.as_ptr(),
+            args: args.as_ptr(),
+            arg_count: args.len() as u64,
+            groups: launch.groups,
+            group_size: launch.group_size,
+            local_bytes: launch.local_bytes,
+        });
+        let (exported, mut handle): (Vec<_>, _) = (exported.collect(), null_mut());
+        let (prepare, threads) =
+            (slot(self.plugin.0.prepare, "prepare")?, threads.unwrap_or(0) as u64);
+        // SAFETY: `owned` outlives the call, and the kernel keeps its buffers alive.
+        self.plugin.check(unsafe {
+            prepare(self.handle, exported.as_ptr(), exported.len() as u64, threads, &mut handle)
+        })?;
+        Ok(Kernel { plugin: self.plugin, handle, _buffers: buffers })
+    }
+
+    pub fn evict_cache(&self) -> Attempt<()> {
+        // SAFETY: the device is open.
+        self.plugin.check(unsafe { slot(self.plugin.0.evict_cache, "evict_cache")?(self.handle) })
+    }
+}
+
+impl Kernel {
+    pub fn run(&mut self) -> Attempt<f64> {
+        let mut wall_seconds = 0.0;
+        // SAFETY: the kernel is alive, and the pointer is valid for the call.
+        let status = unsafe { slot(self.plugin.0.run, "run")?(self.handle, &mut wall_seconds) };
+        self.plugin.check(status)?;
+        Ok(wall_seconds)
+    }
+
+    pub fn time(&mut self, repeats: u32) -> Attempt<Span> {
+        let mut span = abi::Span::default();
+        // SAFETY: the kernel is alive, and the pointer is valid for the call.
+        let status = unsafe { slot(self.plugin.0.time, "time")?(self.handle, repeats, &mut span) };
+        self.plugin.check(status)?;
+        let wall_seconds = Some(span.wall_seconds).filter(|seconds| *seconds > 0.0);
+        Ok(Span { seconds: span.seconds, wall_seconds, throttled: span.throttled != 0 })
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        if let Some(free) = self.plugin.0.free_kernel {
+            // SAFETY: this is the handle's only owner.
+            unsafe { free(self.handle) };
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(free) = self.plugin.0.free_buffer {
+            // SAFETY: this is the handle's only owner, and no kernel holds it any more.
+            unsafe { free(self.handle) };
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The report columns that say which case a row is.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::cell::Text;
+use crate::base::{hash, text};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CaseColumns {
+    pub workload: Text,
+    pub input: Text,
+    pub size: Text,
+    #[serde(rename = "type")]
+    pub element: Text,
+    pub options: Text,
+    pub cache: Text,
+    pub backend: Text,
+    pub device_id: Text,
+    pub device: Text,
+    pub format: Text,
+    pub kernel: Text,
+    pub tuning: Text,
+}
+
+impl CaseColumns {
+    /// The problem's columns, then the rival's.
+    pub const NAMES: [&str; 12] = [
+        "workload",
+        "input",
+        "size",
+        "type",
+        "options",
+        "cache",
+        "backend",
+        "device_id",
+        "device",
+        "format",
+        "kernel",
+        "tuning",
+    ];
+
+    pub fn problem(&self) -> [&str; 6] {
+        [&self.workload, &self.input, &self.size, &self.element, &self.options, &self.cache]
+            .map(|cell| &**cell)
+    }
+
+    pub fn rival(&self) -> [&str; 6] {
+        [&self.backend, &self.device_id, &self.device, &self.format, &self.kernel, &self.tuning]
+            .map(|cell| &**cell)
+    }
+
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        Self::NAMES.into_iter().zip(self.problem().into_iter().chain(self.rival()))
+    }
+
+    /// This rival on another's problem.
+    pub fn of_problem(self, problem: &Self) -> Self {
+        let Self { backend, device_id, device, format, kernel, tuning, .. } = self;
+        Self { backend, device_id, device, format, kernel, tuning, ..problem.clone() }
+    }
+
+    /// The `case_id`. It leaves the device's name out, so that it matches across machines.
+    pub fn id(&self) -> String {
+        hash::short('c', self.named().filter(|(name, _)| *name != "device").map(|(_, value)| value))
+    }
+
+    /// The problem in a few words.
+    pub fn problem_name(&self) -> String {
+        text::words(self.problem().into_iter().filter(|part| *part != "warm"))
+    }
+
+    /// The rival in a few words.
+    pub fn rival_name(&self) -> String {
+        let device = if self.device_id.is_empty() { &self.backend } else { &self.device_id };
+        text::words([device, &self.format, &self.kernel, &self.tuning].map(|cell| &**cell))
+    }
+}
+
+/// The form of `options` and `tuning`: sorted, space-separated `key=value`.
+pub fn pairs(pairs: impl IntoIterator<Item = (impl Display, impl Display)>) -> Text {
+    let mut pairs: Vec<_> =
+        pairs.into_iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+    pairs.sort();
+    text::join(pairs.iter().map(|(key, value)| format!("{key}={value}")), " ").into()
+}

@@ -1,0 +1,54 @@
+//! The parts of a comparison for people to read, as plain text or Markdown.
+
+use crate::base::text;
+
+pub enum Block {
+    Heading(String),
+    Words(String),
+    /// With headings as [`text::table`] takes them.
+    Table(&'static [&'static str], Vec<Vec<String>>),
+}
+
+pub fn table(
+    headings: &'static [&'static str],
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> Block {
+    Block::Table(headings, rows.into_iter().collect())
+}
+
+impl Block {
+    pub fn text(&self) -> String {
+        match self {
+            Self::Heading(words) | Self::Words(words) => format!("\n{}", text::paragraph(words, 0)),
+            Self::Table(headings, rows) => text::table(headings, rows.clone()),
+        }
+    }
+
+    pub fn markdown(&self) -> String {
+        match self {
+            Self::Heading(heading) => format!("\n### {}", escape_markdown(heading)),
+            Self::Words(words) => format!("\n{}", escape_markdown(words)),
+            Self::Table(headings, rows) => markdown_table(headings, rows),
+        }
+    }
+}
+
+fn markdown_table(headings: &[&str], rows: &[Vec<String>]) -> String {
+    let used = text::used_columns(headings.len(), rows);
+    let line = |cell: &dyn Fn(usize) -> String| {
+        format!("| {} |", text::join(used.iter().map(|&i| cell(i)), " | "))
+    };
+    let names = line(&|i| escape_markdown(headings[i].trim_start_matches('>')));
+    let rule = line(&|i| if headings[i].starts_with('>') { "--:" } else { "---" }.into());
+    let body = text::join(rows.iter().map(|row| line(&|i| escape_markdown(&row[i]))), "\n");
+    format!("\n{names}\n{rule}\n{body}")
+}
+
+fn escape_markdown(plain: &str) -> String {
+    let mut escaped = String::new();
+    for c in text::printable(plain).chars() {
+        escaped.extend("\\`*_[]<>|~&$#".contains(c).then_some('\\'));
+        escaped.push(if c == '\n' { ' ' } else { c });
+    }
+    escaped
+}

@@ -1,0 +1,88 @@
+//! A comparison for programs to read: CSV and JSON.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Subject, by_problem};
+use crate::base::cell::Text;
+use crate::base::outcome::Status;
+use crate::base::verdict::Verdict;
+use crate::plan::CaseColumns;
+use crate::report::compare::Comparison;
+use crate::report::{self, Row};
+
+/// The columns that follow a case's own.
+#[derive(Default, Serialize)]
+struct Line {
+    baseline: Text,
+    speedup: Option<f64>,
+    speedup_low: Option<f64>,
+    speedup_high: Option<f64>,
+    p_adjusted: Option<f64>,
+    verdict: Option<Verdict>,
+    rounds_needed: Option<u64>,
+    /// Empty for a case that the new report lacks.
+    status: Option<Status>,
+    baseline_status: Option<Status>,
+    median_s: Option<f64>,
+    baseline_median_s: Option<f64>,
+    tied_for_best: Option<bool>,
+    launches_to_pay_off: Option<u64>,
+    message: Text,
+}
+
+impl Subject<'_> {
+    fn lines(&self) -> Vec<(&CaseColumns, Line)> {
+        let (best, missing, old_name) = match self {
+            Self::Rivals(_, overview) => (Some(overview.best()), &[][..], None),
+            Self::Reports(changes, [old, _]) => (None, &changes.missing[..], Some(old)),
+        };
+        let against = |baseline: &Row| Line {
+            baseline: old_name.cloned().unwrap_or_else(|| baseline.case.rival_name()).into(),
+            baseline_status: Some(baseline.outcome.status),
+            baseline_median_s: baseline.time.median_s,
+            ..Line::default()
+        };
+        let compared = by_problem(self.comparisons()).flatten().map(
+            |(&Comparison { row, baseline, finding }, pay_off)| {
+                let (speedup_low, speedup_high) =
+                    finding.and_then(|finding| finding.interval).unzip();
+                let line = Line {
+                    speedup: finding.map(|finding| finding.speedup),
+                    speedup_low,
+                    speedup_high,
+                    p_adjusted: finding.and_then(|finding| finding.p_adjusted),
+                    verdict: finding.map(|finding| finding.verdict),
+                    rounds_needed: finding.and_then(|finding| finding.rounds_needed),
+                    status: Some(row.outcome.status),
+                    median_s: row.time.median_s,
+                    tied_for_best: best.as_ref().map(|best| best.contains(&row.case)),
+                    launches_to_pay_off: pay_off
+                        .filter(|count| count.is_finite())
+                        .map(|count| count as u64),
+                    message: row.outcome.message.clone(),
+                    ..baseline.map(against).unwrap_or_default()
+                };
+                (&row.case, line)
+            },
+        );
+        compared
+            .chain(missing.iter().map(|row| {
+                (&row.case, Line { message: "missing from the new report".into(), ..against(row) })
+            }))
+            .collect()
+    }
+
+    pub fn csv(&self) -> anyhow::Result<String> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        self.lines().iter().try_for_each(|line| writer.serialize(line))?;
+        Ok(String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n').into())
+    }
+
+    /// An array with one object on each line.
+    pub fn json(&self) -> String {
+        let objects: Vec<_> =
+            self.lines().par_iter().map(|line| report::flat_json(line).to_string()).collect();
+        format!("[\n{}\n]", objects.join(",\n"))
+    }
+}

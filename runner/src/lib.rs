@@ -1,13 +1,14 @@
 //! benchrun validates and times CPU, OpenCL and CUDA kernels declared in TOML.
 //!
 //! Its interfaces are the command line, the spec and report files, and the plugin ABI of
-//! `benchrun-api`. `docs/architecture.md` describes the stages below.
+//! `benchrun-api`. `docs/architecture.md` describes the folders below.
 
 mod base;
 mod cli;
 mod data;
 mod device;
 #[cfg(test)]
+#[path = "../fuzz/targets.rs"]
 mod fuzz;
 mod plan;
 mod report;
@@ -17,10 +18,3 @@ mod worker;
 mod workloads;
 
 pub use cli::main;
-
-/// Property tests draw the same cases in every run.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}

@@ -293,7 +293,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn rounding_up_gives_the_least_multiple(a in -9999i64..9999, b in 1i64..99) {

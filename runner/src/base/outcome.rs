@@ -22,13 +22,18 @@ pub enum Status {
 }
 
 impl Status {
-    /// The kernel ran to its end, and nothing speaks against it.
+    /// Returns whether the kernel ran to its end, and nothing speaks against it.
     pub fn ran(self) -> bool {
         matches!(self, Self::Ok | Self::Unchecked)
     }
 
     pub fn failed(self) -> bool {
         !self.ran() && !matches!(self, Self::Skipped | Self::Interrupted)
+    }
+
+    /// Returns `Ok` for a success, and otherwise the failure's status.
+    pub fn of<T>(attempt: &Attempt<T>) -> Self {
+        attempt.as_ref().map_or_else(|failure| failure.status, |_| Self::Ok)
     }
 
     pub fn because(self, message: impl Into<String>) -> Failure {
@@ -47,6 +52,13 @@ impl fmt::Display for Status {
 pub struct Failure {
     pub status: Status,
     pub message: String,
+}
+
+impl Failure {
+    /// Returns the same failure, with some words before its message.
+    pub fn after(self, preface: &str) -> Self {
+        self.status.because(format!("{preface}{self}"))
+    }
 }
 
 pub type Attempt<T> = Result<T, Failure>;

@@ -90,7 +90,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn figures_are_in_order(values in prop::collection::vec(1e-9..1e3, 6..60)) {

@@ -69,6 +69,23 @@ pub fn suggestion(unknown: &str, known: &[impl AsRef<str>]) -> String {
     }
 }
 
+/// Whether `text` is `word`, in any letter case and with any spaces around it.
+pub fn is_word(text: &str, word: &str) -> bool {
+    text.trim().eq_ignore_ascii_case(word)
+}
+
+/// Returns the one of `known` that `name` names, or a message that calls it an unknown `what`.
+pub fn choose<T: Display + Clone>(what: &str, name: &str, known: &[T]) -> Result<T, String> {
+    let names: Vec<_> = known.iter().map(T::to_string).collect();
+    let found = names.iter().position(|known| is_word(name, known)).map(|at| known[at].clone());
+    found.ok_or_else(|| format!("unknown {what} `{name}`; {}", suggestion(name, &names)))
+}
+
+/// Returns a time such as `20250131T235959Z`, which any file name can hold.
+pub fn timestamp_for_names(time: std::time::SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time).to_string().replace([':', '-'], "")
+}
+
 /// A table within [`WIDTH`]. A heading that starts with `>` is of a column of figures, which is
 /// right-aligned and never wrapped. Columns with nothing in them are left out.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

@@ -1,6 +1,6 @@
 //! The tests behind a verdict. They work on the logarithms of round medians.
 
-use std::cell::Cell;
+use std::collections::HashMap;
 use std::fmt;
 
 use rayon::prelude::*;
@@ -83,16 +83,17 @@ impl Difference {
         }
     }
 
-    /// The two-sided p-value, and half the width of the 95% interval.
-    fn test(&self) -> Option<(f64, f64)> {
-        let student = StudentsT::new(0.0, 1.0, self.freedom)
-            .ok()
-            .filter(|_| self.standard_error.is_finite())?;
+    /// Returns the distribution of the test's statistic, which one round does not have.
+    fn distribution(&self) -> Option<StudentsT> {
+        StudentsT::new(0.0, 1.0, self.freedom).ok().filter(|_| self.standard_error.is_finite())
+    }
+
+    /// Returns the two-sided p-value, and half the width of the 95% interval.
+    fn test(&self, critical_values: &HashMap<u64, f64>) -> Option<(f64, f64)> {
+        let student = self.distribution()?;
         let t = if self.mean == 0.0 { 0.0 } else { self.mean.abs() / self.standard_error };
-        Some((
-            if t.is_finite() { 2.0 * student.sf(t) } else { 0.0 },
-            critical_t(student) * self.standard_error,
-        ))
+        let p_value = if t.is_finite() { 2.0 * student.sf(t) } else { 0.0 };
+        Some((p_value, critical_values[&self.freedom.to_bits()] * self.standard_error))
     }
 
     /// By the normal approximation, with Guenther's correction for Student's t (1981).
@@ -110,13 +111,12 @@ impl Difference {
     }
 }
 
-/// For a 95% interval. Inverting is slow, and nearly every test of a report asks for the same.
-fn critical_t(student: StudentsT) -> f64 {
-    thread_local!(static LAST: Cell<(f64, f64)> = const { Cell::new((0.0, 0.0)) });
-    if LAST.get().0 != student.freedom() {
-        LAST.set((student.freedom(), student.inverse_cdf(0.975)));
-    }
-    LAST.get().1
+/// Returns the t of a 95% interval, by the bits of each number of degrees of freedom that occurs.
+/// Inverting the distribution is slow, and nearly every test of a report asks for the same one.
+fn critical_values(differences: &[Difference]) -> HashMap<u64, f64> {
+    let students = differences.iter().filter_map(Difference::distribution);
+    let distinct: HashMap<_, _> = students.map(|each| (each.freedom().to_bits(), each)).collect();
+    distinct.into_par_iter().map(|(bits, student)| (bits, student.inverse_cdf(0.975))).collect()
 }
 
 /// Holm's step-down correction (1979), which holds however the tests depend on one another.
@@ -132,7 +132,8 @@ fn adjusted(p_values: &[f64]) -> Vec<f64> {
 }
 
 pub fn findings(differences: &[Difference]) -> Vec<Finding> {
-    let tests: Vec<_> = differences.par_iter().map(Difference::test).collect();
+    let critical = critical_values(differences);
+    let tests: Vec<_> = differences.par_iter().map(|each| each.test(&critical)).collect();
     let p_values = adjusted(&Vec::from_iter(tests.iter().flatten().map(|(p, _)| *p)));
     let (count, mut p_values) = (p_values.len(), p_values.into_iter());
     let finding = |(difference, test): (&Difference, Option<(f64, f64)>)| {
@@ -202,7 +203,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn swapping_rivals_mirrors_the_finding(

@@ -8,9 +8,9 @@ use anyhow::{bail, ensure};
 use super::exit::{Exit, finish};
 use crate::base::text;
 use crate::plan::Filter;
+use crate::report;
 use crate::report::compare::render::Subject;
 use crate::report::compare::{self, Changes, Overview};
-use crate::report::{self};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,15 +39,9 @@ enum Format {
 }
 
 fn share(percent: &str) -> Result<f64, &'static str> {
-    let percent = percent
-        .trim_end_matches('%')
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .filter(|percent| percent.is_finite() && *percent >= 0.0);
-    percent
-        .map(|percent| percent / 100.0)
-        .ok_or("expected a percentage from 0 up, such as 5 or 2.5")
+    let percent = percent.trim_end_matches('%').trim().parse::<f64>().ok();
+    let percent = percent.filter(|percent| percent.is_finite() && *percent >= 0.0);
+    Ok(percent.ok_or("expected a percentage from 0 up, such as 5 or 2.5")? / 100.0)
 }
 
 pub fn main(args: &Args) -> Exit {
@@ -55,25 +49,17 @@ pub fn main(args: &Args) -> Exit {
         args.reports.iter().map(|path| report::read(path)).collect::<Result<Vec<_>, _>>()?;
     let subject = match &Vec::from_iter(reports.iter().map(compare::sort))[..] {
         [old, new] => {
-            ensure!(
-                args.baseline.is_empty(),
-                "--baseline is for one report; of two, the first is the baseline"
-            );
-            Subject::Reports(
-                Changes::between(old, new, args.margin),
-                [0, 1].map(|index| args.reports[index].display().to_string()),
-            )
+            let complaint = "--baseline is for one report; of two, the first is the baseline";
+            ensure!(args.baseline.is_empty(), complaint);
+            let names = [0, 1].map(|index| args.reports[index].display().to_string());
+            Subject::Reports(Changes::between(old, new, args.margin), names)
         }
         reports => {
             let comparisons = compare::rivals(&reports[0], &args.baseline, args.margin);
-            if !args.baseline.is_empty()
-                && comparisons.iter().all(|comparison| comparison.baseline.is_none())
-            {
+            if !args.baseline.is_empty() && comparisons.iter().all(|it| it.baseline.is_none()) {
                 let advice = args.baseline[0].advice(reports[0].iter().map(|row| &row.case));
-                bail!(
-                    "no row matches --baseline {}; {advice}",
-                    text::join(&args.baseline, " and ")
-                );
+                let filters = text::join(&args.baseline, " and ");
+                bail!("no row matches --baseline {filters}; {advice}");
             }
             Subject::Rivals(comparisons, Overview::of(&reports[0], args.margin))
         }
@@ -86,11 +72,10 @@ pub fn main(args: &Args) -> Exit {
     });
     if args.fail_on_regression && subject.suspects() > 0 {
         let cases = text::count(subject.suspects(), "case");
-        text::notice(format!(
-            "warning: {cases} may have become twice as slow, but the evidence is inconclusive; add rounds"
-        ));
+        let advice = "but the evidence is inconclusive; add rounds";
+        text::notice(format!("warning: {cases} may have become twice as slow, {advice}"));
     }
-    // A gate trips even if nobody reads its output to the end.
+    // A regression fails the command even if nobody reads its output to the end.
     if args.fail_on_regression && subject.regressions() > 0 {
         text::notice(format!("failed: {}", text::count(subject.regressions(), "regression")));
         return Ok(ExitCode::FAILURE);

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::exit::{Exit, finish};
 use crate::base::text;
-use crate::device::{Backend, Device, Machine};
+use crate::device::{Backend, Device};
+use crate::worker;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,38 +20,30 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Exit {
-    let machine = Machine::discover(&args.plugin, &[], false)?;
+    let machine = worker::discover(&args.plugin, &[], false)?;
     if args.json {
         return finish(machine.backends.iter().map(as_json).collect::<Value>());
     }
     let entries = machine.backends.iter().flat_map(|backend| match &backend.devices {
         Ok(devices) => devices.iter().map(|device| describe(device)).collect(),
-        Err(reason) => vec![format!(
-            "{}  unavailable\n{}",
-            text::printable(&backend.name),
-            text::paragraph(reason, 4)
-        )],
+        Err(reason) => {
+            let name = text::printable(&backend.name);
+            vec![format!("{name}  unavailable\n{}", text::paragraph(reason, 4))]
+        }
     });
     finish(text::join(entries, "\n"))
 }
 
 fn describe(device: &Device) -> String {
     let facts = &device.facts;
-    let mut details = vec![
-        text::count(facts.compute_units as usize, "compute unit"),
-        format!("{} of memory", text::bytes(facts.memory_bytes)),
-    ];
-    details.extend(
-        (facts.cache_bytes > 0).then(|| format!("{} of cache", text::bytes(facts.cache_bytes))),
-    );
+    let [memory, cache] = [facts.memory_bytes, facts.cache_bytes].map(text::bytes);
+    let mut details = vec![text::count(facts.compute_units as usize, "compute unit")];
+    details.push(format!("{memory} of memory"));
+    details.extend((facts.cache_bytes > 0).then(|| format!("{cache} of cache")));
     details.extend(facts.features.iter().cloned());
     details.extend(facts.simulated.then(|| "simulated, so never timed".into()));
-    let lines = [
-        text::paragraph(&format!("{}  {}", device.id, facts.name), 0),
-        text::paragraph(&details.join(", "), 4),
-        text::paragraph(&facts.driver, 4),
-    ];
-    lines.join("\n")
+    let heading = text::paragraph(&format!("{}  {}", device.id, facts.name), 0);
+    [heading, text::paragraph(&details.join(", "), 4), text::paragraph(&facts.driver, 4)].join("\n")
 }
 
 fn as_json(backend: &Backend) -> Value {
@@ -61,7 +54,7 @@ fn as_json(backend: &Backend) -> Value {
     });
     json!({
         "backend": backend.name,
-        "plugin": backend.origin.to_string(),
+        "plugin": backend.plugin.to_string(),
         "available": backend.devices.is_ok(),
         "reason": backend.devices.as_ref().err(),
         "devices": devices.collect::<Value>(),

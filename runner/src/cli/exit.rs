@@ -1,10 +1,10 @@
-//! One module for each command. An error from any of them means that the request was at fault.
+//! How a command ends. An error from any command means that the request was at fault.
 
 use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
-/// The exit status when the command, a spec or a named file is at fault.
+/// A command exits with this status when the command, a spec or a named file is at fault.
 pub const BAD_REQUEST: u8 = 2;
 
 pub type Exit = anyhow::Result<ExitCode>;
@@ -15,9 +15,8 @@ pub fn finish(result: impl Display) -> Exit {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The reader has all that it wants, as with `| head`, which is no failure.
+/// A closed pipe is no failure: the reader has all that it wants, as with `| head`.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    let cause = error.downcast_ref::<std::io::Error>();
+    cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
 }

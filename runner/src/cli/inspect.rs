@@ -22,11 +22,8 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Exit {
-    let facts = if FileKind::of(&args.file) == Some(FileKind::Image) {
-        of_image(&args.file)?
-    } else {
-        of_matrix(&args.file)?
-    };
+    let is_image = FileKind::of(&args.file) == Some(FileKind::Image);
+    let facts = if is_image { of_image(&args.file) } else { of_matrix(&args.file) }?;
     if args.json {
         return finish(facts);
     }
@@ -35,21 +32,13 @@ pub fn main(args: &Args) -> Exit {
     if let Some(formats) = facts["formats"].as_array() {
         let rows = formats.iter().map(|format| {
             let bytes = |key: &str| text::bytes(format[key].as_u64().unwrap_or(0));
-            let word = |key: &str| format[key].as_str().unwrap_or("").to_string();
-            let skipped =
-                format["skipped"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            vec![
-                word("format"),
-                format["slots"].to_string(),
-                bytes("f32_bytes"),
-                bytes("f64_bytes"),
-                text::join(skipped, " "),
-            ]
+            let name = format["format"].as_str().unwrap_or("").into();
+            let skipped = format["skipped"].as_array().into_iter().flatten();
+            let skipped = text::join(skipped.filter_map(Value::as_str), " ");
+            vec![name, format["slots"].to_string(), bytes("f32_bytes"), bytes("f64_bytes"), skipped]
         });
-        lines.push(format!(
-            "\n{}",
-            text::table(&["format", ">slots", ">f32", ">f64", "too large in"], rows)
-        ));
+        let table = text::table(&["format", ">slots", ">f32", ">f64", "too large in"], rows);
+        lines.push(format!("\n{table}"));
     }
     finish(lines.join("\n"))
 }
@@ -94,7 +83,7 @@ fn of_matrix(path: &Path) -> anyhow::Result<Value> {
     }))
 }
 
-/// `sum_abs` and `checksum`.
+/// Returns `sum_abs` and `checksum`.
 fn totals(matrix: &Csr) -> [Sum; 2] {
     let band = |first: usize| {
         let [mut sum_abs, mut checksum] = [Sum::default(); 2];

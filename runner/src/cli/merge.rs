@@ -7,11 +7,11 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 
 use super::exit::Exit;
+use crate::base::note::Note;
 use crate::base::outcome::Status;
 use crate::base::text;
 use crate::plan::Shard;
 use crate::report::{self, Destination, Row, samples, shards, summary};
-use crate::run;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,21 +32,15 @@ pub fn main(args: &Args) -> Exit {
         *keeps_history = args.keep_history;
     }
     destination.check_name()?;
-    ensure!(
-        Shard::in_name(&args.out).is_none(),
-        "{} has the name of a shard; give the merged report another",
-        args.out.display()
-    );
+    let (name, is_shard) = (args.out.display(), Shard::in_name(&args.out).is_some());
+    ensure!(!is_shard, "{name} has the name of a shard; give the merged report another");
 
     // A pattern such as `*.csv` also matches the samples files.
     let companions: Vec<_> = args.reports.iter().map(|path| samples::path(path)).collect();
     let paths = args.reports.iter().filter(|path| !companions.contains(path));
-    let mut read = paths
-        .map(|path| Ok((path.as_path(), report::read(path)?)))
-        .collect::<anyhow::Result<Vec<_>>>()?;
-    read.sort_by_key(|(_, rows)| {
-        rows.first().and_then(|row| row.origin.shard.parse::<Shard>().ok())
-    });
+    let read = paths.map(|path| Ok((path.as_path(), report::read(path)?)));
+    let mut read = read.collect::<anyhow::Result<Vec<_>>>()?;
+    read.sort_by_key(|(_, rows)| rows.first()?.origin.shard.parse::<Shard>().ok());
     let reports: Vec<_> = read.iter().map(|(path, rows)| (*path, &rows[..])).collect();
     let mut gaps = shards::gaps(&reports)?;
     refuse_repeated_cases(&reports)?;
@@ -59,8 +53,9 @@ pub fn main(args: &Args) -> Exit {
         text::notice(format!("wrote {} from {from}; {tally}", path.display()));
     }
 
-    let is_cut = |Row { outcome, .. }: &Row| {
-        outcome.status == Status::Interrupted || outcome.message.contains(run::CUT_SHORT)
+    let is_cut = |Row { outcome, remarks, .. }: &Row| {
+        let lacks_rounds = remarks.notes.iter().any(|note| matches!(note, Note::CutShort { .. }));
+        outcome.status == Status::Interrupted || lacks_rounds
     };
     for (path, _) in reports.iter().filter(|(_, rows)| rows.iter().any(is_cut)) {
         gaps.push(format!("interrupted cases in {}; go on with --resume", path.display()));
@@ -75,9 +70,8 @@ fn refuse_repeated_cases(reports: &[(&Path, &[Row])]) -> anyhow::Result<()> {
         for row in *rows {
             if let Some(earlier) = places.insert(&row.origin.case_id, path) {
                 bail!(
-                    "{} on {} is in both {} and {}; shards must come from the same spec, files and flags, and runs of the same cases are for `benchrun compare`",
-                    row.case.rival_name(),
-                    row.case.problem_name(),
+                    "{} is in both {} and {}; shards must come from the same spec, files and flags, and runs of the same cases are for `benchrun compare`",
+                    row.case.name(),
                     earlier.display(),
                     path.display()
                 );

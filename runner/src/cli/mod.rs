@@ -111,10 +111,8 @@ enum Command {
 }
 
 fn examples(commands: &[&str]) -> String {
-    format!(
-        "Examples:\n{}",
-        text::join(commands.iter().map(|words| format!("  benchrun {words}")), "\n")
-    )
+    let lines = commands.iter().map(|words| format!("  benchrun {words}"));
+    format!("Examples:\n{}", text::join(lines, "\n"))
 }
 
 fn completions(shell: clap_complete::Shell) -> Exit {
@@ -139,10 +137,8 @@ fn man(folder: &Path) -> Exit {
         crate::report::save(&path, &text)
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
-    text::notice(format!(
-        "wrote {} and a page for each command",
-        folder.join("benchrun.1").display()
-    ));
+    let first = folder.join("benchrun.1");
+    text::notice(format!("wrote {} and a page for each command", first.display()));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -179,8 +175,8 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// Whether the first word is a spec or a flag of `run`. Any other is taken for a command, so that
-/// a misspelt one gets a suggestion.
+/// Returns whether the first word is a spec or a flag of `run`. Any other is taken for a command,
+/// so that a misspelt one gets a suggestion.
 fn implies_run(word: &OsString) -> bool {
     let text = word.to_string_lossy();
     let is_command = Cli::command().find_subcommand(word).is_some()

@@ -4,15 +4,18 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::exit::{Exit, finish};
+use crate::base::backends::{self, Language};
 use crate::base::expr::Value;
 use crate::base::text;
-use crate::data::Element;
+use crate::data::{Element, FileCache};
+use crate::workloads::custom::Custom;
 use crate::workloads::{self, Problem, Workload};
 
 const SCHEMA_FILE: &str = "benchrun.schema.json";
@@ -28,6 +31,9 @@ pub struct Args {
     #[arg(default_value = ".")]
     dir: PathBuf,
 }
+
+/// A custom workload is `None`.
+type Chosen<'a> = Option<&'a Arc<dyn Workload>>;
 
 /// An entry of `starters.toml`, which explains these.
 #[derive(Deserialize)]
@@ -50,52 +56,22 @@ struct Entry {
     body: String,
 }
 
-struct Language {
-    backend: &'static str,
-    ending: &'static str,
-    entry: &'static str,
-    global: &'static str,
-    index: &'static str,
-}
-
-const LANGUAGES: [Language; 2] = [
-    Language {
-        backend: "opencl",
-        ending: "cl",
-        entry: "__kernel void",
-        global: "__global ",
-        index: "get_global_id(0)",
-    },
-    Language {
-        backend: "cuda",
-        ending: "cu",
-        entry: "__global__ void",
-        global: "",
-        index: "(long)blockIdx.x * blockDim.x + threadIdx.x",
-    },
-];
-
 pub fn main(args: &Args) -> Exit {
-    let Some(language) =
-        LANGUAGES.iter().find(|language| language.backend.eq_ignore_ascii_case(&args.backend))
+    let wanted = &args.backend;
+    let Some((_, language)) = backends::languages().find(|(name, _)| text::is_word(wanted, name))
     else {
-        bail!(
-            "kernels from source run on opencl or cuda, not on `{}`; for a CPU, choose opencl and install PoCL",
-            args.backend
-        );
+        let known = text::join(backends::languages().map(|(name, _)| name), " or ");
+        let advice = "for a CPU, choose opencl and install PoCL";
+        bail!("kernels from source run on {known}, not on `{wanted}`; {advice}");
     };
-    let workload = (!args.workload.eq_ignore_ascii_case("custom"))
-        .then(|| workloads::find(&args.workload))
-        .transpose()
-        .map_err(anyhow::Error::msg)?;
-    let name = workload.map_or("custom", |workload| workload.about().name);
+    let is_custom = text::is_word(&args.workload, Custom::NAME);
+    let workload = (!is_custom).then(|| workloads::find(&args.workload));
+    let workload = workload.transpose().map_err(anyhow::Error::msg)?;
+    let name = workload.map_or(Custom::NAME, |workload| workload.info().name);
     let mut starters: HashMap<String, Vec<Starter>> =
         toml::from_str(include_str!("starters.toml"))?;
-    let starter = starters
-        .remove("starter")
-        .into_iter()
-        .flatten()
-        .find(|starter| starter.workloads.contains_key(name));
+    let mut starters = starters.remove("starter").into_iter().flatten();
+    let starter = starters.find(|starter| starter.workloads.contains_key(name));
     let mut starter = starter.with_context(|| format!("there is no starter for {name}"))?;
     for (blank, filling) in &starter.workloads[name] {
         for text in starter.entry.iter_mut().flat_map(|entry| [&mut entry.args, &mut entry.body]) {
@@ -103,7 +79,7 @@ pub fn main(args: &Args) -> Exit {
         }
     }
 
-    let source_name = format!("{name}.{}", language.ending);
+    let source_name = format!("{name}{}", language.suffix);
     let files = [
         (args.dir.join(format!("{name}.toml")), spec(name, workload, &source_name, &starter)),
         (args.dir.join(&source_name), source(workload, language, &starter)?),
@@ -116,7 +92,7 @@ pub fn main(args: &Args) -> Exit {
             .and_then(|()| File::create_new(path)?.write_all(text.as_bytes()));
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    // The folder's specs share it.
+    // All the specs in a folder share one schema.
     let schema = args.dir.join(SCHEMA_FILE);
     if schema.symlink_metadata().is_err() {
         fs::write(&schema, format!("{:#}\n", crate::spec::schema()))
@@ -131,45 +107,29 @@ pub fn main(args: &Args) -> Exit {
     ))
 }
 
-/// Each argument's parameter name and, where that differs, the expression that it is given.
+/// Returns each argument's parameter name and, where that differs, the expression that it is given.
 fn arguments(entry: &Entry) -> impl Iterator<Item = (&str, &str)> {
     entry.args.split(", ").map(|arg| arg.split_once(" = ").unwrap_or((arg, arg)))
 }
 
-fn spec(
-    name: &str,
-    workload: Option<&dyn Workload>,
-    source_name: &str,
-    starter: &Starter,
-) -> String {
+fn spec(name: &str, workload: Chosen, source_name: &str, starter: &Starter) -> String {
     let mut lines = vec![format!("#:schema ./{SCHEMA_FILE}\n\n[[workload]]\nname = \"{name}\"")];
-    if let Some(about) = workload.map(Workload::about) {
-        lines.push(format!(
-            "types = [\"{}\"]  # any of {}",
-            about.types[0],
-            text::join(about.types, ", ")
-        ));
-        lines.push(format!(
-            "sizes = [\"{}\"]",
-            text::join(about.generators[0].shapes.defaults[0], "x")
-        ));
-        lines.extend(about.formats.first().map(|format| format!("formats = [\"{format}\"]")));
-        lines.push(
-            "# kernels = []  # leaves out the built-in kernels, which are otherwise its rivals"
-                .into(),
-        );
+    if let Some(info) = workload.map(|workload| workload.info()) {
+        let (types, size) = (text::join(info.types, ", "), info.generators[0].shapes.defaults[0]);
+        lines.push(format!("types = [\"{}\"]  # any of {types}", info.types[0]));
+        lines.push(format!("sizes = [\"{}\"]", text::join(size, "x")));
+        lines.extend(info.formats.first().map(|format| format!("formats = [\"{format}\"]")));
+        let remark = "leaves out the built-in kernels, which are otherwise its rivals";
+        lines.push(format!("# kernels = []  # {remark}"));
     }
     lines.extend(starter.declaration.lines().map(String::from));
     lines.push(format!("\n[[workload.kernel]]\nname = \"mine\"\nsource = \"{source_name}\""));
-    lines.push(
-        "tune = { WG = [64, 256] }  # each value is a case, and a macro in the source".into(),
-    );
+    let remark = "each value is a case, and a macro in the source";
+    lines.push(format!("tune = {{ WG = [64, 256] }}  # {remark}"));
     lines.push("when = \"WG <= max_group_size\"".into());
     if !starter.scratch.is_empty() {
-        lines.push(format!(
-            "scratch = {{ {} }}",
-            text::join(starter.scratch.iter().map(|(name, len)| format!("{name} = {len}")), ", ")
-        ));
+        let buffers = starter.scratch.iter().map(|(name, len)| format!("{name} = {len}"));
+        lines.push(format!("scratch = {{ {} }}", text::join(buffers, ", ")));
     }
     lines.push("launch = [  # timed together".into());
     for entry in &starter.entry {
@@ -186,16 +146,12 @@ fn spec(
     lines.join("\n") + "\n]\n"
 }
 
-fn source(
-    workload: Option<&'static dyn Workload>,
-    language: &Language,
-    starter: &Starter,
-) -> anyhow::Result<String> {
-    let instance =
-        workload.map(|workload| workload.instance(&Problem::example(workload))).transpose()?;
+fn source(workload: Chosen, language: &Language, starter: &Starter) -> anyhow::Result<String> {
+    let example = workload.map(Problem::example);
+    let instance = example.map(|it| it.instance(&mut FileCache::default())).transpose()?;
     let pointer = |is_input: bool, element: Option<Element>| {
         // Only indices and counts are u32 in a workload's first type.
-        let element = if element == Some(Element::U32) { "unsigned" } else { "T" };
+        let element = element.filter(|it| *it == Element::U32).map_or("T", |it| it.info().c_name);
         format!("{}{}{element} *", language.global, if is_input { "const " } else { "" })
     };
     let type_of = |name: &str| {
@@ -204,27 +160,19 @@ fn source(
         }
         let operands = instance.as_ref().map(|instance| &instance.operands);
         let input = operands.and_then(|operands| operands.inputs.get(name));
-        let output = instance
-            .iter()
-            .flat_map(|instance| &instance.outputs)
-            .find(|output| output.name == name);
-        match (name, input, output) {
+        let mut outputs = instance.iter().flat_map(|instance| &instance.outputs);
+        let scalar = operands.and_then(|operands| operands.scalars.get(name));
+        match (name, input, outputs.find(|output| output.name == name)) {
             (_, Some(input), _) => pointer(true, Some(input.array.element())),
             (_, _, Some(output)) => pointer(false, Some(output.element)),
             ("x" | "from", ..) => pointer(true, None),
             ("z" | "to", ..) => pointer(false, None),
-            _ if matches!(
-                operands.and_then(|operands| operands.scalars.get(name)),
-                Some(Value::Float(_))
-            ) =>
-            {
-                "T ".into()
-            }
+            _ if matches!(scalar, Some(Value::Float(_))) => "T ".into(),
             _ => "long ".into(),
         }
     };
     let heading = workload
-        .map(|workload| format!("{}: {}.", workload.about().name, workload.about().definition));
+        .map(|workload| format!("{}: {}.", workload.info().name, workload.info().definition));
     let rules = "T is the element type. Outputs and scratch start out poisoned, so write before you read, and inputs must not change.";
     let comments = heading.iter().map(String::as_str).chain([&*starter.method, rules]);
     let mut text =

@@ -22,17 +22,15 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Exit {
+    let (name, is_input) = (args.out.display(), input::has_suffix(&args.out, &[".csv", ".toml"]));
     ensure!(
-        !input::has_suffix(&args.out, &[".csv", ".toml"]),
-        "{} has the name of a report or spec; give the page one that ends in .html",
-        args.out.display()
+        !is_input,
+        "{name} has the name of a report or spec; give the page one that ends in .html"
     );
     let paths: indexmap::IndexSet<&Path> = args.reports.iter().map(PathBuf::as_path).collect();
     let labels = input::labels(paths.iter().copied(), &[]);
-    let mut reports = paths
-        .iter()
-        .map(|path| Ok((labels[path].as_str(), report::read(path)?)))
-        .collect::<anyhow::Result<Vec<_>>>()?;
+    let reports = paths.iter().map(|path| Ok((labels[path].as_str(), report::read(path)?)));
+    let mut reports = reports.collect::<anyhow::Result<Vec<_>>>()?;
     tell_apart(&mut reports);
     let title = text::join(reports.iter().map(|(label, _)| label), ", ");
     let html =
@@ -40,9 +38,8 @@ pub fn main(args: &Args) -> Exit {
     if args.out == Path::new("-") {
         return finish(html);
     }
-    report::save(&args.out, html.as_bytes())
-        .with_context(|| format!("cannot write {}", args.out.display()))?;
-    text::notice(format!("wrote {}", args.out.display()));
+    report::save(&args.out, html.as_bytes()).with_context(|| format!("cannot write {name}"))?;
+    text::notice(format!("wrote {name}"));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -3,14 +3,15 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 
 use crate::base::text;
-use crate::data::input;
-use crate::device::{Backend, Machine, Origin};
-use crate::plan::{self, Filter, Group, Selection, Shard, Split};
+use crate::data::input::{self, InputFile};
+use crate::device::{Backend, Machine, PluginSource};
+use crate::plan::{self, CaseGroup, Expansion, Filter, Selection, Shard, Split};
 use crate::report::Destination;
-use crate::spec::{Override, Spec};
+use crate::spec::{InputFiles, Overrides, Spec};
+use crate::worker;
 
 #[derive(clap::Args)]
 pub struct Request {
@@ -55,13 +56,13 @@ pub enum Mode {
 
 /// The cases of one report.
 pub struct Job {
-    pub groups: Vec<Group>,
+    pub groups: Vec<CaseGroup>,
     pub split: Option<Split>,
     pub destination: Option<Destination>,
 }
 
 impl Request {
-    /// The arguments that ask for the same again.
+    /// Returns the arguments that ask for the same again.
     pub fn words(&self) -> Vec<OsString> {
         fn flag(name: &str, values: impl IntoIterator<Item: Into<OsString>>) -> Vec<OsString> {
             let word = |value: OsString| OsString::from_iter([format!("--{name}=").into(), value]);
@@ -85,39 +86,26 @@ impl Request {
     /// Finds the faults that would be the same on any machine.
     pub fn check_files(&self) -> anyhow::Result<()> {
         let (specs, files) = self.read()?;
-        let selection = Selection { files, only: self.only.clone(), ..Selection::default() };
-        plan::check_problems(&Vec::from_iter(&specs), &selection)
+        let specs = Vec::from_iter(&specs);
+        plan::check_problems(&specs, &InputFiles::read(&specs, &files)?, &self.only)
     }
 
-    /// The specs, and the files of `--file`.
-    fn read(&self) -> anyhow::Result<(Vec<Spec>, Vec<input::InputFile>)> {
-        let overrides =
-            self.set.iter().map(|text| Override::parse(text)).collect::<Result<Vec<_>, _>>()?;
-        let specs = self
-            .specs
-            .iter()
-            .map(|path| Spec::read(path, &overrides))
-            .collect::<Result<Vec<_>, _>>()?;
-        overrides.iter().try_for_each(Override::check_used)?;
-        let files = self
-            .file
-            .iter()
-            .map(|pattern| input::find(Path::new(""), pattern))
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(anyhow::Error::msg)?
-            .concat();
-        let is_read = |file: &input::InputFile| {
-            specs
-                .iter()
-                .flat_map(|spec| &spec.blocks)
-                .any(|block| block.workload.about().files == Some(file.kind()))
-        };
-        if let Some(file) =
-            files.iter().find(|file| !is_read(file) && (file.named || !files.iter().any(is_read)))
+    /// Returns the specs, and the files of `--file`.
+    fn read(&self) -> anyhow::Result<(Vec<Spec>, Vec<InputFile>)> {
+        let mut overrides = Overrides::parse(&self.set)?;
+        let specs = self.specs.iter().map(|path| Spec::read(path, &mut overrides));
+        let specs = specs.collect::<Result<Vec<_>, _>>()?;
+        overrides.check_used()?;
+        let files = self.file.iter().map(|pattern| input::find(Path::new(""), pattern));
+        let files = files.collect::<Result<Vec<_>, _>>().map_err(anyhow::Error::msg)?.concat();
+        let workloads = specs.iter().flat_map(|spec| &spec.workloads);
+        let kinds: Vec<_> = workloads.filter_map(|spec| spec.workload.info().files).collect();
+        let is_read = |file: &InputFile| kinds.contains(&file.kind());
+        let is_any_read = files.iter().any(is_read);
+        if let Some(file) = files.iter().find(|file| !is_read(file) && (file.named || !is_any_read))
         {
             bail!("no workload in the spec reads files such as {}", file.path.display());
         }
-
         Ok((specs, files))
     }
 
@@ -130,29 +118,29 @@ impl Request {
     ) -> anyhow::Result<(Machine, Vec<Job>)> {
         let (specs, files) = self.read()?;
         // A reference kernel may be on a backend that is not chosen.
-        let has_reference = specs
-            .iter()
-            .flat_map(|spec| &spec.blocks)
-            .any(|block| block.workload.custom().is_some_and(|custom| custom.reference.is_some()));
+        let mut workloads = specs.iter().flat_map(|spec| &spec.workloads);
+        let has_reference = workloads.any(|spec| spec.workload.reference().kernel().is_some());
         let wanted = if has_reference { &[][..] } else { &self.backend };
-        let machine = Machine::discover(&self.plugin, wanted, mode == Mode::Sanitize)?;
+        let machine = worker::discover(&self.plugin, wanted, mode == Mode::Sanitize)?;
         self.check_machine(&machine)?;
         let selection = Selection {
             backends: self.backend.clone(),
             devices: self.device.clone(),
-            files,
             awkward_sizes: mode != Mode::Time,
             shard,
             only: self.only.clone(),
         };
         let job = |specs: &[&Spec], destination| {
-            let (groups, split) = plan::expand(specs, &machine, &selection)?;
+            let files = InputFiles::read(specs, &files)?;
+            let Expansion { groups, split, notices } =
+                Expansion::of(specs, &files, &machine, &selection)?;
+            notices.iter().for_each(text::notice);
             anyhow::Ok(Job { groups, split, destination })
         };
         let mut jobs = if out.is_some() || mode != Mode::Time {
             vec![job(&Vec::from_iter(&specs), out.map(Destination::named))?]
         } else {
-            refuse_twins(&specs)?;
+            refuse_same_names(&specs)?;
             let own_report = |spec| job(&[spec], Some(Destination::default_for(&spec.path, shard)));
             specs.iter().map(own_report).collect::<Result<_, _>>()?
         };
@@ -163,47 +151,36 @@ impl Request {
                 "no case to run: no kernel applies to these workloads, backends and devices",
             );
         }
-        // Last, so that a filter that only other shards match is no error.
+        // This comes last, so that a filter that only other shards match is no error.
         jobs.iter_mut().for_each(|job| job.groups.retain(|group| group.is_in_shard));
         Ok((machine, jobs))
     }
 
     /// Refuses missing backends and devices that are asked for, and mentions the others.
     fn check_machine(&self, machine: &Machine) -> anyhow::Result<()> {
-        // First, as a plugin that did not load may be why a name is unknown.
-        let is_chosen = |backend: &&Backend| {
-            self.backend.is_empty() || matches!(backend.origin, Origin::File(_))
-        };
-        for backend in machine.backends.iter().filter(is_chosen) {
-            if let Err(reason) = &backend.devices {
+        // These notes come first, as a plugin that did not load may be why a name is unknown.
+        for Backend { name, plugin, devices } in &machine.backends {
+            let is_chosen = self.backend.is_empty() || matches!(plugin, PluginSource::File(_));
+            if is_chosen && let Err(reason) = devices {
                 text::notice(text::paragraph(
-                    &format!("note: going on without {}: {reason}", backend.name),
+                    &format!("note: going on without {name}: {reason}"),
                     0,
                 ));
             }
         }
         for name in &self.backend {
-            match machine.backends.iter().find(|backend| backend.name.eq_ignore_ascii_case(name)) {
-                None => bail!(
-                    "unknown backend `{name}`; {}",
-                    text::suggestion(name, &machine.backend_names())
-                ),
-                Some(backend) => {
-                    _ = backend
-                        .devices
-                        .as_ref()
-                        .map_err(|reason| anyhow::anyhow!("{name} is unavailable: {reason}"))?
-                }
+            let known = text::choose("backend", name, &machine.backend_names());
+            let known = known.map_err(anyhow::Error::msg)?;
+            let backend = machine.backends.iter().find(|backend| backend.name == known);
+            if let Some(Backend { devices: Err(reason), .. }) = backend {
+                bail!("{name} is unavailable: {reason}");
             }
         }
-        if let Some(pattern) = self
-            .device
-            .iter()
-            .find(|pattern| !machine.devices().any(|device| device.matches(pattern)))
-        {
-            let devices =
-                machine.devices().map(|device| format!("{} ({})", device.id, device.facts.name));
-            bail!("no device matches `{pattern}`; there are {}", text::join(devices, ", "));
+        let devices = machine.devices().map(|it| format!("{} ({})", it.id, it.facts.name));
+        let devices = text::join(devices, ", ");
+        for pattern in &self.device {
+            let is_known = machine.devices().any(|device| device.matches(pattern));
+            ensure!(is_known, "no device matches `{pattern}`; there are {devices}");
         }
         Ok(())
     }
@@ -215,13 +192,11 @@ impl Job {
     }
 }
 
-fn refuse_twins(specs: &[Spec]) -> anyhow::Result<()> {
+fn refuse_same_names(specs: &[Spec]) -> anyhow::Result<()> {
     let mut stems = std::collections::HashSet::new();
-    match specs.iter().find(|spec| !stems.insert(spec.path.file_stem())) {
-        Some(twin) => bail!(
-            "two specs have the name of {}, and so would their reports; run them in turn, or into one report with -o",
-            twin.path.display()
-        ),
-        None => Ok(()),
-    }
+    let Some(second) = specs.iter().find(|spec| !stems.insert(spec.path.file_stem())) else {
+        return Ok(());
+    };
+    let (name, advice) = (second.path.display(), "run them in turn, or into one report with -o");
+    bail!("two specs have the name of {name}, and so would their reports; {advice}")
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-use super::exit::{Exit, finish};
+use super::exit::{Exit, finish, is_closed_pipe};
 use super::request::{Job, Mode, Request};
 use crate::base::outcome::Status;
 use crate::base::{interrupt, text};
@@ -57,10 +57,8 @@ fn execute(args: &Args, mode: Mode) -> Exit {
     }
     interrupt::listen()?;
     let journal = |job: &Job| {
-        job.destination
-            .as_ref()
-            .unwrap_or(&Destination::StandardOutput)
-            .prepare(job.cases(), args.resume)
+        let destination = job.destination.as_ref().unwrap_or(&Destination::StandardOutput);
+        destination.prepare(job.cases(), args.resume)
     };
     let journals = jobs.iter().map(journal).collect::<anyhow::Result<Vec<_>>>()?;
     if let Some(folder) = &args.request.dump {
@@ -79,17 +77,12 @@ fn execute(args: &Args, mode: Mode) -> Exit {
             text::notice("to go on from here, add --resume to the same command");
         }
         any_ran |= rows.iter().any(|row| row.outcome.status.ran());
-        any_failed |= !saved
-            || rows
-                .iter()
-                .map(|row| row.outcome.status)
-                .any(|status| status.failed() || args.request.strict && status == Status::Skipped);
+        let is_failure =
+            |status: Status| status.failed() || args.request.strict && status == Status::Skipped;
+        any_failed |= !saved || rows.iter().any(|row| is_failure(row.outcome.status));
     }
-    Ok(ExitCode::from(if interrupt::requested() {
-        interrupt::EXIT_STATUS
-    } else {
-        u8::from(any_failed || !any_ran)
-    }))
+    let status = u8::from(any_failed || !any_ran);
+    Ok(ExitCode::from(if interrupt::requested() { interrupt::EXIT_STATUS } else { status }))
 }
 
 fn dry_run(jobs: &[Job]) -> String {
@@ -105,10 +98,8 @@ fn dry_run(jobs: &[Job]) -> String {
     });
     let rows: Vec<_> = rows.collect();
     let total = text::count(rows.len(), "case");
-    format!(
-        "{}\n\n{total}; memory is that of the operands, before a format's padding",
-        text::table(&["problem", "rival", ">memory", "status"], rows)
-    )
+    let table = text::table(&["problem", "rival", ">memory", "status"], rows);
+    format!("{table}\n\n{total}; memory is that of the operands, before a format's padding")
 }
 
 /// Returns the rows, and whether they were saved.
@@ -119,58 +110,49 @@ fn carry_out(
     mode: Mode,
     journal: &mut run::Journal,
 ) -> (Vec<Row>, bool) {
-    let timed = mode == Mode::Time;
-    let set = args.request.set.iter().flat_map(|setting| ["--set".into(), setting.clone()]);
-    let plugins =
-        args.request.plugin.iter().flat_map(|path| ["--plugin".into(), path.display().to_string()]);
-    let facts = RunFacts::new(
-        journal.stamp.clone(),
-        set.chain(plugins).chain((mode == Mode::Sanitize).then(|| "--sanitize".into())).collect(),
-        !args.request.file.is_empty(),
-        args.shard.zip(job.split.clone().map(|split| Split { cases: job.cases(), ..split })),
-    );
-
+    let (request, timed) = (&args.request, mode == Mode::Time);
     let records =
-        run::run(&job.groups, &run::Options { timed, dump: args.request.dump.as_deref() }, journal);
-    let records: Vec<_> = records.iter().flatten().collect();
-    let cases = || {
-        job.groups
-            .iter()
-            .flat_map(|group| group.cases.iter().map(move |case| (&group.problem, case)))
-    };
-    let peaks = if args.request.no_peaks || interrupt::requested() {
-        Default::default()
-    } else {
-        run::peaks::measure(cases().zip(records.iter().copied()), &machine.tables)
-    };
-    let rows: Vec<_> = cases()
-        .zip(&records)
-        .map(|((problem, case), record)| facts.row(problem, case, record, &peaks))
-        .collect();
+        run::run(&job.groups, &run::Options { timed, dump: request.dump.as_deref() }, journal);
+    let cases = job.groups.iter().zip(&records).flat_map(|(group, records)| {
+        group.cases.iter().zip(records).map(|(case, record)| (&group.problem, case, record))
+    });
+    let cases: Vec<_> = cases.collect();
 
-    let saved = job
-        .destination
-        .iter()
-        .try_for_each(|destination| {
-            destination.write(&rows, timed.then_some(&|into| samples::write(into, &rows, &records)))
-        })
-        .and_then(|()| {
-            let Some(folder) = &args.request.dump else { return Ok(()) };
-            cases()
-                .zip(&rows)
-                .try_for_each(|((_, case), row)| run::write_case(folder, case, &row.json()))
-        });
+    let set = request.set.iter().flat_map(|setting| ["--set".into(), setting.clone()]);
+    let plugins =
+        request.plugin.iter().flat_map(|at| ["--plugin".into(), at.display().to_string()]);
+    let sanitize = (mode == Mode::Sanitize).then(|| "--sanitize".into());
+    let wants_peaks = !request.no_peaks && !interrupt::requested();
+    let facts = RunFacts {
+        stamp: journal.stamp.clone(),
+        shard: args.shard.zip(job.split.clone().map(|split| Split { cases: job.cases(), ..split })),
+        flags: set.chain(plugins).chain(sanitize).collect(),
+        replaces_files: !request.file.is_empty(),
+        peaks: run::peaks::measure(if wants_peaks { &cases } else { &[] }, &machine.tables),
+    };
+    let rows: Vec<_> =
+        cases.iter().map(|(problem, case, record)| facts.row(problem, case, record)).collect();
+
+    let save = || {
+        let samples = cases.iter().map(|(_, case, record)| (&*case.id, *record));
+        if let Some(destination) = &job.destination {
+            destination
+                .write(&rows, timed.then_some(&|into| samples::write(into, samples.clone())))?;
+        }
+        let Some(folder) = &request.dump else { return Ok(()) };
+        let mut dumped = cases.iter().zip(&rows);
+        dumped.try_for_each(|((_, case, _), row)| run::write_case(folder, case, &row.json()))
+    };
+    let saved = save();
     // The report matters more than its summary, so a closed pipe here is no failure.
     match job.destination {
         Some(Destination::StandardOutput) => text::notice(summary::of(&rows)),
         _ => _ = writeln!(std::io::stdout(), "{}", summary::of(&rows)),
     }
     match (&saved, job.destination.as_ref().and_then(Destination::path)) {
-        (Err(error), _) if !super::exit::is_closed_pipe(error) => {
-            text::notice(format!("error: {error:#}"))
-        }
+        (Err(error), _) if !is_closed_pipe(error) => text::notice(format!("error: {error:#}")),
         (Ok(()), Some(path)) => text::notice(format!("wrote {}", path.display())),
         _ => {}
     }
-    (rows, saved.err().is_none_or(|error| super::exit::is_closed_pipe(&error)))
+    (rows, saved.err().is_none_or(|error| is_closed_pipe(&error)))
 }

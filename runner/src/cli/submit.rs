@@ -12,7 +12,7 @@ use super::exit::{Exit, finish};
 use super::request::Request;
 use crate::base::text;
 use crate::report::Destination;
-use crate::run::Stamp;
+use crate::run::RunStamp;
 use crate::spec::MAX_CASES;
 
 #[derive(clap::Args)]
@@ -51,8 +51,8 @@ pub fn main(args: &Args) -> Exit {
         bail!("the merged report must be a file, as it is written after this command has ended");
     };
     // A folder of its own keeps an earlier submission's shards out of the merge.
-    let Stamp { started, run_id, .. } = Stamp::now();
-    let ending = format!("{}-{}", started.replace([':', '-'], ""), &run_id[1..5]);
+    let time = text::timestamp_for_names(std::time::SystemTime::now());
+    let ending = format!("{time}-{}", &RunStamp::now().run_id[1..5]);
     let folder = std::path::absolute(report.with_extension(ending))?;
     let (array, merge) = (array(args, &folder)?, merge(args, &folder, &report, keeps_history)?);
     let after = |id: &str| vec![format!("--dependency=afterany:{id}")];
@@ -69,16 +69,12 @@ pub fn main(args: &Args) -> Exit {
     }
     let array_id = array.submit(Vec::new()).inspect_err(|_| _ = fs::remove_dir_all(&folder))?;
     let merge_id = merge.submit(after(&array_id)).with_context(|| {
-        format!(
-            "job {array_id} is queued, but not its merge; when it ends, run {}",
-            merge.script.display()
-        )
+        let script = merge.script.display();
+        format!("job {array_id} is queued, but not its merge; when it ends, run {script}")
     })?;
-    finish(text::printable(&format!(
-        "job {array_id} runs the shards, with their reports and logs in {}\njob {merge_id} then merges them into {}",
-        folder.display(),
-        report.display()
-    )))
+    let shards = format!("runs the shards, with their reports and logs in {}", folder.display());
+    let merges = format!("then merges them into {}", report.display());
+    finish(text::printable(&format!("job {array_id} {shards}\njob {merge_id} {merges}")))
 }
 
 fn array(args: &Args, folder: &Path) -> anyhow::Result<Job> {
@@ -87,10 +83,8 @@ fn array(args: &Args, folder: &Path) -> anyhow::Result<Job> {
     let request = command(args.request.words())?;
     let own =
         ["--job-name=benchrun", "--nodes=1", "--exclusive", "--requeue", "--open-mode=append"];
-    let own = own
-        .map(String::from)
-        .into_iter()
-        .chain([format!("--array=1-{count}"), log(folder, "shard.%a.log")?]);
+    let array = [format!("--array=1-{count}"), log(folder, "shard.%a.log")?];
+    let own = own.map(String::from).into_iter().chain(array);
     Ok(Job {
         script: folder.join("run.sh"),
         text: script(&format!("run --resume --shard={index}/{count} {out} {request}"))?,
@@ -102,7 +96,7 @@ fn array(args: &Args, folder: &Path) -> anyhow::Result<Job> {
 fn merge(args: &Args, folder: &Path, report: &Path, keeps_history: bool) -> anyhow::Result<Job> {
     let history = if keeps_history { " --keep-history" } else { "" };
     let shards = format!("{}*-of-{}.csv", quoted(folder.join("shard."))?, args.shards);
-    // It needs the user's account and partition, but must not be an array too.
+    // The merge needs the user's account and partition, but must not be an array too.
     let (mut given, mut options) = (args.options.iter(), Vec::new());
     while let Some(option) = given.next() {
         if ["-a", "--array"].contains(&option.as_str()) {
@@ -112,11 +106,8 @@ fn merge(args: &Args, folder: &Path, report: &Path, keeps_history: bool) -> anyh
         }
     }
     options.extend(["--job-name=benchrun-merge".into(), log(folder, "merge.log")?]);
-    Ok(Job {
-        script: folder.join("merge.sh"),
-        text: script(&format!("merge{history} --out={} {shards}", quoted(report)?))?,
-        options,
-    })
+    let text = script(&format!("merge{history} --out={} {shards}", quoted(report)?))?;
+    Ok(Job { script: folder.join("merge.sh"), text, options })
 }
 
 /// With `exec`, benchrun itself gets Slurm's SIGTERM, and saves what it has.
@@ -166,13 +157,8 @@ impl Job {
         )?;
         // On a federation the cluster's name follows.
         let printed = String::from_utf8_lossy(&output.stdout);
-        match printed
-            .lines()
-            .last()
-            .and_then(|line| line.split(';').next()?.trim().parse::<u64>().ok())
-        {
-            Some(id) => Ok(id.to_string()),
-            None => bail!("sbatch queued nothing ({})", output.status),
-        }
+        let id = printed.lines().last().and_then(|line| line.split(';').next());
+        let id = id.and_then(|id| id.trim().parse::<u64>().ok());
+        Ok(id.with_context(|| format!("sbatch queued nothing ({})", output.status))?.to_string())
     }
 }

@@ -1,25 +1,31 @@
 //! A typed array in memory that workers can map.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
 use super::{Element, Native, Random, Stream, with_native};
 use crate::base::linux::{MemoryHandle, SharedMemory};
+use crate::base::outcome::{Attempt, Status};
 
 /// Elements that one task fills. Random arrays depend on it, so it can never change.
 pub const CHUNK: usize = 1 << 14;
 
-static LIVE_ARRAYS: AtomicU64 = AtomicU64::new(0);
-static LIVE_BYTES: AtomicU64 = AtomicU64::new(0);
+/// What some arrays take together. Each also takes one open file.
+#[derive(Clone, Copy, Default)]
+pub struct MemoryUse {
+    pub arrays: u64,
+    pub bytes: u64,
+}
 
-struct Counted(SharedMemory);
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        LIVE_ARRAYS.fetch_sub(1, Relaxed);
-        LIVE_BYTES.fetch_sub(self.0.footprint, Relaxed);
+impl MemoryUse {
+    /// Adds some arrays, of which clones count once.
+    pub fn and<'a>(self, arrays: impl Iterator<Item = &'a Array>) -> Self {
+        let distinct: HashMap<_, _> =
+            arrays.map(|array| (Arc::as_ptr(&array.memory), array.memory.footprint)).collect();
+        let bytes = self.bytes + distinct.values().sum::<u64>();
+        Self { arrays: self.arrays + distinct.len() as u64, bytes }
     }
 }
 
@@ -27,28 +33,24 @@ impl Drop for Counted {
 #[derive(Clone)]
 pub struct Array {
     element: Element,
-    memory: Arc<Counted>,
+    memory: Arc<SharedMemory>,
 }
 
 impl Array {
     /// An array of zeros, changed by `fill`.
-    pub fn build<T: Native>(len: usize, fill: impl FnOnce(&mut [T])) -> Self {
-        // Sizes are checked against the host's memory first, so this is as rare as a failed `Vec`.
-        let mut memory = SharedMemory::new(len * size_of::<T>()).unwrap_or_else(|error| {
-            crate::base::text::notice(format!("error: no memory for {len} elements: {error}"));
-            std::process::exit(1)
-        });
-        LIVE_ARRAYS.fetch_add(1, Relaxed);
-        LIVE_BYTES.fetch_add(memory.footprint, Relaxed);
+    pub fn build<T: Native>(len: usize, fill: impl FnOnce(&mut [T])) -> Attempt<Self> {
+        let mut memory = SharedMemory::new(len * size_of::<T>()).map_err(|error| {
+            Status::Skipped.because(format!("no memory for {len} elements: {error}"))
+        })?;
         fill(bytemuck::cast_slice_mut(memory.bytes_mut()));
-        Self { element: T::ELEMENT, memory: Arc::new(Counted(memory)) }
+        Ok(Self { element: T::ELEMENT, memory: Arc::new(memory) })
     }
 
-    pub fn zeros(element: Element, len: usize) -> Self {
+    pub fn zeros(element: Element, len: usize) -> Attempt<Self> {
         with_native!(element, T => Self::build::<T>(len, |_| ()))
     }
 
-    pub fn from_slice<T: Native>(values: &[T]) -> Self {
+    pub fn from_slice<T: Native>(values: &[T]) -> Attempt<Self> {
         Self::build(values.len(), |into: &mut [T]| {
             let chunks = into.par_chunks_mut(CHUNK).zip(values.par_chunks(CHUNK));
             chunks.for_each(|(into, from)| into.copy_from_slice(from));
@@ -56,7 +58,11 @@ impl Array {
     }
 
     /// Element i is `value(i)` rounded to the type.
-    pub fn from_fn(element: Element, len: usize, value: impl Fn(usize) -> f64 + Sync) -> Self {
+    pub fn from_fn(
+        element: Element,
+        len: usize,
+        value: impl Fn(usize) -> f64 + Sync,
+    ) -> Attempt<Self> {
         Self::from_chunks(element, len, &|first, chunk| {
             chunk.iter_mut().zip(first..).for_each(|(slot, i)| *slot = value(i));
         })
@@ -68,7 +74,7 @@ impl Array {
         len: usize,
         stream: Stream,
         draw: impl Fn(&mut Random, usize) -> f64 + Sync,
-    ) -> Self {
+    ) -> Attempt<Self> {
         Self::from_chunks(element, len, &|first, chunk| {
             let mut random = stream.part(first / CHUNK);
             chunk.iter_mut().zip(first..).for_each(|(slot, i)| *slot = draw(&mut random, i));
@@ -76,24 +82,30 @@ impl Array {
     }
 
     /// Independent values, uniform between `low` and `high`.
-    pub fn uniform(element: Element, len: usize, stream: Stream, low: f64, high: f64) -> Self {
+    pub fn uniform(
+        element: Element,
+        len: usize,
+        stream: Stream,
+        low: f64,
+        high: f64,
+    ) -> Attempt<Self> {
         Self::random(element, len, stream, |random, _| random.uniform(low, high))
     }
 
     /// Integers from their type's whole range.
-    pub fn random_bits(element: Element, len: usize, stream: Stream) -> Self {
-        let mut array = Self::zeros(element, len);
+    pub fn random_bits(element: Element, len: usize, stream: Stream) -> Attempt<Self> {
+        let mut array = Self::zeros(element, len)?;
         array
             .memory_mut()
             .bytes_mut()
             .par_chunks_mut(CHUNK * element.bytes())
             .enumerate()
             .for_each(|(index, chunk)| stream.part(index).fill(chunk));
-        array
+        Ok(array)
     }
 
     fn memory_mut(&mut self) -> &mut SharedMemory {
-        &mut Arc::get_mut(&mut self.memory).expect("an array is changed only before it is cloned").0
+        Arc::get_mut(&mut self.memory).expect("an array is changed only before it is cloned")
     }
 
     /// The elements of an array that has not been cloned yet.
@@ -116,7 +128,7 @@ impl Array {
         element: Element,
         len: usize,
         fill: &(dyn Fn(usize, &mut [f64]) + Sync),
-    ) -> Self {
+    ) -> Attempt<Self> {
         with_native!(element, T => Self::build(len, |into: &mut [T]| {
             let wide = || vec![0.0; CHUNK.min(len)];
             into.par_chunks_mut(CHUNK).enumerate().for_each_init(wide, |wide, (index, chunk)| {
@@ -127,9 +139,9 @@ impl Array {
     }
 
     /// The same values, rounded to another type.
-    pub fn converted(&self, element: Element) -> Self {
+    pub fn converted(&self, element: Element) -> Attempt<Self> {
         if element == self.element {
-            return self.clone();
+            return Ok(self.clone());
         }
         Self::from_chunks(element, self.len(), &|first, chunk| self.read(first, chunk))
     }
@@ -145,7 +157,7 @@ impl Array {
 
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        self.memory.0.bytes()
+        self.memory.bytes()
     }
 
     #[inline]
@@ -173,12 +185,14 @@ impl Array {
         with_native!(self.element, T => format!("{:?}", self.slice::<T>()[index]))
     }
 
+    /// Returns the handle through which a worker reads the array.
     pub fn handle(&self) -> MemoryHandle {
-        self.memory.0.handle()
+        self.memory.handle()
     }
 
-    /// How many arrays this process holds, and their bytes.
-    pub fn live() -> (u64, u64) {
-        (LIVE_ARRAYS.load(Relaxed), LIVE_BYTES.load(Relaxed))
+    /// Returns the handle through which a worker fills an array that has not been cloned. The
+    /// caller holds on to `&mut self` until the worker has finished.
+    pub fn handle_for_writing(&mut self) -> MemoryHandle {
+        self.memory_mut().handle()
     }
 }

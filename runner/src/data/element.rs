@@ -1,19 +1,105 @@
-//! The element types of specs and reports.
+//! The element types of specs and reports. One table holds everything that differs between them.
 
 use std::fmt;
 
 use benchrun_api::Type;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Element {
-    F32,
-    F64,
-    I32,
-    U32,
-    I64,
-    I16,
+/// What there is to know about one element type.
+pub struct TypeInfo {
+    pub bytes: usize,
+    /// These are the least and the greatest finite value.
+    pub range: [f64; 2],
+    pub abi: Type,
+    /// This is the type's name in OpenCL C, and in CUDA on Linux.
+    pub c_name: &'static str,
+    /// This is the type's code in a `.npy` file, without the byte order.
+    pub numpy_name: &'static str,
+    pub arithmetic: Arithmetic,
+}
+
+pub struct Arithmetic {
+    /// The unit roundoff u bounds the relative error of one operation. An integer's is 0.
+    roundoff: f64,
+    /// One flush to zero loses at most this much.
+    smallest_normal: f64,
+    /// These are the bits of an element of each kind of [`Poison`], in that order.
+    poisons: [u64; 3],
+    /// A device needs this feature to compute in the type. The second text is the reason that a
+    /// row gives when the device lacks it.
+    pub feature: Option<(&'static str, &'static str)>,
+}
+
+const INTEGER: Arithmetic = Arithmetic {
+    roundoff: 0.0,
+    smallest_normal: 0.0,
+    poisons: [0x3c3c_3c3c_3c3c_3c3c, 0xa5a5_a5a5_a5a5_a5a5, 0x9696_9696_9696_9696],
+    feature: None,
+};
+
+const BINARY32: Arithmetic = Arithmetic {
+    roundoff: f32::EPSILON as f64 / 2.0,
+    smallest_normal: f32::MIN_POSITIVE as f64,
+    poisons: [0x7fc0_3c3c, 0x7f80_a5a5, 0x7f80_9696],
+    feature: None,
+};
+
+const BINARY64: Arithmetic = Arithmetic {
+    roundoff: f64::EPSILON / 2.0,
+    smallest_normal: f64::MIN_POSITIVE,
+    poisons: [0x7ff8_3c3c_3c3c_3c3c, 0x7ff0_a5a5_a5a5_a5a5, 0x7ff0_9696_9696_9696],
+    feature: Some(("fp64", "the device has no double precision (cl_khr_fp64)")),
+};
+
+/// Makes [`Element`], its [`Native`] types and `with_native!` from the table below. `$d` is a
+/// dollar sign, which a macro cannot otherwise write into another.
+macro_rules! element_types {
+    ($d:tt $($variant:ident: $native:ty, $c_name:literal, $numpy:literal, $arithmetic:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename = "type", rename_all = "lowercase")]
+        pub enum Element { $($variant),* }
+
+        impl Element {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+
+        static TYPES: &[TypeInfo] = &[$(TypeInfo {
+            bytes: size_of::<$native>(),
+            range: [<$native>::MIN as f64, <$native>::MAX as f64],
+            abi: Type::$variant,
+            c_name: $c_name,
+            numpy_name: $numpy,
+            arithmetic: $arithmetic,
+        }),*];
+
+        $(impl Native for $native {
+            const ELEMENT: Element = Element::$variant;
+            #[inline]
+            fn from_f64(value: f64) -> Self { value as Self }
+            #[inline]
+            fn to_f64(self) -> f64 { self as f64 }
+        })*
+
+        /// Evaluates `body` with `t` as the [`Native`] type of `element`.
+        macro_rules! with_native {
+            ($d element:expr, $d t:ident => $d body:expr) => {
+                match $d element {
+                    $(crate::data::Element::$variant => { type $d t = $native; $d body })*
+                }
+            };
+        }
+        pub(crate) use with_native;
+    };
+}
+
+element_types! { $
+    F32: f32, "float", "f4", BINARY32;
+    F64: f64, "double", "f8", BINARY64;
+    I32: i32, "int", "i4", INTEGER;
+    U32: u32, "unsigned", "u4", INTEGER;
+    I64: i64, "long", "i8", INTEGER;
+    I16: i16, "short", "i2", INTEGER;
 }
 
 /// The Rust type of an [`Element`].
@@ -23,131 +109,104 @@ pub trait Native: bytemuck::Pod + Send + Sync + PartialOrd + fmt::Debug {
     fn to_f64(self) -> f64;
 }
 
-macro_rules! natives {
-    ($($native:ty: $element:ident),*) => {$(
-        impl Native for $native {
-            const ELEMENT: Element = Element::$element;
-            #[inline]
-            fn from_f64(value: f64) -> Self {
-                value as Self
-            }
-            #[inline]
-            fn to_f64(self) -> f64 {
-                self as f64
-            }
-        }
-    )*};
-}
-natives!(f32: F32, f64: F64, i32: I32, u32: U32, i64: I64, i16: I16);
-
-/// Evaluates `$body` with `$t` as the [`Native`] type of `$element`.
-macro_rules! with_native {
-    ($element:expr, $t:ident => $body:expr) => {
-        with_native!($element, $t, $body, F32 f32, F64 f64, I32 i32, U32 u32, I64 i64, I16 i16)
-    };
-    ($element:expr, $t:ident, $body:expr, $($variant:ident $native:ty),*) => {
-        match $element {$(
-            $crate::data::Element::$variant => {
-                type $t = $native;
-                $body
-            }
-        )*}
-    };
-}
-pub(crate) use with_native;
-
-/// What fills memory that a kernel has no business reading. Each kind has its own bits, so that
+/// Poison fills memory that a kernel has no business reading. Each kind has its own bits, so that
 /// copying one over another shows.
+///
+/// For floats it is a signalling NaN. Arithmetic changes its bits, so `+=` on a guard zone shows,
+/// and an untouched output can be told from a computed NaN. Inputs get a quiet NaN, which `fmax`
+/// and `fmin` treat alike everywhere.
 #[derive(Clone, Copy)]
 pub enum Poison {
-    Input = 0x3c,
-    Output = 0xa5,
-    Scratch = 0x96,
+    Input,
+    Output,
+    Scratch,
 }
 
 impl Element {
-    pub const ALL: [Self; 6] = [Self::F32, Self::F64, Self::I32, Self::U32, Self::I64, Self::I16];
+    /// Most workloads take these types.
     pub const FLOATS: [Self; 2] = [Self::F32, Self::F64];
 
+    #[inline]
+    pub fn info(self) -> &'static TypeInfo {
+        &TYPES[self as usize]
+    }
+
+    #[inline]
     pub fn bytes(self) -> usize {
-        self.abi().bytes()
+        self.info().bytes
     }
 
     pub fn is_float(self) -> bool {
-        Self::FLOATS.contains(&self)
+        self.roundoff() > 0.0
     }
 
-    pub fn abi(self) -> Type {
-        match self {
-            Self::F32 => Type::F32,
-            Self::F64 => Type::F64,
-            Self::I32 => Type::I32,
-            Self::U32 => Type::U32,
-            Self::I64 => Type::I64,
-            Self::I16 => Type::I16,
-        }
-    }
-
-    /// The type's name in OpenCL C and in CUDA on Linux.
-    pub fn c_name(self) -> &'static str {
-        match self {
-            Self::F32 => "float",
-            Self::F64 => "double",
-            Self::I32 => "int",
-            Self::U32 => "unsigned int",
-            Self::I64 => "long",
-            Self::I16 => "short",
-        }
-    }
-
-    /// The unit roundoff u, or 0 for an integer.
     #[inline]
     pub fn roundoff(self) -> f64 {
-        match self {
-            Self::F32 => f64::from(f32::EPSILON) / 2.0,
-            Self::F64 => f64::EPSILON / 2.0,
-            _ => 0.0,
-        }
+        self.info().arithmetic.roundoff
     }
 
-    /// The most that one flush to zero loses.
     #[inline]
     pub fn smallest_normal(self) -> f64 {
-        match self {
-            Self::F32 => f32::MIN_POSITIVE.into(),
-            Self::F64 => f64::MIN_POSITIVE,
-            _ => 0.0,
-        }
+        self.info().arithmetic.smallest_normal
     }
 
-    /// The nearest value that the type holds.
+    /// The type holds every whole number from 0 up to this one.
+    pub fn exact_limit(self) -> f64 {
+        self.info().range[1].min(1.0 / self.roundoff())
+    }
+
+    /// Returns the nearest value that the type holds.
     #[inline]
     pub fn round(self, value: f64) -> f64 {
         with_native!(self, T => T::from_f64(value).to_f64())
     }
 
-    /// The bytes of the nearest value that the type holds.
+    /// Returns the bytes of the nearest value that the type holds.
     pub fn encode(self, value: f64) -> Vec<u8> {
         with_native!(self, T => bytemuck::bytes_of(&T::from_f64(value)).to_vec())
     }
 
-    /// The bytes of one poisoned element. For floats it is a signalling NaN: arithmetic changes
-    /// its bits, so `+=` on a guard zone shows, and an untouched output can be told from a spoiled
-    /// one. Inputs get a quiet one, which `fmax` and `fmin` treat alike everywhere.
+    /// Writes the nearest value with as many digits as the type has.
+    pub fn show(self, value: f64) -> String {
+        with_native!(self, T => format!("{:?}", T::from_f64(value)))
+    }
+
+    /// Returns the bytes of one poisoned element.
     pub fn poison(self, kind: Poison) -> Vec<u8> {
-        let mut bytes = vec![kind as u8; self.bytes()];
-        let quiet = u8::from(matches!(kind, Poison::Input));
-        match self {
-            Self::F32 => bytes[2..].copy_from_slice(&[0x80 | quiet << 6, 0x7f]),
-            Self::F64 => bytes[6..].copy_from_slice(&[0xf0 | quiet << 3, 0x7f]),
-            _ => {}
-        }
-        bytes
+        self.info().arithmetic.poisons[kind as usize].to_le_bytes()[..self.bytes()].to_vec()
     }
 }
 
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn each_row_of_the_table_is_true_of_its_type() {
+        for &element in Element::ALL {
+            let (info, limit) = (element.info(), element.exact_limit());
+            assert_eq!(info.abi.bytes(), info.bytes, "{element}");
+            assert!(info.numpy_name.ends_with(&info.bytes.to_string()), "{element}");
+            assert_eq!(element.is_float(), element.round(0.5) == 0.5, "{element}");
+            assert_eq!(element.round(limit - 1.0), limit - 1.0, "{element}");
+            assert_eq!(element.round(limit + 1.0), limit, "{element}");
+
+            let poisons = [Poison::Input, Poison::Output, Poison::Scratch];
+            let poisons = HashSet::from(poisons.map(|kind| element.poison(kind)));
+            assert_eq!(poisons.len(), 3, "{element}");
+            for bytes in poisons {
+                let value =
+                    with_native!(element, T => bytemuck::pod_read_unaligned::<T>(&bytes).to_f64());
+                assert_eq!(value.is_nan(), element.is_float(), "{element}");
+            }
+        }
     }
 }

@@ -73,16 +73,17 @@ fn row_major<Stored: npyz::Deserialize + Copy, T: Native + TryFrom<Stored>>(
         T::try_from(stored[if order == Order::C { index } else { place(index) }]).ok()
     });
     let values: Option<Vec<T>> = values.collect();
-    values
-        .map(|values| Array::from_slice(&values))
-        .ok_or_else(|| io::Error::other("it holds an integer past 2^63"))
+    let values = values.ok_or_else(|| io::Error::other("it holds an integer past 2^63"))?;
+    Array::from_slice(&values).map_err(io::Error::other)
 }
 
 pub fn write(path: &Path, array: &Array, shape: &[usize]) -> io::Result<()> {
     let shape: Vec<u64> = shape.iter().map(|&side| side as u64).collect();
     let file = BufWriter::new(File::create(path)?);
+    let dtype =
+        format!("<{}", array.element().info().numpy_name).parse().map_err(io::Error::other)?;
     with_native!(array.element(), T => {
-        let options = npyz::WriteOptions::<T>::new().default_dtype().shape(&shape);
+        let options = npyz::WriteOptions::<T>::new().dtype(DType::Plain(dtype)).shape(&shape);
         let mut writer = options.writer(file).begin_nd()?;
         writer.extend(array.slice::<T>().iter().copied())?;
         writer.finish()
@@ -96,13 +97,13 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn both_orders_read_back_row_major(rows in 0usize..5, cols in 0usize..5) {
             let file = tempfile::NamedTempFile::new().unwrap();
             let values: Vec<i64> = (0..rows * cols).map(|index| i64::MAX - index as i64).collect();
-            write(file.path(), &Array::from_slice(&values), &[rows, cols]).unwrap();
+            write(file.path(), &Array::from_slice(&values).unwrap(), &[rows, cols]).unwrap();
             let (array, shape) = read(file.path()).unwrap();
             prop_assert_eq!((array.slice::<i64>(), shape), (&values[..], vec![rows, cols]));
 

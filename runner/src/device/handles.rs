@@ -8,26 +8,25 @@ use std::rc::Rc;
 use benchrun_api::{Arg, Parameter, ParameterKind, Signature, Span, Type, abi};
 
 use super::Plugin;
-use super::plugin::slot;
-use crate::base::outcome::Attempt;
+use crate::base::outcome::{Attempt, Status};
 
-pub struct Device {
-    plugin: Plugin,
+pub struct OpenDevice {
+    plugin: &'static Plugin,
     handle: abi::Handle,
 }
 
 pub struct Buffer {
-    plugin: Plugin,
+    plugin: &'static Plugin,
     handle: abi::Handle,
     bytes: usize,
 }
 
-/// Lasts as long as the process.
+/// A program lasts as long as the process.
 #[derive(Clone, Copy)]
 pub struct Program(abi::Handle);
 
 pub struct Kernel {
-    plugin: Plugin,
+    plugin: &'static Plugin,
     handle: abi::Handle,
     /// The ABI frees a kernel before its buffers.
     _buffers: Vec<Rc<Buffer>>,
@@ -43,16 +42,21 @@ pub struct Launch<'a> {
     pub local_bytes: u64,
 }
 
-impl Device {
-    pub fn open(plugin: Plugin, index: usize) -> Attempt<Self> {
+/// Returns a function that a plugin may leave out. A case that needs a missing one is skipped.
+fn optional<F>(function: Option<F>, name: &str) -> Attempt<F> {
+    function.ok_or_else(|| Status::Skipped.because(format!("the plugin has no `{name}` function")))
+}
+
+impl OpenDevice {
+    pub fn open(plugin: &'static Plugin, index: usize) -> Attempt<Self> {
         let mut handle = null_mut();
         // SAFETY: the pointer is valid for the call.
-        plugin.check(unsafe { slot(plugin.0.open, "open")?(index as u64, &mut handle) })?;
+        plugin.check(unsafe { (plugin.open)(index as u64, &mut handle) })?;
         Ok(Self { plugin, handle })
     }
 
     pub fn allocate(&self, bytes: usize, on_host: bool) -> Attempt<Buffer> {
-        let (allocate, mut handle) = (slot(self.plugin.0.allocate, "allocate")?, null_mut());
+        let (allocate, mut handle) = (self.plugin.allocate, null_mut());
         let place = if on_host { abi::PLACE_HOST } else { abi::PLACE_DEVICE };
         // SAFETY: the device is open, and the pointer is valid for the call.
         let status = unsafe { allocate(self.handle, bytes.max(1) as u64, place, &mut handle) };
@@ -65,17 +69,9 @@ impl Device {
         if data.is_empty() {
             return Ok(());
         }
-        let write = slot(self.plugin.0.write, "write")?;
+        let (write, from, len) = (self.plugin.write, data.as_ptr().cast(), data.len() as u64);
         // SAFETY: the buffer is alive, and both ranges are in bounds.
-        self.plugin.check(unsafe {
-            write(
-                self.handle,
-                buffer.handle,
-                offset as u64,
-                data.as_ptr().cast(),
-                data.len() as u64,
-            )
-        })
+        self.plugin.check(unsafe { write(self.handle, buffer.handle, offset as u64, from, len) })
     }
 
     pub fn read(&self, buffer: &Buffer, offset: usize, into: &mut [u8]) -> Attempt<()> {
@@ -83,17 +79,9 @@ impl Device {
         if into.is_empty() {
             return Ok(());
         }
-        let read = slot(self.plugin.0.read, "read")?;
+        let (read, to, len) = (self.plugin.read, into.as_mut_ptr().cast(), into.len() as u64);
         // SAFETY: the buffer is alive, and both ranges are in bounds.
-        self.plugin.check(unsafe {
-            read(
-                self.handle,
-                buffer.handle,
-                offset as u64,
-                into.as_mut_ptr().cast(),
-                into.len() as u64,
-            )
-        })
+        self.plugin.check(unsafe { read(self.handle, buffer.handle, offset as u64, to, len) })
     }
 
     pub fn build(&self, text: &str, flags: &[String], entries: &[String]) -> Attempt<Program> {
@@ -109,34 +97,27 @@ impl Device {
             entries: entries.as_ptr(),
             entry_count: entries.len() as u64,
         };
-        let mut handle = null_mut();
+        let (build, mut handle) = (optional(self.plugin.table.build, "build")?, null_mut());
         // SAFETY: all that `source` points at outlives the call.
-        self.plugin.check(unsafe {
-            slot(self.plugin.0.build, "build")?(self.handle, &source, &mut handle)
-        })?;
+        self.plugin.check(unsafe { build(self.handle, &source, &mut handle) })?;
         Ok(Program(handle))
     }
 
     pub fn signature(&self, program: Program, entry: &str) -> Attempt<Signature> {
-        let (describe, entry) = (slot(self.plugin.0.signature, "signature")?, abi::c_string(entry));
-        let mut signature = abi::Signature::default();
+        let describe = optional(self.plugin.table.signature, "signature")?;
+        let (entry, mut found) = (abi::c_string(entry), abi::Signature::default());
+        let kinds = [ParameterKind::Pointer, ParameterKind::Value];
+        let kind_of = |code| kinds.into_iter().find(|kind| *kind as u32 == code);
         // SAFETY: the ABI keeps the parameters and their names valid until the next call.
         unsafe {
-            self.plugin.check(describe(self.handle, program.0, entry.as_ptr(), &mut signature))?;
-            let parameters = abi::slice(signature.parameters, signature.parameter_count)
-                .iter()
-                .map(|parameter| Parameter {
-                    name: abi::string(parameter.name),
-                    kind: [ParameterKind::Pointer, ParameterKind::Value]
-                        .into_iter()
-                        .find(|kind| *kind as u32 == parameter.kind)
-                        .unwrap_or(ParameterKind::Bits),
-                    ty: Type::from_code(parameter.ty),
-                });
-            Ok(Signature {
-                parameters: parameters.collect(),
-                max_group_size: signature.max_group_size,
-            })
+            self.plugin.check(describe(self.handle, program.0, entry.as_ptr(), &mut found))?;
+            let parameters = abi::slice(found.parameters, found.parameter_count).iter();
+            let parameters = parameters.map(|parameter| Parameter {
+                name: abi::string(parameter.name),
+                kind: kind_of(parameter.kind).unwrap_or(ParameterKind::Bits),
+                ty: Type::from_code(parameter.ty),
+            });
+            Ok(Signature { parameters: parameters.collect(), max_group_size: found.max_group_size })
         }
     }
 
@@ -158,12 +139,9 @@ impl Device {
                 }
             }
         };
-        let owned: Vec<(CString, Vec<abi::Arg>)> = launches
-            .iter()
-            .map(|launch| {
-                (abi::c_string(launch.entry), launch.args.iter().map(&mut export).collect())
-            })
-            .collect();
+        let owned: Vec<(CString, Vec<abi::Arg>)> = Vec::from_iter(launches.iter().map(|launch| {
+            (abi::c_string(launch.entry), launch.args.iter().map(&mut export).collect())
+        }));
         let exported = launches.iter().zip(&owned).map(|(launch, (entry, args))| abi::Launch {
             program: launch.program.map_or(null_mut(), |program| program.0),
             entry: entry.as_ptr(),
@@ -174,8 +152,7 @@ impl Device {
             local_bytes: launch.local_bytes,
         });
         let (exported, mut handle): (Vec<_>, _) = (exported.collect(), null_mut());
-        let (prepare, threads) =
-            (slot(self.plugin.0.prepare, "prepare")?, threads.unwrap_or(0) as u64);
+        let (prepare, threads) = (self.plugin.prepare, threads.unwrap_or(0) as u64);
         // SAFETY: `owned` outlives the call, and the kernel keeps its buffers alive.
         self.plugin.check(unsafe {
             prepare(self.handle, exported.as_ptr(), exported.len() as u64, threads, &mut handle)
@@ -184,8 +161,9 @@ impl Device {
     }
 
     pub fn evict_cache(&self) -> Attempt<()> {
+        let evict = optional(self.plugin.table.evict_cache, "evict_cache")?;
         // SAFETY: the device is open.
-        self.plugin.check(unsafe { slot(self.plugin.0.evict_cache, "evict_cache")?(self.handle) })
+        self.plugin.check(unsafe { evict(self.handle) })
     }
 }
 
@@ -193,16 +171,14 @@ impl Kernel {
     pub fn run(&mut self) -> Attempt<f64> {
         let mut wall_seconds = 0.0;
         // SAFETY: the kernel is alive, and the pointer is valid for the call.
-        let status = unsafe { slot(self.plugin.0.run, "run")?(self.handle, &mut wall_seconds) };
-        self.plugin.check(status)?;
+        self.plugin.check(unsafe { (self.plugin.run)(self.handle, &mut wall_seconds) })?;
         Ok(wall_seconds)
     }
 
     pub fn time(&mut self, repeats: u32) -> Attempt<Span> {
         let mut span = abi::Span::default();
         // SAFETY: the kernel is alive, and the pointer is valid for the call.
-        let status = unsafe { slot(self.plugin.0.time, "time")?(self.handle, repeats, &mut span) };
-        self.plugin.check(status)?;
+        self.plugin.check(unsafe { (self.plugin.time)(self.handle, repeats, &mut span) })?;
         let wall_seconds = Some(span.wall_seconds).filter(|seconds| *seconds > 0.0);
         Ok(Span { seconds: span.seconds, wall_seconds, throttled: span.throttled != 0 })
     }
@@ -210,7 +186,7 @@ impl Kernel {
 
 impl Drop for Kernel {
     fn drop(&mut self) {
-        if let Some(free) = self.plugin.0.free_kernel {
+        if let Some(free) = self.plugin.table.free_kernel {
             // SAFETY: this is the handle's only owner.
             unsafe { free(self.handle) };
         }
@@ -219,7 +195,7 @@ impl Drop for Kernel {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Some(free) = self.plugin.0.free_buffer {
+        if let Some(free) = self.plugin.table.free_buffer {
             // SAFETY: this is the handle's only owner, and no kernel holds it any more.
             unsafe { free(self.handle) };
         }

@@ -1,9 +1,11 @@
-//! The plugin ABI's host side, and what is known of a device.
+//! The host's side of the plugin ABI, and what is known of a device.
 
+mod description;
 mod handles;
 mod machine;
 mod plugin;
 
-pub use handles::{Buffer, Device as OpenDevice, Kernel, Launch, Program};
-pub use machine::{Backend, Device, Machine};
-pub use plugin::{BUILT_IN, Description, DeviceFacts, Origin, Plugin};
+pub use description::{Description, DeviceFacts, PluginSource};
+pub use handles::{Buffer, Kernel, Launch, OpenDevice, Program};
+pub use machine::{Backend, Device, Machine, Sanitizer};
+pub use plugin::Plugin;

@@ -4,15 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use indexmap::IndexMap;
 
-use super::{CaseColumns, Filter, Rival, Shard, Split, problems, rivals, shard};
+use super::problems::{self, DeclaredProblem};
+use super::rivals::{self, Candidate};
+use super::{CaseColumns, Filter, Rival, Shard, Split, shard};
 use crate::base::outcome::Attempt;
 use crate::base::text;
-use crate::data::input::InputFile;
 use crate::device::Machine;
-use crate::spec::{Block, Cache, KernelTable, MAX_CASES, Settings, Spec};
+use crate::spec::{Cache, InputFiles, KernelTable, MAX_CASES, Settings, Spec, WorkloadSpec};
 use crate::workloads::Problem;
 
 const OTHER_OPERANDS: &str =
@@ -25,19 +26,17 @@ const OTHER_SETTINGS: &str = "an earlier workload has some of these cases with o
 pub struct Selection {
     pub backends: Vec<String>,
     pub devices: Vec<String>,
-    /// In place of the specs' own inputs.
-    pub files: Vec<InputFile>,
     pub awkward_sizes: bool,
     pub shard: Option<Shard>,
-    /// Problems that these leave out cost a shard nothing. [`narrow`] applies them.
+    /// Problems that these filters leave out cost a shard nothing. [`narrow`] applies them.
     pub only: Vec<Filter>,
 }
 
 /// A problem and its cases, which share their inputs and references.
-pub struct Group {
+pub struct CaseGroup {
     pub problem: Problem,
     pub cases: Vec<Case>,
-    /// The kernel whose outputs the others must match. It runs even if its own case is left out.
+    /// The other kernels must match this one's outputs. It runs even if its own case is left out.
     pub reference: Option<Case>,
     pub is_in_shard: bool,
     pub(super) cost: u64,
@@ -49,28 +48,22 @@ pub struct Case {
     pub spec: Arc<Path>,
     pub cache: Cache,
     pub settings: Settings,
-    /// Or why the case cannot run.
+    /// The error says why the case cannot run.
     pub rival: Attempt<Rival>,
 }
 
 impl Case {
     fn new(
         spec: &Arc<Path>,
-        posed: &problems::Posed,
+        declared: &DeclaredProblem,
         (columns, rival): (CaseColumns, Attempt<Rival>),
         cache: Cache,
     ) -> Self {
-        let columns =
-            CaseColumns { cache: cache.to_string().into(), ..columns.of_problem(&posed.columns) };
-        let rival = rival.and_then(|rival| posed.refusal.clone().map_or(Ok(rival), Err));
-        Self {
-            id: columns.id(),
-            columns,
-            spec: spec.clone(),
-            cache,
-            settings: posed.settings,
-            rival,
-        }
+        let columns = columns.of_problem(&declared.columns);
+        let columns = CaseColumns { cache: cache.to_string().into(), ..columns };
+        let rival = rival.and_then(|rival| declared.refusal.clone().map_or(Ok(rival), Err));
+        let (id, settings) = (columns.id(), declared.settings);
+        Self { id, columns, spec: spec.clone(), cache, settings, rival }
     }
 
     pub fn runnable(&self) -> Attempt<&Rival> {
@@ -78,94 +71,92 @@ impl Case {
     }
 }
 
-/// The cases of one report, each once, and how they are split if they are.
-pub fn expand(
-    specs: &[&Spec],
-    machine: &Machine,
-    selection: &Selection,
-) -> anyhow::Result<(Vec<Group>, Option<Split>)> {
-    let inputs = problems::Inputs::of(specs, selection)?;
-    let mut expansion =
-        Expansion { machine, selection, groups: IndexMap::new(), seen: HashMap::new(), count: 0 };
-    for spec in specs {
-        let path = Arc::from(&*spec.path);
-        spec.blocks.iter().try_for_each(|block| expansion.add(&path, block, &inputs))?;
-    }
-    let split = selection.shard.map(|shard| shard.mark(&mut expansion.groups, &selection.only));
-    let mut groups: Vec<_> = expansion.groups.into_values().collect();
-    groups.retain(|group| !group.cases.is_empty());
-    mention_unused_kernels(specs, &groups, selection);
-    Ok((groups, split))
+/// The cases of one report, each once.
+pub struct Expansion {
+    pub groups: Vec<CaseGroup>,
+    pub split: Option<Split>,
+    /// The user should see these remarks before the run starts.
+    pub notices: Vec<String>,
 }
 
-struct Expansion<'a> {
-    machine: &'a Machine,
-    selection: &'a Selection,
-    /// By problem and seed.
-    groups: IndexMap<(CaseColumns, u64), Group>,
-    /// Each case's table, settings and seed, by its id.
+impl Expansion {
+    pub fn of(
+        specs: &[&Spec],
+        files: &InputFiles,
+        machine: &Machine,
+        selection: &Selection,
+    ) -> anyhow::Result<Self> {
+        let (mut found, mut notices) = (FoundCases::default(), Vec::new());
+        for spec in specs {
+            let path = Arc::from(&*spec.path);
+            for workload in &spec.workloads {
+                if found.add(&path, workload, files, machine, selection)? {
+                    notices.push(format!("note: {}", workload.error(OTHER_SETTINGS).brief()));
+                }
+            }
+        }
+        let split = selection.shard.map(|shard| shard.mark(&mut found.groups, &selection.only));
+        let mut groups: Vec<_> = found.groups.into_values().collect();
+        groups.retain(|group| !group.cases.is_empty());
+        notices.extend(unused_kernels(specs, &groups, selection));
+        Ok(Self { groups, split, notices })
+    }
+}
+
+#[derive(Default)]
+struct FoundCases {
+    /// The key is a problem and its seed.
+    groups: IndexMap<(CaseColumns, u64), CaseGroup>,
+    /// This has each case's table, settings and seed, by its id.
     seen: HashMap<String, (Option<Arc<KernelTable>>, Settings, u64)>,
-    /// With duplicates.
+    /// A case counts each time that it is declared.
     count: usize,
 }
 
-impl Expansion<'_> {
+impl FoundCases {
+    /// Returns whether an earlier workload had some of these cases with other settings.
     fn add(
         &mut self,
-        spec: &Arc<Path>,
-        block: &Block,
-        inputs: &problems::Inputs,
-    ) -> anyhow::Result<()> {
-        let Self { machine, selection, groups, seen, count } = self;
-        let contenders = rivals::contenders(block, machine, selection)?;
-        let references = rivals::references(block, machine, &contenders)?;
+        path: &Arc<Path>,
+        spec: &WorkloadSpec,
+        files: &InputFiles,
+        machine: &Machine,
+        selection: &Selection,
+    ) -> anyhow::Result<bool> {
+        let candidates = rivals::candidates(spec, machine, selection)?;
+        let references = rivals::references(spec, machine, &candidates)?;
         let mut differs = false;
-        for posed in inputs.problems(block)? {
-            let (problem, seed) = (&posed.problem, posed.problem.seed);
-            let rivals = |contender: &rivals::Contender| contender.rivals(block, problem);
-            let group = groups.entry((posed.columns.clone(), seed)).or_insert_with(|| {
+        for declared in problems::of(spec, files, selection.awkward_sizes)? {
+            let (problem, seed) = (&declared.problem, declared.problem.seed);
+            let rivals = |candidate: &Candidate| candidate.rivals(spec, problem);
+            let group = self.groups.entry((declared.columns.clone(), seed)).or_insert_with(|| {
                 let reference = references.iter().flat_map(rivals).find(|(_, rival)| rival.is_ok());
-                let reference = reference.map(|rival| Case::new(spec, &posed, rival, Cache::Warm));
-                Group {
-                    problem: problem.clone(),
-                    cases: Vec::new(),
-                    reference,
-                    is_in_shard: true,
-                    cost: 0,
-                }
+                let reference = reference.map(|it| Case::new(path, &declared, it, Cache::Warm));
+                let (problem, cases) = (problem.clone(), Vec::new());
+                CaseGroup { problem, cases, reference, is_in_shard: true, cost: 0 }
             });
-            if selection.shard.is_some()
-                && selection
-                    .only
-                    .iter()
-                    .all(|filter| !filter.is_of_problem() || filter.matches(&posed.columns))
-            {
-                group.cost =
-                    group.cost.saturating_add(shard::cost(block, problem, posed.settings.rounds));
+            let mut filters = selection.only.iter().filter(|filter| filter.is_of_problem());
+            if selection.shard.is_some() && filters.all(|each| each.matches(&declared.columns)) {
+                let cost = shard::cost(spec, problem, declared.settings.rounds);
+                group.cost = group.cost.saturating_add(cost);
             }
-            let declared =
-                |problem: &Problem| problem.workload.custom().map(|custom| custom.fingerprint);
-            if declared(problem) != declared(&group.problem) {
-                bail!(block.name.fault(OTHER_OPERANDS));
+            if problem.workload.fingerprint() != group.problem.workload.fingerprint() {
+                bail!(spec.error(OTHER_OPERANDS));
             }
-            for rival in contenders.iter().flat_map(rivals) {
-                for cache in &block.caches {
-                    *count += 1;
-                    if *count > MAX_CASES {
-                        bail!(block.too_large());
-                    }
-                    let case = Case::new(spec, &posed, rival.clone(), *cache);
+            for rival in candidates.iter().flat_map(rivals) {
+                for cache in &spec.caches {
+                    self.count += 1;
+                    ensure!(self.count <= MAX_CASES, spec.too_large());
+                    let case = Case::new(path, &declared, rival.clone(), *cache);
                     let table = case.rival.as_ref().ok().map(|rival| rival.table.clone());
                     let Some((earlier, settings, earlier_seed)) =
-                        seen.insert(case.id.clone(), (table.clone(), case.settings, seed))
+                        self.seen.insert(case.id.clone(), (table.clone(), case.settings, seed))
                     else {
                         group.cases.push(case);
                         continue;
                     };
-                    if let Some((earlier, table)) = earlier.zip(table)
-                        && earlier.hash != table.hash
-                    {
-                        bail!(table.place.fault(OTHER_KERNEL));
+                    if let Some((earlier, table)) = earlier.zip(table) {
+                        ensure!(earlier.hash == table.hash, table.error(OTHER_KERNEL));
                     }
                     // Every workload repeats the awkward sizes, so `check` compares what it uses.
                     differs |= match selection.awkward_sizes {
@@ -175,63 +166,49 @@ impl Expansion<'_> {
                 }
             }
         }
-        if differs {
-            text::notice(format!("note: {}", block.name.fault(OTHER_SETTINGS).brief()));
-        }
-        Ok(())
+        Ok(differs)
     }
 }
 
-/// Finds the faults of [`expand`] and [`narrow`] that do not depend on the devices.
-pub fn check_problems(specs: &[&Spec], selection: &Selection) -> anyhow::Result<()> {
-    let (inputs, mut cases) = (problems::Inputs::of(specs, selection)?, Vec::new());
-    for block in specs.iter().flat_map(|spec| &spec.blocks) {
-        cases.extend(
-            inputs.problems(block)?.into_iter().map(|posed| (posed.columns, &block.formats)),
-        );
-        if cases.len() > MAX_CASES {
-            bail!(block.too_large());
+/// Finds the errors of [`Expansion::of`] and [`narrow`] that do not depend on the devices.
+pub fn check_problems(specs: &[&Spec], files: &InputFiles, only: &[Filter]) -> anyhow::Result<()> {
+    let (mut cases, mut count) = (Vec::new(), 0);
+    for spec in specs.iter().flat_map(|spec| &spec.workloads) {
+        for DeclaredProblem { columns, .. } in problems::of(spec, files, false)? {
+            count += 1;
+            ensure!(count <= MAX_CASES, spec.too_large());
+            let in_format = |name: &&str| CaseColumns { format: (*name).into(), ..columns.clone() };
+            cases.extend(spec.formats.iter().map(in_format));
         }
     }
-    let cases = || {
-        cases.iter().flat_map(|(columns, formats)| {
-            formats.iter().map(|format| CaseColumns { format: (*format).into(), ..columns.clone() })
-        })
-    };
     let is_known = |filter: &&Filter| filter.is_of_problem() || filter.column == "format";
-    selection.only.iter().filter(is_known).try_for_each(|filter| filter.require(cases))
+    only.iter().filter(is_known).try_for_each(|filter| filter.require(cases.iter()))
 }
 
-/// The built-in kernels' rows would otherwise pass for the user's.
-fn mention_unused_kernels(specs: &[&Spec], groups: &[Group], selection: &Selection) {
+/// Names the user's kernels that have no case. The built-in kernels' rows could pass for theirs.
+fn unused_kernels(specs: &[&Spec], groups: &[CaseGroup], selection: &Selection) -> Vec<String> {
     let used: HashSet<&str> =
         groups.iter().flat_map(|group| &group.cases).map(|case| &*case.columns.kernel).collect();
-    let own = specs.iter().flat_map(|spec| &spec.blocks).flat_map(|block| &block.own_kernels);
-    for table in own.filter(|table| !used.contains(&*table.name)) {
-        let flags = if selection.backends.is_empty() && selection.devices.is_empty() {
-            ""
-        } else {
-            ", and the backends and devices chosen"
-        };
-        let message = format!(
-            "note: the kernel `{}` has no case here; see its `backends`, `suits`, `format`, `types` and `when`{flags}",
-            table.name
-        );
-        text::notice(text::paragraph(&message, 0));
-    }
+    let has_flags = !selection.backends.is_empty() || !selection.devices.is_empty();
+    let flags = if has_flags { ", and the backends and devices chosen" } else { "" };
+    let own = specs.iter().flat_map(|spec| &spec.workloads).flat_map(|spec| &spec.own_kernels);
+    let unused = own.map(|table| &*table.name).filter(|name| !used.contains(name));
+    let keys = "`backends`, `suits`, `format`, `types` and `when`";
+    let notice =
+        |name| format!("note: the kernel `{name}` has no case here; see its {keys}{flags}");
+    unused.map(|name| text::paragraph(&notice(name), 0)).collect()
 }
 
 /// Keeps the cases that pass every filter. A filter that leaves nothing of any report is an error.
-pub fn narrow(reports: &mut [&mut Vec<Group>], filters: &[Filter]) -> anyhow::Result<()> {
+pub fn narrow(reports: &mut [&mut Vec<CaseGroup>], filters: &[Filter]) -> anyhow::Result<()> {
     for filter in filters {
-        let cases =
-            || reports.iter().flat_map(|groups| groups.iter()).flat_map(|group| &group.cases);
-        filter.require(|| cases().map(|case| &case.columns))?;
+        let cases = reports.iter().flat_map(|groups| groups.iter()).flat_map(|group| &group.cases);
+        filter.require(cases.map(|case| &case.columns))?;
         for groups in reports.iter_mut() {
-            groups
-                .iter_mut()
-                .for_each(|group| group.cases.retain(|case| filter.matches(&case.columns)));
-            groups.retain(|group| !group.cases.is_empty());
+            groups.retain_mut(|group| {
+                group.cases.retain(|case| filter.matches(&case.columns));
+                !group.cases.is_empty()
+            });
         }
     }
     Ok(())

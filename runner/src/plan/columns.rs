@@ -25,7 +25,7 @@ pub struct CaseColumns {
 }
 
 impl CaseColumns {
-    /// The problem's columns, then the rival's.
+    /// The problem's columns come first, and then the rival's.
     pub const NAMES: [&str; 12] = [
         "workload",
         "input",
@@ -55,30 +55,35 @@ impl CaseColumns {
         Self::NAMES.into_iter().zip(self.problem().into_iter().chain(self.rival()))
     }
 
-    /// This rival on another's problem.
+    /// Returns this rival on another's problem.
     pub fn of_problem(self, problem: &Self) -> Self {
         let Self { backend, device_id, device, format, kernel, tuning, .. } = self;
         Self { backend, device_id, device, format, kernel, tuning, ..problem.clone() }
     }
 
-    /// The `case_id`. It leaves the device's name out, so that it matches across machines.
+    /// Returns the `case_id`. It leaves the device's name out, so that it matches across machines.
     pub fn id(&self) -> String {
         hash::short('c', self.named().filter(|(name, _)| *name != "device").map(|(_, value)| value))
     }
 
-    /// The problem in a few words.
+    /// Names the case in a few words.
+    pub fn name(&self) -> String {
+        format!("{} on {}", self.rival_name(), self.problem_name())
+    }
+
+    /// Names the problem in a few words.
     pub fn problem_name(&self) -> String {
         text::words(self.problem().into_iter().filter(|part| *part != "warm"))
     }
 
-    /// The rival in a few words.
+    /// Names the rival in a few words.
     pub fn rival_name(&self) -> String {
         let device = if self.device_id.is_empty() { &self.backend } else { &self.device_id };
         text::words([device, &self.format, &self.kernel, &self.tuning].map(|cell| &**cell))
     }
 }
 
-/// The form of `options` and `tuning`: sorted, space-separated `key=value`.
+/// Returns the form that `options` and `tuning` have: sorted, space-separated `key=value`.
 pub fn pairs(pairs: impl IntoIterator<Item = (impl Display, impl Display)>) -> Text {
     let mut pairs: Vec<_> =
         pairs.into_iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();

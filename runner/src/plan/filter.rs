@@ -1,18 +1,16 @@
 //! `--only COLUMN=VALUE[,VALUE]`.
 
-use std::borrow::Borrow;
 use std::fmt;
 use std::str::FromStr;
 
 use super::CaseColumns;
-use crate::base::text;
-use crate::spec::size;
+use crate::base::{size, text};
 use crate::workloads;
 
 #[derive(Clone, Debug)]
 pub struct Filter {
     pub(super) column: &'static str,
-    /// The key in `options.stride` or `tuning.WG`.
+    /// This is the key in `options.stride` or `tuning.WG`.
     key: Option<String>,
     values: String,
 }
@@ -23,34 +21,28 @@ impl FromStr for Filter {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, values) =
             text.split_once('=').ok_or("expected COLUMN=VALUE, such as type=f32")?;
-        let (name, key) = name
-            .trim()
-            .split_once('.')
-            .map_or((name.trim(), None), |(name, key)| (name, Some(key.into())));
-        let known = if key.is_some() {
-            vec!["options", "tuning"]
-        } else {
-            [&CaseColumns::NAMES[..], &["case_id"]].concat()
-        };
+        let name = name.trim();
+        let (name, key) =
+            name.split_once('.').map_or((name, None), |(name, key)| (name, Some(key)));
+        let all = [&CaseColumns::NAMES[..], &["case_id"]].concat();
+        let known = if key.is_some() { vec!["options", "tuning"] } else { all };
         let column = known.iter().find(|column| column.eq_ignore_ascii_case(name));
         let column = column.ok_or_else(|| {
             format!("cases cannot be chosen by `{name}`; {}", text::suggestion(name, &known))
         })?;
-        Ok(Self { column, key, values: values.into() })
+        Ok(Self { column, key: key.map(Into::into), values: values.into() })
     }
 }
 
 impl Filter {
-    /// What to try instead, when none of these cases matches.
-    pub fn advice(&self, cases: impl Iterator<Item: Borrow<CaseColumns>>) -> String {
-        let present: indexmap::IndexSet<_> = cases
-            .filter_map(|case| self.value_in(case.borrow()))
-            .filter(|value| !value.is_empty())
-            .collect();
+    /// Says what to try instead, when none of these cases matches.
+    pub fn advice<'a>(&self, cases: impl Iterator<Item = &'a CaseColumns>) -> String {
+        let values = cases.filter_map(|case| self.value_in(case)).filter(|value| !value.is_empty());
+        let present: indexmap::IndexSet<_> = values.collect();
         text::suggestion(&self.values, &Vec::from_iter(present.into_iter().take(40)))
     }
 
-    /// What the case has in this filter's column, or under its key.
+    /// Returns what the case has in this filter's column, or under its key.
     fn value_in(&self, columns: &CaseColumns) -> Option<String> {
         let Some((_, cell)) = columns.named().find(|(name, _)| *name == self.column) else {
             return Some(columns.id());
@@ -60,40 +52,35 @@ impl Filter {
         pairs.find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value.into())
     }
 
-    /// Whether it can be judged before a problem has its rivals and cache states.
+    /// Returns whether the filter can be applied before a problem has its rivals and cache states.
     pub fn is_of_problem(&self) -> bool {
         ["workload", "input", "size", "type", "options"].contains(&self.column)
     }
 
     /// Refuses a filter that matches none of the cases.
-    pub fn require<I: Iterator<Item: Borrow<CaseColumns>>>(
+    pub fn require<'a>(
         &self,
-        cases: impl Fn() -> I,
+        cases: impl Iterator<Item = &'a CaseColumns> + Clone,
     ) -> anyhow::Result<()> {
-        let matches = cases().any(|case| self.matches(case.borrow()));
-        anyhow::ensure!(matches, "no case matches --only {self}; {}", self.advice(cases()));
+        let matches = cases.clone().any(|case| self.matches(case));
+        anyhow::ensure!(matches, "no case matches --only {self}; {}", self.advice(cases));
         Ok(())
     }
 
     pub fn matches(&self, columns: &CaseColumns) -> bool {
         let Some(found) = self.value_in(columns) else { return false };
+        let means_the_same = |wanted: &str| match self.column {
+            "workload" => workloads::find(wanted).is_ok_and(|named| named.info().name == found),
+            // As in a spec, one number stands for every side.
+            "size" | "options" | "tuning" => match (size::parse(wanted), size::parse(&found)) {
+                (Ok(wanted), Ok(found)) => wanted == found || found.iter().all(|n| wanted == [*n]),
+                _ => false,
+            },
+            _ => false,
+        };
         // A name can itself hold a comma.
-        self.values.split(',').chain([&*self.values]).map(str::trim).any(|wanted| {
-            found.eq_ignore_ascii_case(wanted)
-                || match self.column {
-                    "workload" => {
-                        workloads::find(wanted).is_ok_and(|workload| workload.about().name == found)
-                    }
-                    // As in a spec, one number stands for every side.
-                    "size" | "options" | "tuning" => size::parse(wanted)
-                        .ok()
-                        .zip(size::parse(&found).ok())
-                        .is_some_and(|(wanted, found)| {
-                            wanted == found || found.iter().all(|side| [*side] == wanted[..])
-                        }),
-                    _ => false,
-                }
-        })
+        let mut values = self.values.split(',').chain([&*self.values]).map(str::trim);
+        values.any(|wanted| found.eq_ignore_ascii_case(wanted) || means_the_same(wanted))
     }
 }
 

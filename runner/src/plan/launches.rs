@@ -1,74 +1,57 @@
-//! A table's steps as plain lists of launches, with every `repeat` unrolled.
+//! Turns a table's steps into plain lists of launches, with every `repeat` unrolled.
 
 use super::LaunchPlan;
 use super::names::Names;
-use crate::spec::node::Parsed;
-use crate::spec::{Formula, KernelTable, Step};
+use crate::base::diagnostic::Parsed;
+use crate::base::formula::Formula;
+use crate::spec::{KernelTable, Step};
 
-/// Bounds the memory and time that a `repeat` can take.
+/// This bounds the memory and time that a `repeat` can take.
 const MAX_STEPS: usize = 200_000;
 
-/// Those of `setup`, and those that are timed.
+/// Returns the launches of `setup`, and those that are timed.
 pub fn of(table: &KernelTable, names: &mut Names) -> Parsed<[Vec<LaunchPlan>; 2]> {
-    let (mut setup, mut launches, mut steps_left) = (Vec::new(), Vec::new(), MAX_STEPS);
-    unroll(&table.setup, names, &mut setup, &mut steps_left)?;
-    unroll(&table.launch, names, &mut launches, &mut steps_left)?;
-    Ok([setup, launches])
+    let mut steps_left = MAX_STEPS;
+    let setup = unroll(&table.keys.setup, names, &mut steps_left)?;
+    Ok([setup, unroll(&table.keys.launch, names, &mut steps_left)?])
 }
 
-fn unroll(
-    steps: &[Step],
-    names: &mut Names,
-    into: &mut Vec<LaunchPlan>,
-    steps_left: &mut usize,
-) -> Parsed<()> {
+fn unroll(steps: &[Step], names: &mut Names, steps_left: &mut usize) -> Parsed<Vec<LaunchPlan>> {
+    let mut launches = Vec::new();
     for step in steps {
         match step {
-            Step::Repeat(count, inner) => {
-                let (times, outer) = (count.count(names)?, names.step);
-                let too_many = || {
-                    count.node.fault(format!(
-                        "this repeats {times} times; the limit is {MAX_STEPS} in all"
-                    ))
-                };
-                *steps_left = steps_left
-                    .checked_sub((times as usize).saturating_mul(inner.len()))
-                    .ok_or_else(too_many)?;
+            Step::Repeat(step) => {
+                let (times, outer) = (step.repeat.count(names)?, names.step);
+                let count = (times as usize).saturating_mul(step.launch.len());
+                *steps_left = steps_left.checked_sub(count).ok_or_else(|| {
+                    let limit = format!("the limit is {MAX_STEPS} in all");
+                    step.repeat.text.error(format!("this repeats {times} times; {limit}"))
+                })?;
                 for index in 0..times {
                     names.step = Some(index as i64);
-                    unroll(inner, names, into, steps_left)?;
+                    launches.extend(unroll(&step.launch, names, steps_left)?);
                 }
                 names.step = outer;
             }
             Step::Launch(launch) => {
-                let (groups, group_size) =
-                    (sides(&launch.groups, names)?, sides(&launch.group_size, names)?);
+                let groups = sides(&launch.groups, names)?;
+                let group_size = sides(&launch.group_size, names)?;
                 if groups.contains(&0) {
                     continue;
                 }
                 if let Some(empty) = group_size.iter().position(|&side| side == 0) {
-                    return Err(launch.group_size[empty]
-                        .node
-                        .fault("this is 0, but a group needs a work-item"));
+                    let message = "this is 0, but a group needs a work-item";
+                    return Err(launch.group_size[empty].text.error(message));
                 }
-                into.push(LaunchPlan {
-                    entry: launch.entry.clone(),
-                    args: launch
-                        .args
-                        .iter()
-                        .map(|arg| Ok((arg.text(), arg.value(names)?)))
-                        .collect::<Parsed<_>>()?,
-                    groups,
-                    group_size,
-                    local_bytes: launch
-                        .local_bytes
-                        .as_ref()
-                        .map_or(Ok(0), |bytes| bytes.count(names))?,
-                });
+                let arg = |arg: &Formula| Ok((arg.text.to_string(), arg.value(names)?));
+                let args = launch.args.iter().map(arg).collect::<Parsed<_>>()?;
+                let local_bytes = launch.local_bytes.as_ref().map_or(Ok(0), |n| n.count(names))?;
+                let entry = launch.entry.clone();
+                launches.push(LaunchPlan { entry, args, groups, group_size, local_bytes });
             }
         }
     }
-    Ok(())
+    Ok(launches)
 }
 
 fn sides(formulas: &[Formula], names: &Names) -> Parsed<[u64; 3]> {

@@ -1,4 +1,5 @@
-//! Cases from a spec and a list of devices, and the buffers and launches of each.
+//! Works out the cases of some specs on some devices, and the buffers and launches of each case.
+//! Nothing here touches a file, a device or the terminal.
 
 mod cases;
 mod columns;
@@ -10,12 +11,12 @@ mod problems;
 mod program;
 mod rivals;
 mod shard;
+#[cfg(test)]
+pub mod tests;
 
-pub use cases::{Case, Group, Selection, check_problems, expand, narrow};
+pub use cases::{Case, CaseGroup, Expansion, Selection, check_problems, narrow};
 pub use columns::CaseColumns;
 pub use filter::Filter;
-pub use launch_plan::{BufferPlan, LaunchPlan, Plan, ProgramPlan, Role, is_ruled_out};
-pub use names::check_names;
-pub use problems::file_labels;
+pub use launch_plan::{BufferPlan, LaunchPlan, Plan, ProgramPlan, Role};
 pub use rivals::Rival;
 pub use shard::{Shard, Split};

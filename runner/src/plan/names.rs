@@ -3,10 +3,11 @@
 use indexmap::IndexMap;
 
 use super::Rival;
+use crate::base::diagnostic::Parsed;
 use crate::base::expr::{Scope, Value};
-use crate::spec::node::Parsed;
+use crate::data::Operands;
 use crate::spec::{KernelTable, Step};
-use crate::workloads::{Operands, Problem, Source};
+use crate::workloads::{Problem, Source};
 
 const LIMITS: [&str; 6] = [
     "element_bytes",
@@ -19,35 +20,32 @@ const LIMITS: [&str; 6] = [
 
 /// Refuses a table that uses an unknown name, or gives one a second meaning. `operands` are the
 /// workload's names.
-pub fn check_names(table: &KernelTable, operands: &[&str]) -> Parsed<()> {
-    let mut known = [operands, &LIMITS].concat();
-    for name in
-        table.tune.iter().map(|(name, _)| name).chain(table.scratch.iter().map(|(name, _)| name))
-    {
-        if known.contains(&name.as_str()) {
-            return Err(table.place.fault(format!(
+pub fn check_names(table: &KernelTable, operands: &[String]) -> Parsed<()> {
+    let keys = &table.keys;
+    let mut known: Vec<_> = operands.iter().map(String::as_str).chain(LIMITS).collect();
+    for name in keys.tune.keys().chain(keys.scratch.keys()).map(|name| name.0.as_str()) {
+        if known.contains(&name) {
+            return Err(keys.name.error(format!(
                 "this kernel gives `{name}` a second meaning; rename it in `tune` or `scratch`"
             )));
         }
         known.push(name);
     }
-    for (name, formula) in &table.lets {
+    for (name, formula) in &keys.lets {
         formula.check_names(&known)?;
-        known.push(name);
+        known.push(&name.0);
     }
-    table
-        .when
-        .iter()
-        .chain(table.scratch.iter().map(|(_, (_, len))| len))
-        .try_for_each(|formula| formula.check_names(&known))?;
-    check_steps(&table.setup, &known)?;
-    check_steps(&table.launch, &known)
+    let lengths = keys.scratch.values().map(|scratch| scratch.parts().1);
+    keys.when.iter().chain(lengths).try_for_each(|formula| formula.check_names(&known))?;
+    check_steps(&keys.setup, &known)?;
+    check_steps(&keys.launch, &known)
 }
 
 fn check_steps(steps: &[Step], known: &[&str]) -> Parsed<()> {
     steps.iter().try_for_each(|step| match step {
-        Step::Repeat(count, inner) => {
-            count.check_names(known).and_then(|()| check_steps(inner, &[known, &["step"]].concat()))
+        Step::Repeat(step) => {
+            step.repeat.check_names(known)?;
+            check_steps(&step.launch, &[known, &["step"]].concat())
         }
         Step::Launch(launch) => {
             let geometry =
@@ -60,12 +58,13 @@ fn check_steps(steps: &[Step], known: &[&str]) -> Parsed<()> {
 pub struct Names<'a> {
     values: IndexMap<String, Value>,
     operands: Option<&'a Operands>,
-    /// The count of the innermost `repeat`.
+    /// This is the count of the innermost `repeat`.
     pub step: Option<i64>,
 }
 
 impl<'a> Names<'a> {
-    fn of_rival(rival: &Rival, problem: &Problem) -> Self {
+    /// Gives the device's limits, the tuning, the options and the sides of a generated shape.
+    pub fn before_inputs(rival: &Rival, problem: &Problem) -> Self {
         let facts = &rival.device.facts;
         let limits = [
             problem.element.bytes() as u64,
@@ -79,13 +78,8 @@ impl<'a> Names<'a> {
             LIMITS.iter().zip(limits).map(|(name, value)| (name.to_string(), value as i64));
         let values =
             limits.chain(rival.tuning.clone()).map(|(name, value)| (name, Value::Integer(value)));
-        Self { values: values.collect(), operands: None, step: None }
-    }
-
-    /// The device's limits, the tuning, the options and the sides of a generated shape.
-    pub fn before_inputs(rival: &Rival, problem: &Problem) -> Self {
-        let mut names = Self::of_rival(rival, problem);
-        for name in problem.workload.about().options.iter().map(|option| option.name) {
+        let mut names = Self { values: values.collect(), operands: None, step: None };
+        for name in problem.workload.info().options.iter().map(|option| option.name) {
             if let Some(count) = problem.count(name) {
                 names.define(name, Value::Integer(count as i64));
             }
@@ -98,7 +92,7 @@ impl<'a> Names<'a> {
         names
     }
 
-    /// `buffers` are in the plan's order.
+    /// Adds the operands. The names of `buffers` are in the plan's order.
     pub fn with_inputs<'b>(
         rival: &Rival,
         problem: &Problem,
@@ -127,15 +121,12 @@ impl Scope for Names<'_> {
 
     fn element(&self, name: &str, index: i64) -> Result<i64, String> {
         self.value(name)?;
-        let array =
-            self.operands.and_then(|operands| operands.inputs.get(name)).map(|input| &input.array);
-        let array = array
-            .filter(|array| !array.element().is_float())
-            .ok_or_else(|| format!("`{name}` is not an integer input"))?;
-        let index = usize::try_from(index)
-            .ok()
-            .filter(|&at| at < array.len())
-            .ok_or_else(|| format!("`{name}` has {} elements, so no index {index}", array.len()))?;
-        Ok(array.get(index) as i64)
+        let input = self.operands.and_then(|operands| operands.inputs.get(name));
+        let array = input.map(|input| &input.array).filter(|array| !array.element().is_float());
+        let array = array.ok_or_else(|| format!("`{name}` is not an integer input"))?;
+        match usize::try_from(index) {
+            Ok(index) if index < array.len() => Ok(array.get(index) as i64),
+            _ => Err(format!("`{name}` has {} elements, so no index {index}", array.len())),
+        }
     }
 }

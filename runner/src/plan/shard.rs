@@ -10,18 +10,18 @@ use std::str::FromStr;
 
 use indexmap::IndexMap;
 
-use super::{CaseColumns, Filter, Group};
+use super::{CaseColumns, CaseGroup, Filter};
 use crate::base::hash;
 use crate::data::input::has_suffix;
-use crate::spec::{Block, MAX_CASES};
+use crate::spec::{MAX_CASES, WorkloadSpec};
 use crate::workloads::{Problem, Source};
 
-/// What a visit costs whatever its size, as the bytes that take as long to move.
+/// Whatever its size, a visit takes as long as moving this many bytes.
 const VISIT_BYTES: f64 = 8e6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shard {
-    /// From 1.
+    /// The index counts from 1.
     pub index: usize,
     pub count: usize,
 }
@@ -42,7 +42,7 @@ impl FromStr for Shard {
     }
 }
 
-/// As in file names and the `shard` column, where a spreadsheet would take 2/8 for a date.
+/// This form is for file names and for the `shard` column, where a spreadsheet would take 2/8 for a date.
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}-of-{}", self.index, self.count)
@@ -50,7 +50,7 @@ impl fmt::Display for Shard {
 }
 
 impl Shard {
-    /// The one in a name such as `sparse.2-of-8.csv`.
+    /// Returns the shard in a name such as `sparse.2-of-8.csv`.
     pub fn in_name(report: &Path) -> Option<Self> {
         Path::new(report.file_stem()?).extension()?.to_str()?.parse().ok()
     }
@@ -59,7 +59,7 @@ impl Shard {
     /// count too, as another node may have one.
     pub(super) fn mark(
         self,
-        groups: &mut IndexMap<(CaseColumns, u64), Group>,
+        groups: &mut IndexMap<(CaseColumns, u64), CaseGroup>,
         only: &[Filter],
     ) -> Split {
         let takes = self.takes(&Vec::from_iter(groups.values().map(|group| group.cost)));
@@ -76,7 +76,7 @@ impl Shard {
         Split { cases: 0, id: hash::short('s', names.chain(filters)), problems: problems().count() }
     }
 
-    /// Whether each of these problems is this shard's. The dearest goes first, to the shard with
+    /// Returns whether each of these problems is this shard's. The dearest goes first, to the shard with
     /// the least so far, which is within 4/3 of the best split (Graham, 1969).
     fn takes(self, costs: &[u64]) -> Vec<bool> {
         let mut order: Vec<_> = (0..costs.len()).collect();
@@ -95,15 +95,15 @@ impl Shard {
 /// What lets a merge tell which shards belong together, and whether they are whole.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Split {
-    /// In this shard.
+    /// This shard has this many cases.
     pub cases: usize,
-    /// A hash of the problems, their costs and the filters.
+    /// The id is a hash of the problems, their costs and the filters.
     pub id: String,
-    /// In all shards. Any shard past this many is empty.
+    /// All shards together have this many problems. Any shard past this many is empty.
     pub problems: usize,
 }
 
-/// The `split` column.
+/// This is the `split` column.
 impl fmt::Display for Split {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "cases={} id={} problems={}", self.cases, self.id, self.problems)
@@ -118,19 +118,18 @@ impl Split {
     }
 }
 
-/// About how long a block's rivals take on a problem, in bytes moved.
-pub fn cost(block: &Block, problem: &Problem, rounds: u32) -> u64 {
+/// Estimates how long a workload's rivals take on a problem, in bytes moved.
+pub fn cost(spec: &WorkloadSpec, problem: &Problem, rounds: u32) -> u64 {
     let bytes = match &problem.source {
-        // Whether its header is accepted depends on the node's memory.
-        Source::File { path, .. } => {
-            let is_plain = has_suffix(path, &[".mtx"]);
-            path.metadata().map_or(0.0, |file| file.len() as f64) * if is_plain { 0.5 } else { 2.0 }
+        // The header is not used, because a node with little memory may refuse it.
+        Source::File { path, file_bytes, .. } => {
+            *file_bytes as f64 * if has_suffix(path, &[".mtx"]) { 0.5 } else { 2.0 }
         }
         Source::Generated(_) => problem.workload.effort(problem),
     };
 
-    let rivals = block.formats.len() * block.threads.len().max(1) + block.own_rivals();
-    ((VISIT_BYTES + bytes) * (rivals * block.caches.len()) as f64 * f64::from(rounds + 2)) as u64
+    let rivals = spec.formats.len() * spec.threads.len().max(1) + spec.own_rivals();
+    ((VISIT_BYTES + bytes) * (rivals * spec.caches.len()) as f64 * f64::from(rounds + 2)) as u64
 }
 
 #[cfg(test)]
@@ -140,7 +139,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn each_problem_is_in_one_shard_and_loads_differ_by_one_problem_at_most(

@@ -6,10 +6,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use tempfile::NamedTempFile;
 
 use super::{Row, samples};
+use crate::base::text;
+use crate::data::input;
 use crate::plan::Shard;
 use crate::run::Journal;
 
@@ -19,7 +21,7 @@ const LIKELY_ROW_BYTES: usize = 1024;
 
 pub enum Destination {
     StandardOutput,
-    /// A pipe or a device, which cannot be renamed and gets no samples file.
+    /// A pipe or a device cannot be renamed, and gets no samples file.
     Stream(PathBuf),
     File {
         path: PathBuf,
@@ -29,7 +31,7 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// The report of a spec that no `-o` names.
+    /// Returns the report of a spec that no `-o` names.
     pub fn default_for(spec: &Path, shard: Option<Shard>) -> Self {
         let shard = shard.map(|shard| format!(".{shard}")).unwrap_or_default();
         let name = format!("{}{shard}.csv", spec.file_stem().unwrap_or_default().to_string_lossy());
@@ -37,15 +39,13 @@ impl Destination {
     }
 
     pub fn named(path: &Path) -> Self {
+        let file = |path| Self::File { path, keeps_history: false };
         match path.metadata() {
             _ if path == Path::new("-") => Self::StandardOutput,
             Ok(found) if !found.is_file() && !found.is_dir() => Self::Stream(path.into()),
             // Renaming onto a link would replace the link, and not the report it leads to.
-            Ok(_) if path.is_symlink() => Self::File {
-                path: path.canonicalize().unwrap_or(path.into()),
-                keeps_history: false,
-            },
-            _ => Self::File { path: path.into(), keeps_history: false },
+            Ok(_) if path.is_symlink() => file(path.canonicalize().unwrap_or(path.into())),
+            _ => file(path.into()),
         }
     }
 
@@ -58,15 +58,10 @@ impl Destination {
 
     pub fn check_name(&self) -> anyhow::Result<()> {
         let Self::File { path, .. } = self else { return Ok(()) };
-        if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            bail!("cannot write the report {}: it is a folder; name a file in it", path.display());
-        }
-        if crate::data::input::has_suffix(path, &[".toml"]) {
-            bail!(
-                "{} has the name of a spec; give the report one that ends in .csv",
-                path.display()
-            );
-        }
+        let (name, is_spec) = (path.display(), input::has_suffix(path, &[".toml"]));
+        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        ensure!(!is_folder, "cannot write the report {name}: it is a folder; name a file in it");
+        ensure!(!is_spec, "{name} has the name of a spec; give the report one that ends in .csv");
         Ok(())
     }
 
@@ -80,32 +75,24 @@ impl Destination {
             _ => return Ok(Journal::none()),
         };
         self.check_name()?;
-        draft(path, |file| file.write_all(&vec![b'\n'; LIKELY_ROW_BYTES * (cases + 1)]))
+        draft(path, &|file| file.write_all(&vec![b'\n'; LIKELY_ROW_BYTES * (cases + 1)]))
             .with_context(|| format!("cannot write the report {}", path.display()))?;
         Journal::beside(path, resume)
     }
 
     /// A run that timed nothing has no samples to write.
-    pub fn write(&self, rows: &[Row], write_samples: Option<Writer>) -> anyhow::Result<()> {
+    pub fn write(&self, rows: &[Row], samples: Option<Writer>) -> anyhow::Result<()> {
         let written = match self {
             // The csv crate's errors would hide that of a closed pipe.
             Self::StandardOutput => {
                 let mut bytes = Vec::new();
                 write_rows(&mut bytes, rows).and_then(|()| io::stdout().write_all(&bytes))
             }
-            Self::Stream(path) => {
-                File::create(path).and_then(|mut file| write_rows(&mut file, rows))
-            }
-            Self::File { path, keeps_history } => {
-                replace(path, *keeps_history, rows, write_samples)
-            }
+            Self::Stream(path) => File::create(path).and_then(|mut to| write_rows(&mut to, rows)),
+            Self::File { path, keeps_history } => replace(path, *keeps_history, rows, samples),
         };
-        written.with_context(|| {
-            format!(
-                "cannot write the report {}",
-                self.path().unwrap_or("to standard output".as_ref()).display()
-            )
-        })
+        let name = self.path().unwrap_or("to standard output".as_ref()).display();
+        written.with_context(|| format!("cannot write the report {name}"))
     }
 }
 
@@ -113,16 +100,12 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
 }
 
-/// A complete file beside `path`, which is removed unless it is renamed.
-fn draft(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<NamedTempFile> {
+/// Writes a complete file beside `path`, which is removed unless it is renamed.
+fn draft(path: &Path, write: Writer) -> io::Result<NamedTempFile> {
     fs::create_dir_all(folder_of(path))?;
-    let mut draft = tempfile::Builder::new()
-        .prefix(".benchrun-")
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder_of(path))?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".benchrun-").permissions(Permissions::from_mode(0o666));
+    let mut draft = builder.tempfile_in(folder_of(path))?;
     write(draft.as_file_mut())?;
     draft.as_file().sync_all()?;
     Ok(draft)
@@ -134,7 +117,7 @@ pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return fs::write(path, bytes);
     };
 
-    draft(&path, |file| file.write_all(bytes))?.persist(&path)?;
+    draft(&path, &|file| file.write_all(bytes))?.persist(&path)?;
     Ok(())
 }
 
@@ -142,10 +125,10 @@ fn replace(
     path: &Path,
     keeps_history: bool,
     rows: &[Row],
-    write_samples: Option<Writer>,
+    samples: Option<Writer>,
 ) -> io::Result<()> {
-    let report = draft(path, |file| write_rows(file, rows))?;
-    let samples = write_samples.map(|write| draft(path, write)).transpose()?;
+    let report = draft(path, &|file| write_rows(file, rows))?;
+    let samples = samples.map(|write| draft(path, write)).transpose()?;
     if keeps_history && path.exists() {
         archive(path)?;
     }
@@ -163,17 +146,10 @@ fn replace(
 fn archive(path: &Path) -> io::Result<()> {
     let folder = folder_of(path).join("history");
     fs::create_dir_all(&folder)?;
-    let time = humantime::format_rfc3339_seconds(path.metadata()?.modified()?)
-        .to_string()
-        .replace([':', '-'], "");
+    let time = text::timestamp_for_names(path.metadata()?.modified()?);
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let mut names = (1..).map(|count| {
-        folder.join(if count == 1 {
-            format!("{stem}.{time}.csv")
-        } else {
-            format!("{stem}.{time}-{count}.csv")
-        })
-    });
+    let endings = [String::new()].into_iter().chain((2..).map(|count| format!("-{count}")));
+    let mut names = endings.map(|ending| folder.join(format!("{stem}.{time}{ending}.csv")));
     let kept = names.find(|name| !name.exists()).expect("the names never end");
     if samples::path(path).exists() {
         fs::rename(samples::path(path), samples::path(&kept))?;

@@ -2,213 +2,153 @@
 
 use std::collections::HashMap;
 
+use super::remarks::Remarks;
 use super::row::{Costs, Origin, Outcome, REPORT_VERSION, Rates, Row, Time};
+use crate::base::note::Note;
 use crate::base::outcome::Status;
 use crate::base::stats::{self, Sorted};
 use crate::base::text;
-use crate::plan::{self, Case, CaseColumns, Shard, Split};
+use crate::plan::{Case, CaseColumns, Shard, Split};
 use crate::run::peaks::Peaks;
-use crate::run::{Record, Stamp};
-use crate::spec::Cache;
-use crate::workloads::{Problem, Source};
+use crate::run::{Record, RunStamp};
+use crate::spec::{self, Cache};
+use crate::workloads::{Problem, Reference, Source};
 
 /// What all the rows of one run share.
 pub struct RunFacts {
-    stamp: Stamp,
-    shard: Option<(Shard, Split)>,
-    /// The flags, other than `--file`, that a command needs to make the same cases.
-    flags: Vec<String>,
-    replaces_files: bool,
+    pub stamp: RunStamp,
+    pub shard: Option<(Shard, Split)>,
+    /// A command needs these flags, besides `--file`, to make the same cases.
+    pub flags: Vec<String>,
+    pub replaces_files: bool,
+    /// The peaks go by device id.
+    pub peaks: HashMap<String, Peaks>,
 }
 
 impl RunFacts {
-    pub fn new(
-        stamp: Stamp,
-        flags: Vec<String>,
-        replaces_files: bool,
-        shard: Option<(Shard, Split)>,
-    ) -> Self {
-        Self { stamp, shard, flags, replaces_files }
-    }
-
-    pub fn row(
-        &self,
-        problem: &Problem,
-        case: &Case,
-        record: &Record,
-        peaks: &HashMap<String, Peaks>,
-    ) -> Row {
-        let (rival, stamp) =
-            (case.rival.as_ref().ok(), record.stamp.as_ref().unwrap_or(&self.stamp));
-        let is_timed = record.is_timed();
-        let time = if is_timed { time(record) } else { Time::default() };
-        let costs = if is_timed { costs(record) } else { Costs::default() };
-        let per_second = |amount: Option<u64>, unit: f64| {
-            Some(amount? as f64 / time.median_s.filter(|seconds| *seconds > 0.0)? / unit)
-        };
-        let (flops, bytes) =
-            (record.work.and_then(|work| work.flops), record.work.map(|work| work.bytes));
-        let mut row = Row {
-            case: case.columns.clone(),
-            outcome: self.outcome(problem, case, record),
-            costs: Costs { device_bytes: record.device_bytes, ..costs },
-            rates: Rates {
-                flops,
-                bytes,
-                nnz: record.work.and_then(|work| work.nnz),
-                gflops: per_second(flops, 1e9),
-                gbytes_per_s: per_second(bytes, 1e9),
-                items_per_s: per_second(record.work.map(|work| work.items), 1.0),
-                ..Rates::default()
+    pub fn row(&self, problem: &Problem, case: &Case, record: &Record) -> Row {
+        let (time, costs) =
+            if record.is_timed() { (time(record), costs(record)) } else { Default::default() };
+        let peaks = self.peaks.get(&*case.columns.device_id).filter(|_| record.is_timed());
+        let rates = rates(problem, record, time.median_s, peaks.unwrap_or(&Peaks::default()));
+        let mut remarks = self.remarks(problem, case, record);
+        remarks.notes.extend(roofline_note(case, record, time.median_s, rates.launch_floor_s));
+        let is_checked = *problem.workload.reference() != Reference::Nothing;
+        let errors = record.errors.filter(|_| is_checked);
+        let outcome = Outcome {
+            status: if is_checked || record.failure.is_some() {
+                record.status()
+            } else {
+                Status::Unchecked
             },
-            time,
-            origin: Origin {
-                case_id: case.id.clone(),
-                spec: case.spec.display().to_string().into(),
-                seed: problem.seed,
-                kernel_hash: rival.map(|rival| rival.kernel_hash()).unwrap_or_default(),
-                run_id: stamp.run_id.clone(),
-                shard: self
-                    .shard
-                    .as_ref()
-                    .map(|(shard, _)| shard.to_string().into())
-                    .unwrap_or_default(),
-                split: self
-                    .shard
-                    .as_ref()
-                    .map(|(_, split)| split.to_string().into())
-                    .unwrap_or_default(),
-                started: stamp.started.clone(),
-                host: (&stamp.host).into(),
-                driver: rival.map_or("", |rival| &rival.device.facts.driver).into(),
-                benchrun_version: env!("CARGO_PKG_VERSION").into(),
-                report_version: REPORT_VERSION,
-            },
-        };
-        if let Some(rival) = rival.filter(|_| is_timed) {
-            let cache_bytes =
-                if case.cache == Cache::Warm { rival.device.facts.cache_bytes } else { 0 };
-            add_peaks(
-                &mut row,
-                problem,
-                peaks.get(&rival.device.id).unwrap_or(&Peaks::default()),
-                cache_bytes,
-            );
-        }
-        row
-    }
-
-    fn outcome(&self, problem: &Problem, case: &Case, record: &Record) -> Outcome {
-        let passed = if problem.workload.custom().is_some_and(|custom| !custom.validates) {
-            Status::Unchecked
-        } else {
-            Status::Ok
-        };
-        let status = record.failure.as_ref().map_or(passed, |failure| failure.status);
-        let mut remarks = match &record.failure {
-            // A row stays on one line, and a compiler's log within what a spreadsheet's cell holds.
-            Some(failure) => {
-                vec![format!(
-                    "{:.2000}",
-                    text::join(
-                        failure.message.lines().map(str::trim).filter(|line| !line.is_empty()),
-                        LINE_BREAK
-                    )
-                )]
-            }
-            None => record.notes.clone(),
-        };
-        let samples = || record.rounds.iter().flatten();
-        match samples().filter(|sample| sample.throttled).count() {
-            throttled if throttled > 0 && status.ran() => remarks.push(format!(
-                "the device's clock was throttled in {throttled} of {} samples",
-                samples().count()
-            )),
-            _ if status.failed() && record.work.is_some() => {
-                remarks.push(format!("{REPEAT}{}", self.command_for(problem, case, record)))
-            }
-            _ => {}
-        }
-        let errors = record.errors.filter(|_| passed == Status::Ok);
-        let finite = |figure: f64| Some(figure).filter(|figure| figure.is_finite());
-        Outcome {
-            status,
-            message: remarks.join("; ").into(),
+            message: remarks.to_string().into(),
             tolerance: (&record.rule).into(),
-            max_abs_error: errors.and_then(|errors| finite(errors.largest)),
-            error_ratio: errors.and_then(|errors| finite(errors.ratio)),
+            max_abs_error: errors.map(|errors| errors.largest).filter(|error| error.is_finite()),
+            error_ratio: errors.map(|errors| errors.ratio).filter(|ratio| ratio.is_finite()),
+        };
+        let costs = Costs { device_bytes: record.device_bytes, ..costs };
+        let origin = self.origin(problem, case, record);
+        Row { case: case.columns.clone(), outcome, time, costs, rates, origin, remarks }
+    }
+
+    fn origin(&self, problem: &Problem, case: &Case, record: &Record) -> Origin {
+        let (rival, stamp) = (case.rival.as_ref(), record.stamp.as_ref().unwrap_or(&self.stamp));
+        let shard =
+            self.shard.as_ref().map(|(shard, split)| [shard.to_string(), split.to_string()]);
+        let [shard, split] = shard.unwrap_or_default().map(Into::into);
+        Origin {
+            case_id: case.id.clone(),
+            spec: case.spec.display().to_string().into(),
+            seed: problem.seed,
+            kernel_hash: rival.map(|rival| rival.kernel_hash()).unwrap_or_default(),
+            run_id: stamp.run_id.clone(),
+            shard,
+            split,
+            started: stamp.started.clone(),
+            host: (&stamp.host).into(),
+            driver: rival.map_or("", |rival| &rival.device.facts.driver).into(),
+            benchrun_version: env!("CARGO_PKG_VERSION").into(),
+            report_version: REPORT_VERSION,
         }
     }
 
-    /// The command that runs this case alone.
-    fn command_for(&self, problem: &Problem, case: &Case, record: &Record) -> String {
-        let (mut words, mut id) = (
-            vec!["benchrun".into(), "check".into(), case.spec.display().to_string()],
-            case.id.clone(),
+    fn remarks(&self, problem: &Problem, case: &Case, record: &Record) -> Remarks {
+        if let Some(failure) = &record.failure {
+            // A problem that could not be made has no work, and no case of it is worth repeating.
+            let can_repeat = failure.status.failed() && record.work.is_some();
+            let command = can_repeat.then(|| self.command_for(problem, case, record));
+            return Remarks { reason: Some(failure.message.clone()), notes: Vec::new(), command };
+        }
+        let (mut notes, samples) = (record.notes.clone(), record.rounds.iter().flatten());
+        let throttled = samples.clone().filter(|sample| sample.throttled).count();
+        notes.extend(
+            (throttled > 0).then(|| Note::Throttled { throttled, samples: samples.count() }),
         );
-        // It passed every check, so only timing it will show the fault again.
-        if record.verified {
-            words[1] = "run".into();
-            words.extend(["-o".into(), "-".into()]);
-        }
+        Remarks { notes, ..Remarks::default() }
+    }
+
+    /// Returns the command that runs this case alone.
+    fn command_for(&self, problem: &Problem, case: &Case, record: &Record) -> String {
+        let (spec, mut id, mut file) = (case.spec.display().to_string(), case.id.clone(), None);
+        // If the case passed every check, only timing it will show the fault again.
+        let words =
+            if record.verified { vec!["run", &spec, "-o", "-"] } else { vec!["check", &spec] };
         if let (Source::File { path, .. }, true) = (&problem.source, self.replaces_files) {
-            words.push(format!("--file={}", path.display()));
-            id = CaseColumns {
-                input: (&plan::file_labels([path])[path]).into(),
-                ..case.columns.clone()
-            }
-            .id();
+            file = Some(format!("--file={}", path.display()));
+            let input = (&spec::file_labels([path])[path]).into();
+            id = CaseColumns { input, ..case.columns.clone() }.id();
         }
-        words.extend(self.flags.iter().cloned());
-        let quoted = words.iter().map(|word| shlex::try_quote(word).unwrap_or_default());
-        format!("{} --only case_id={id}", text::join(quoted, " "))
+        let words = words.into_iter().chain(file.iter().chain(&self.flags).map(String::as_str));
+        let quoted = words.map(|word| shlex::try_quote(word).unwrap_or_default());
+        format!("benchrun {} --only case_id={id}", text::join(quoted, " "))
     }
 }
 
-/// Stands between the lines of a compiler's log in a `message`.
-pub const LINE_BREAK: &str = " ¶ ";
-
-/// Starts the end of a failed row's `message`.
-pub const REPEAT: &str = "repeat with: ";
-
-/// Fills the columns about peaks, and notes why the roofline may not apply.
-fn add_peaks(row: &mut Row, problem: &Problem, peaks: &Peaks, cache_bytes: u64) {
-    let (rates, median_s) = (&mut row.rates, row.time.median_s.unwrap_or(0.0));
-    rates.launch_floor_s = peaks.launch_floor_s;
-    rates.peak_gbytes_per_s = peaks.bytes_per_s.map(|peak| peak / 1e9);
-    rates.peak_gflops = peaks.flops_per_s.get(&problem.element).map(|peak| peak / 1e9);
-    // A transfer is bound by the link, which is not measured.
-    if problem.workload.about().name != "block-copy" {
-        let share = |rate: Option<f64>, peak: Option<f64>| Some(100.0 * rate? / peak?);
-        let of_arithmetic = share(rates.gflops, rates.peak_gflops).unwrap_or(0.0);
-        rates.pct_of_peak = share(rates.gbytes_per_s, rates.peak_gbytes_per_s)
-            .map(|of_bandwidth| of_bandwidth.max(of_arithmetic));
+fn rates(problem: &Problem, record: &Record, median_s: Option<f64>, peaks: &Peaks) -> Rates {
+    let (work, seconds) = (record.work, median_s.filter(|seconds| *seconds > 0.0));
+    let (flops, bytes) = (work.and_then(|work| work.flops), work.map(|work| work.bytes));
+    let per_second = |amount: Option<u64>, unit: f64| Some(amount? as f64 / seconds? / unit);
+    let (gflops, gbytes_per_s) = (per_second(flops, 1e9), per_second(bytes, 1e9));
+    let peak_gflops = peaks.flops_per_s.get(&problem.element).map(|peak| peak / 1e9);
+    let peak_gbytes_per_s = peaks.bytes_per_s.map(|peak| peak / 1e9);
+    let share = |rate: Option<f64>, peak: Option<f64>| Some(100.0 * rate? / peak?);
+    let of_arithmetic = share(gflops, peak_gflops).unwrap_or(0.0);
+    let of_peak = share(gbytes_per_s, peak_gbytes_per_s).map(|share| share.max(of_arithmetic));
+    Rates {
+        flops,
+        bytes,
+        nnz: work.and_then(|work| work.nnz),
+        gflops,
+        gbytes_per_s,
+        items_per_s: per_second(work.map(|work| work.items), 1.0),
+        pct_of_peak: of_peak.filter(|_| !problem.workload.info().is_transfer),
+        peak_gflops,
+        peak_gbytes_per_s,
+        launch_floor_s: peaks.launch_floor_s,
     }
-    let note = if peaks.launch_floor_s.is_some_and(|floor| median_s < 2.0 * floor) {
-        "the launch dominates: an empty one takes over half as long"
-    } else if row.costs.device_bytes.is_some_and(|bytes| bytes <= cache_bytes) {
-        "the data fits in cache, so the rate can pass the memory's peak"
-    } else {
-        return;
-    };
-    row.outcome.message =
-        text::join([&*row.outcome.message, note].iter().filter(|part| !part.is_empty()), "; ")
-            .into();
+}
+
+/// Says why the roofline may not apply to a timed case.
+fn roofline_note(
+    case: &Case,
+    record: &Record,
+    median_s: Option<f64>,
+    floor_s: Option<f64>,
+) -> Option<Note> {
+    let (median_s, facts) = (median_s?, &case.rival.as_ref().ok()?.device.facts);
+    if floor_s.is_some_and(|floor_s| median_s < 2.0 * floor_s) {
+        return Some(Note::LaunchDominates);
+    }
+    let cache_bytes = if case.cache == Cache::Warm { facts.cache_bytes } else { 0 };
+    (record.device_bytes? <= cache_bytes).then_some(Note::FitsInCache)
 }
 
 fn time(record: &Record) -> Time {
-    let medians: Vec<f64> = record
-        .rounds
-        .iter()
-        .map(|round| stats::median(round.iter().map(|sample| sample.time_s)))
-        .collect();
-    let (rounds, all) = (
-        Sorted::new(medians.clone()),
-        Sorted::new(record.rounds.iter().flatten().map(|sample| sample.time_s)),
-    );
+    let times = record.rounds.iter().map(|round| round.iter().map(|sample| sample.time_s));
+    let medians: Vec<f64> = times.clone().map(stats::median).collect();
+    let (rounds, all) = (Sorted::new(medians.clone()), Sorted::new(times.flatten()));
     let (ci95_low_s, ci95_high_s) = rounds.median_interval().unzip();
-    let [min_s, p05_s, p95_s, max_s] =
-        [0.0, 0.05, 0.95, 1.0].map(|share| Some(all.quantile(share)));
+    let [min_s, p05_s, p95_s, max_s] = [0.0, 0.05, 0.95, 1.0].map(|at| Some(all.quantile(at)));
     Time {
         samples: Some(all.len()),
         rounds: Some(rounds.len()),
@@ -226,15 +166,14 @@ fn time(record: &Record) -> Time {
     }
 }
 
-fn costs(record: &Record) -> Costs {
-    let medians =
-        record.rounds.iter().map(|round| stats::median(round.iter().map(|sample| sample.wall_s)));
+fn costs(Record { rounds, costs, .. }: &Record) -> Costs {
+    let medians = rounds.iter().map(|round| stats::median(round.iter().map(|each| each.wall_s)));
     Costs {
         wall_median_s: Some(stats::median(medians)),
-        setup_s: Some(record.costs.conversion_s + record.costs.loaded.setup_s),
-        build_s: record.costs.loaded.build_s,
-        upload_s: Some(record.costs.loaded.upload_s),
-        download_s: Some(record.costs.download_s),
+        setup_s: Some(costs.conversion_s + costs.loading.setup_s),
+        build_s: costs.loading.build_s,
+        upload_s: Some(costs.loading.upload_s),
+        download_s: Some(costs.download_s),
         device_bytes: None,
     }
 }

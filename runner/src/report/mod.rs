@@ -5,13 +5,14 @@ mod destination;
 mod from_run;
 pub mod page;
 mod read;
+mod remarks;
 mod row;
 pub mod samples;
 pub mod shards;
 pub mod summary;
 
 pub use destination::{Destination, save};
-pub use from_run::{LINE_BREAK, REPEAT, RunFacts};
+pub use from_run::RunFacts;
 pub use read::read;
 pub use row::{Row, flat_json};
 #[cfg(test)]

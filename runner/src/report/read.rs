@@ -1,14 +1,16 @@
 //! Reads a report, also after a spreadsheet has saved it.
 
 use std::collections::HashMap;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use csv::{ByteRecord, StringRecord};
 use rayon::prelude::*;
 
+use super::remarks::Remarks;
 use super::row::{REPORT_VERSION, Row};
-use crate::base::text;
+use crate::base::{stats, text};
 use crate::plan::CaseColumns;
 use crate::workloads;
 
@@ -17,10 +19,10 @@ const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// A title and the like may come before the header, but not without end.
 const MOST_TITLE_ROWS: usize = 50;
 
-/// Rows that are converted in parallel.
+/// This many rows at a time are converted in parallel.
 const CHUNK: usize = 4096;
 
-/// Besides those of the case.
+/// A report needs these columns besides those of the case.
 const REQUIRED: [&str; 3] = ["status", "round_medians_s", "run_id"];
 
 const COUNTS: [&str; 9] = [
@@ -36,50 +38,39 @@ const COUNTS: [&str; 9] = [
 ];
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<Row>> {
-    ensure!(
-        !path
-            .metadata()
-            .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_char_device(&found.file_type())),
-        "{} is a device, not a report",
-        path.display()
-    );
-    let bytes = std::fs::read(path)
-        .with_context(|| format!("cannot read the report {}", path.display()))?;
+    let name = path.display();
+    let is_device = path.metadata().is_ok_and(|found| found.file_type().is_char_device());
+    ensure!(!is_device, "{name} is a device, not a report");
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read the report {name}"))?;
     ensure!(
         !bytes.starts_with(b"PK"),
-        "{} is a workbook or an archive; save the report as CSV",
-        path.display()
+        "{name} is a workbook or an archive; save the report as CSV"
     );
-    parse(&text::decode(&bytes)).map_err(|error| anyhow!("{}{error:#}", path.display()))
+    parse(&text::decode(&bytes)).map_err(|error| anyhow!("{name}{error:#}"))
 }
 
 fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
-    let reader = csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes());
+    let mut builder = csv::ReaderBuilder::new();
+    builder.delimiter(separator).has_headers(false).flexible(true);
     // Text in memory gives no error with these settings.
-    reader.into_records().map_while(Result::ok)
+    builder.from_reader(text.as_bytes()).into_records().map_while(Result::ok)
 }
 
 fn position_of(header: &StringRecord, column: &str) -> Option<usize> {
-    header.iter().position(|name| name.trim().eq_ignore_ascii_case(column))
+    header.iter().position(|name| text::is_word(name, column))
 }
 
 fn is_header(record: &StringRecord) -> bool {
     position_of(record, "workload").and(position_of(record, "backend")).is_some()
 }
 
-/// An error's text follows the file's name.
+/// Parses a report. The text of an error is meant to follow the file's name.
 pub fn parse(text: &str) -> anyhow::Result<Vec<Row>> {
-    let Some(separator) = SEPARATORS.into_iter().find(|&separator| {
-        records(text, separator).take(MOST_TITLE_ROWS).any(|record| is_header(&record))
-    }) else {
-        ensure!(
-            !text.starts_with("case_id"),
-            ": this is a samples file; name the report beside it"
-        );
+    let has_header =
+        |&separator: &u8| records(text, separator).take(MOST_TITLE_ROWS).any(|it| is_header(&it));
+    let Some(separator) = SEPARATORS.into_iter().find(has_header) else {
+        let is_samples = text.starts_with("case_id");
+        ensure!(!is_samples, ": this is a samples file; name the report beside it");
         bail!(
             ": not a benchrun report: no header has the columns `workload` and `backend`, with commas, semicolons or tabs between"
         );
@@ -89,9 +80,8 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<Row>> {
     let line_of = |record: &StringRecord| {
         // The position is where the reader started, which is before any blank lines.
         let position = record.position().cloned().unwrap_or_else(csv::Position::new);
-        let skipped = text.as_bytes()[position.byte() as usize..]
-            .iter()
-            .take_while(|byte| b"\r\n".contains(byte));
+        let rest = &text.as_bytes()[position.byte() as usize..];
+        let skipped = rest.iter().take_while(|byte| b"\r\n".contains(byte));
         position.line() + skipped.filter(|byte| **byte == b'\n').count() as u64
     };
     let mut layout = Layout::of(&header).with_context(|| format!(", line {}", line_of(&header)))?;
@@ -106,13 +96,8 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<Row>> {
         }
         layout.mark =
             layout.mark.or_else(|| chunk.iter().find_map(|record| layout.mark_in(record)));
-        for (row, record) in chunk
-            .par_iter()
-            .map(|record| layout.row(record))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .zip(&chunk)
-        {
+        let converted: Vec<_> = chunk.par_iter().map(|record| layout.row(record)).collect();
+        for (row, record) in converted.into_iter().zip(&chunk) {
             let line = line_of(record);
             let row = row.with_context(|| format!(", line {line}"))?;
             if let Some(earlier) = lines.insert(row.origin.case_id.clone(), line) {
@@ -135,28 +120,20 @@ enum Kind {
 /// Where a file keeps each column, in the order of [`Row`].
 struct Layout {
     columns: Vec<(String, Kind, Option<usize>)>,
-    /// The decimal mark, once a figure has shown it.
+    /// This is the decimal mark, once a figure has shown it.
     mark: Option<char>,
 }
 
 impl Layout {
     fn of(header: &StringRecord) -> anyhow::Result<Self> {
-        let missing: Vec<_> = CaseColumns::NAMES
-            .iter()
-            .chain(&REQUIRED)
-            .filter(|column| position_of(header, column).is_none())
-            .collect();
-        ensure!(
-            missing.is_empty(),
-            "the header lacks {}",
-            text::join(missing.iter().map(|column| format!("`{column}`")), ", ")
-        );
+        let required = CaseColumns::NAMES.iter().chain(&REQUIRED);
+        let missing = required.filter(|column| position_of(header, column).is_none());
+        let missing = text::join(missing.map(|column| format!("`{column}`")), ", ");
+        ensure!(missing.is_empty(), "the header lacks {missing}");
         let mut columns = Vec::new();
         for (name, blank) in Row::default().json().as_object().into_iter().flatten() {
-            ensure!(
-                header.iter().filter(|other| other.trim().eq_ignore_ascii_case(name)).count() < 2,
-                "the header has `{name}` twice; remove or rename one"
-            );
+            let count = header.iter().filter(|other| text::is_word(other, name)).count();
+            ensure!(count < 2, "the header has `{name}` twice; remove or rename one");
             let kind = match blank.is_string() {
                 true => Kind::Text,
                 false if COUNTS.contains(&name.as_str()) => Kind::Count,
@@ -169,10 +146,8 @@ impl Layout {
 
     fn mark_in(&self, record: &StringRecord) -> Option<char> {
         let figures = self.columns.iter().filter(|(_, kind, _)| matches!(kind, Kind::Figure));
-        figures
-            .filter_map(|(.., position)| record.get((*position)?))
-            .flat_map(str::chars)
-            .find(|c| [',', '.'].contains(c))
+        let cells = figures.filter_map(|(.., position)| record.get((*position)?));
+        cells.flat_map(str::chars).find(|c| [',', '.'].contains(c))
     }
 
     fn row(&self, record: &StringRecord) -> anyhow::Result<Row> {
@@ -188,10 +163,8 @@ impl Layout {
                     Some(word.to_lowercase().into())
                 }
                 (_, "workload", name) => {
-                    let mut known = workloads::ALL.iter().map(|workload| workload.about().name);
-                    Some(
-                        known.find(|known| known.eq_ignore_ascii_case(name)).unwrap_or(name).into(),
-                    )
+                    let mut known = workloads::infos().map(|info| info.name);
+                    Some(known.find(|known| text::is_word(name, known)).unwrap_or(name).into())
                 }
                 (_, "round_medians_s", times) => Some(times.replace(',', ".").into()),
 
@@ -202,11 +175,8 @@ impl Layout {
                 (Kind::Figure, _, figure) => decimal(figure, self.mark)
                     .with_context(|| format!("`{name}` is `{cell:.40}`"))?,
             };
-            clean.push_field(
-                cleaned
-                    .with_context(|| format!("`{name}` is `{cell:.40}`, which is not a number"))?
-                    .as_bytes(),
-            );
+            let complaint = || format!("`{name}` is `{cell:.40}`, which is not a number");
+            clean.push_field(cleaned.with_context(complaint)?.as_bytes());
         }
         let (case, outcome, time, costs, rates, origin) =
             clean.deserialize(None).map_err(|error| match error.kind() {
@@ -215,23 +185,24 @@ impl Layout {
                 }
                 _ => error.into(),
             })?;
-        let mut row = Row { case, outcome, time, costs, rates, origin };
+        let mut row =
+            Row { case, outcome, time, costs, rates, origin, remarks: Remarks::default() };
+        row.remarks = Remarks::from_stored(&row.outcome.message);
+        let version = row.origin.report_version;
         ensure!(
-            row.origin.report_version <= REPORT_VERSION,
-            "the report has version {}, which is newer than this benchrun; upgrade it",
-            row.origin.report_version
+            version <= REPORT_VERSION,
+            "the report has version {version}, which is newer than this benchrun; upgrade it"
         );
 
         let times = &row.time.round_medians_s;
-        let medians: Option<Vec<f64>> = times
-            .split_whitespace()
-            .map(|time| time.parse().ok().filter(|time: &f64| time.is_finite() && *time >= 0.0))
-            .collect();
+        let parse =
+            |time: &str| time.parse().ok().filter(|time: &f64| time.is_finite() && *time >= 0.0);
+        let medians: Option<Vec<f64>> = times.split_whitespace().map(parse).collect();
         let medians = medians.with_context(|| {
             format!("`round_medians_s` is `{times:.60}`, but should be times with spaces between")
         })?;
         // A spreadsheet rounds figures to what it shows, but leaves this list alone.
-        row.time.median_s = (!medians.is_empty()).then(|| crate::base::stats::median(medians));
+        row.time.median_s = (!medians.is_empty()).then(|| stats::median(medians));
         if row.origin.case_id.is_empty() {
             row.origin.case_id = row.case.id();
         }
@@ -241,7 +212,8 @@ impl Layout {
 
 type Cell<'a> = Option<std::borrow::Cow<'a, str>>;
 
-/// Also as `45.0`, `1,2E+11` or `1,234,567`: a count has no fraction, so none of these is in doubt.
+/// Reads a count, which may be written as `45.0`, `1,2E+11` or `1,234,567`. A count has no fraction,
+/// so none of these is in doubt.
 fn whole_number(cell: &str) -> Cell<'_> {
     if cell.parse::<u64>().is_ok() {
         return Some(cell.into());
@@ -254,14 +226,11 @@ fn whole_number(cell: &str) -> Cell<'_> {
     } else {
         cell.replace(',', ".")
     };
-    digits
-        .parse::<f64>()
-        .ok()
-        .filter(|count| *count >= 0.0 && count.fract() == 0.0)
-        .map(|count| (count as u64).to_string().into())
+    let count = digits.parse::<f64>().ok().filter(|count| *count >= 0.0 && count.fract() == 0.0);
+    Some((count? as u64).to_string().into())
 }
 
-/// `mark` is the decimal mark of the file's first figure.
+/// Reads a figure. `mark` is the decimal mark of the file's first figure.
 fn decimal(cell: &str, mark: Option<char>) -> anyhow::Result<Cell<'_>> {
     let has_commas = mark == Some(',');
     ensure!(
@@ -308,7 +277,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn a_report_comes_back_from_a_spreadsheet_unchanged(

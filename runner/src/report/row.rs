@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::remarks::Remarks;
 use crate::base::cell::{self, Text};
 use crate::base::outcome::Status;
 use crate::base::text;
@@ -17,6 +18,8 @@ pub struct Row {
     pub costs: Costs,
     pub rates: Rates,
     pub origin: Origin,
+    /// This is no column of its own: `outcome.message` shows it.
+    pub remarks: Remarks,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -86,7 +89,7 @@ pub struct Origin {
 }
 
 impl Row {
-    /// The columns in order, in the nesting that the csv crate can name.
+    /// Returns the columns in order, in the nesting that the csv crate can name.
     pub fn record(&self) -> impl Serialize {
         (&self.case, &self.outcome, &self.time, &self.costs, &self.rates, &self.origin)
     }
@@ -99,18 +102,22 @@ impl Row {
         self.time.round_medians_s.split_whitespace().filter_map(|time| time.parse().ok())
     }
 
-    /// The median as people read it, or nothing if the row has none.
+    /// Returns the median as people read it, or nothing if the row has none.
     pub fn shown_median(&self) -> String {
         self.time.median_s.map(text::seconds).unwrap_or_default()
     }
 
-    /// The median of a row that can win.
+    pub fn is_ok(&self) -> bool {
+        self.outcome.status == Status::Ok
+    }
+
+    /// Returns the median of a row that can win.
     pub fn checked_time(&self) -> Option<f64> {
-        self.time.median_s.filter(|seconds| self.outcome.status == Status::Ok && *seconds > 0.0)
+        self.time.median_s.filter(|seconds| self.is_ok() && *seconds > 0.0)
     }
 }
 
-/// One object of the columns in a tuple of groups, with text as it really is.
+/// Returns one object of the columns in a tuple of groups, with text as it really is.
 pub fn flat_json(groups: &impl Serialize) -> serde_json::Value {
     let serde_json::Value::Array(groups) = serde_json::json!(groups) else {
         unreachable!("a tuple is an array")

@@ -12,7 +12,7 @@ use crate::run::Record;
 
 const COLUMNS: [&str; 5] = ["case_id", "round", "sample", "time_s", "wall_s"];
 
-/// `NAME.samples.csv` for `NAME.csv`.
+/// Returns `NAME.samples.csv` for `NAME.csv`.
 pub fn path(report: &Path) -> PathBuf {
     if input::has_suffix(report, &[".csv"]) {
         report.with_extension("samples.csv")
@@ -21,25 +21,23 @@ pub fn path(report: &Path) -> PathBuf {
     }
 }
 
-fn writer(into: &mut dyn Write) -> io::Result<csv::Writer<&mut dyn Write>> {
+type Writer<'a> = csv::Writer<&'a mut dyn Write>;
+
+fn writer(into: &mut dyn Write) -> io::Result<Writer<'_>> {
     let mut writer = csv::Writer::from_writer(into);
     writer.write_record(COLUMNS)?;
     Ok(writer)
 }
 
-/// `records` are those of `rows`.
-pub fn write(into: &mut dyn Write, rows: &[Row], records: &[&Record]) -> io::Result<()> {
+pub fn write<'a>(
+    into: &mut dyn Write,
+    cases: impl Iterator<Item = (&'a str, &'a Record)>,
+) -> io::Result<()> {
     let mut writer = writer(into)?;
-    for (row, record) in rows.iter().zip(records).filter(|(row, _)| row.time.median_s.is_some()) {
+    for (case_id, record) in cases.filter(|(_, record)| record.is_timed()) {
         for (round, samples) in (1..).zip(&record.rounds) {
             for (index, sample) in (1..).zip(samples) {
-                writer.serialize((
-                    &row.origin.case_id,
-                    round,
-                    index,
-                    sample.time_s,
-                    sample.wall_s,
-                ))?;
+                writer.serialize((case_id, round, index, sample.time_s, sample.wall_s))?;
             }
         }
     }
@@ -53,28 +51,23 @@ pub fn join(into: &mut dyn Write, reports: &[(&Path, &[Row])]) -> io::Result<()>
         let timed = rows.iter().filter(|row| row.time.median_s.is_some());
         let cases: HashSet<_> = timed.map(|row| row.origin.case_id.as_str()).collect();
         let path = path(report);
+        let name = path.display();
         if !cases.is_empty() && !path.exists() {
-            text::notice(format!(
-                "warning: there is no {}, so those samples are left out",
-                path.display()
-            ));
+            text::notice(format!("warning: there is no {name}, so those samples are left out"));
         } else if !cases.is_empty() {
-            copy(&path, &cases, &mut writer)
-                .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+            let copied = copy(&path, &cases, &mut writer);
+            copied.map_err(|error| io::Error::other(format!("{name}: {error}")))?;
         }
     }
     writer.flush()
 }
 
-fn copy(
-    path: &Path,
-    cases: &HashSet<&str>,
-    writer: &mut csv::Writer<&mut dyn Write>,
-) -> io::Result<()> {
+fn copy(path: &Path, cases: &HashSet<&str>, writer: &mut Writer) -> io::Result<()> {
     let mut reader = csv::Reader::from_reader(File::open(path)?);
     if !reader.headers()?.iter().map(|name| name.trim().to_lowercase()).eq(COLUMNS) {
+        let advice = "if a spreadsheet has saved it, put the original back or move it away";
         return Err(io::Error::other(format!(
-            "line 1 should be `{}`; if a spreadsheet has saved it, put the original back or move it away",
+            "line 1 should be `{}`; {advice}",
             COLUMNS.join(",")
         )));
     }

@@ -1,4 +1,4 @@
-//! Whether some reports hold every shard of their sweeps, once and whole.
+//! Finds out whether some reports hold every shard of their sweeps, once and whole.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,22 +13,19 @@ use crate::plan::{Shard, Split};
 struct Sweep<'a> {
     spec: &'a str,
     problems: usize,
-    /// For each shard, the rows that each report has of it, and should have.
+    /// This counts, for each shard, the rows that each report has of it and the rows that it should.
     found: BTreeMap<usize, BTreeMap<usize, (usize, usize)>>,
 }
 
-/// What is missing, in words. A shard that is in two reports is an error.
+/// Returns what is missing, in words. A shard that is in two reports is an error.
 pub fn gaps(reports: &[(&Path, &[Row])]) -> anyhow::Result<Vec<String>> {
     let mut sweeps = BTreeMap::new();
     for (report, (path, rows)) in reports.iter().enumerate() {
         for Row { origin, .. } in rows.iter().filter(|row| !row.origin.shard.is_empty()) {
-            let shard: Shard = origin.shard.to_lowercase().parse().ok().with_context(|| {
-                format!(
-                    "{}: `shard` is `{:.40}`, but should be like 2-of-8",
-                    path.display(),
-                    origin.shard
-                )
-            })?;
+            let (name, cell) = (path.display(), &origin.shard);
+            let complaint =
+                || format!("{name}: `shard` is `{cell:.40}`, but should be like 2-of-8");
+            let shard: Shard = cell.to_lowercase().parse().ok().with_context(complaint)?;
             let unknown = Split { problems: shard.count, ..Split::default() };
             let Split { cases, id, problems } = Split::parse(&origin.split).unwrap_or(unknown);
             let new = Sweep { spec: &origin.spec, problems, found: BTreeMap::new() };
@@ -50,10 +47,8 @@ pub fn gaps(reports: &[(&Path, &[Row])]) -> anyhow::Result<Vec<String>> {
                 repeated.push(format!("shard {shard} is in {paths}"));
             }
             for (report, (rows, cases)) in places.iter().filter(|(_, (rows, cases))| rows < cases) {
-                gaps.push(format!(
-                    "{} has {rows} of the {cases} cases of shard {shard}",
-                    path(report)
-                ));
+                let name = path(report);
+                gaps.push(format!("{name} has {rows} of the {cases} cases of shard {shard}"));
             }
         }
         let is_missing = |&index: &usize| {
@@ -64,21 +59,16 @@ pub fn gaps(reports: &[(&Path, &[Row])]) -> anyhow::Result<Vec<String>> {
             gaps.push(format!("missing shards {} of {count} of {}", ranges(&missing), sweep.spec));
         }
     }
-    ensure!(
-        repeated.is_empty(),
-        "repeated shards: {}; leave out all but one of each",
-        repeated.join("; ")
-    );
+    let repeated = repeated.join("; ");
+    ensure!(repeated.is_empty(), "repeated shards: {repeated}; leave out all but one of each");
     if sweeps.len() > 1 && !gaps.is_empty() {
-        gaps.push(format!(
-            "these are of {} different splits; one split has the same specs, files, flags and N",
-            sweeps.len()
-        ));
+        let advice = "one split has the same specs, files, flags and N";
+        gaps.push(format!("these are of {} different splits; {advice}", sweeps.len()));
     }
     Ok(gaps)
 }
 
-/// As `sbatch --array` takes them.
+/// Writes indices as `sbatch --array` takes them.
 fn ranges(indices: &[usize]) -> String {
     let runs = indices.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),

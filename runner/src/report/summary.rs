@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
+use super::Row;
 use super::compare::{self, Overview};
-use super::{LINE_BREAK, REPEAT, Row};
+use super::remarks::REPEAT;
 use crate::base::outcome::Status;
-use crate::base::text;
-use crate::spec::size;
+use crate::base::{size, text};
 
-/// More than this many lines of one kind are left to the report.
+/// Entries of one kind past this many are left to the report.
 const MOST_LISTED: usize = 30;
 
 const FEW_ROUNDS: usize = 6;
@@ -18,15 +18,6 @@ const FEW_ROUNDS: usize = 6;
 pub fn of(rows: &[Row]) -> String {
     let sections = [fastest(rows), remarks(rows), failures(rows), tally(rows.iter())];
     text::join(sections.iter().filter(|section| !section.is_empty()), "\n\n")
-}
-
-fn grouped<'a, K: std::hash::Hash + Eq>(
-    rows: impl Iterator<Item = &'a Row>,
-    key: impl Fn(&'a Row) -> K,
-) -> impl ExactSizeIterator<Item = Vec<&'a Row>> {
-    let mut groups: IndexMap<K, Vec<&Row>> = IndexMap::new();
-    rows.for_each(|row| groups.entry(key(row)).or_default().push(row));
-    groups.into_values()
 }
 
 fn fastest(rows: &[Row]) -> String {
@@ -38,92 +29,72 @@ fn fastest(rows: &[Row]) -> String {
         let row = standing.fastest;
         let rates = [row.rates.gflops, row.rates.gbytes_per_s, standing.lead]
             .map(|rate| rate.filter(|rate| *rate > 0.0).map(text::figure).unwrap_or_default());
-        let names = if standing.tied.len() == 1 {
-            standing.names(2, "\n  ")
-        } else {
-            standing.names(1, "")
-        };
+        let (most, between) = if standing.tied.len() == 1 { (2, "\n  ") } else { (1, "") };
+        let names = standing.names(most, between);
         [row.case.problem_name(), names, row.shown_median()].into_iter().chain(rates).collect()
     });
     let table =
         text::table(&["problem", "fastest", ">median", ">GFLOP/s", ">GB/s", ">lead"], lines);
-    let is_early_tie = |standing: &compare::Standing| {
-        standing.tied.len() > 1
-            && standing.fastest.time.rounds.is_some_and(|rounds| rounds < FEW_ROUNDS)
-    };
-    let caution =
-        overview.standings.iter().any(is_early_tie).then(|| {
-            format!("With under {FEW_ROUNDS} rounds, even a large difference can be a tie.")
-        });
-    let words =
-        overview.in_words().into_iter().chain(caution).map(|words| text::paragraph(&words, 0));
-    text::join([table].into_iter().chain(words), "\n\n")
+    let mut ties = overview.standings.iter().filter(|standing| standing.tied.len() > 1);
+    let is_early = ties.any(|tie| tie.fastest.time.rounds.is_some_and(|count| count < FEW_ROUNDS));
+    let caution = format!("With under {FEW_ROUNDS} rounds, even a large difference can be a tie.");
+    let words = overview.in_words().into_iter().chain(is_early.then_some(caution));
+    text::join([table].into_iter().chain(words.map(|words| text::paragraph(&words, 0))), "\n\n")
 }
 
-fn listed(mut entries: impl ExactSizeIterator<Item = String>) -> String {
-    let mut lines: Vec<_> = entries.by_ref().take(MOST_LISTED).collect();
-    if entries.len() > 0 {
-        lines.push(format!("... and {} more, which a report has", entries.len()));
-    }
-    lines.join("\n")
+/// Describes each group of rows that have the same key, up to [`MOST_LISTED`] of them.
+fn listed<'a, K: std::hash::Hash + Eq>(
+    rows: impl Iterator<Item = (K, &'a Row)>,
+    describe: impl Fn(&K, &[&Row]) -> String,
+) -> String {
+    let mut groups: IndexMap<K, Vec<&Row>> = IndexMap::new();
+    rows.for_each(|(key, row)| groups.entry(key).or_default().push(row));
+    let entries = groups.iter().take(MOST_LISTED).map(|(key, rows)| describe(key, rows));
+    let more = groups.len().saturating_sub(MOST_LISTED);
+    let more = (more > 0).then(|| format!("... and {more} more, which a report has"));
+    text::join(entries.chain(more), "\n")
 }
 
-fn heading(word: &str, first: &Row, others: usize) -> String {
-    let others = if others > 0 { format!(", and {others} more") } else { String::new() };
-    text::paragraph(
-        &format!("{word}: {} on {}{others}", first.case.rival_name(), first.case.problem_name()),
-        0,
-    )
+fn entry(word: &str, first: &Row, count: usize, body: &str) -> String {
+    let others = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
+    let heading = text::paragraph(&format!("{word}: {}{others}", first.case.name()), 0);
+    format!("{heading}\n{}", text::paragraph(body, 2))
 }
 
-/// Skips and notes, each reason once.
+/// Lists the skips and the notes, each of them once.
 fn remarks(rows: &[Row]) -> String {
-    let mut remarks: IndexMap<(&str, &str), Vec<&Row>> = IndexMap::new();
-    for row in rows.iter().filter(|row| !row.outcome.message.is_empty()) {
-        match row.outcome.status {
-            Status::Skipped => {
-                remarks.entry(("skipped", &row.outcome.message)).or_default().push(row)
-            }
-            status if status.ran() => row
-                .outcome
-                .message
-                .split("; ")
-                .for_each(|note| remarks.entry(("note", note)).or_default().push(row)),
-            _ => {}
-        }
-    }
-    listed(remarks.iter().map(|((word, remark), rows)| {
-        format!("{}\n{}", heading(word, rows[0], rows.len() - 1), text::paragraph(remark, 2))
-    }))
+    let remarks = rows.iter().flat_map(|row| {
+        let skip = row.remarks.reason("\n").filter(|_| row.outcome.status == Status::Skipped);
+        let notes = row.remarks.notes.iter().map(|note| ("note", note.to_string()));
+        skip.map(|reason| ("skipped", reason)).into_iter().chain(notes).map(move |key| (key, row))
+    });
+    listed(remarks, |(word, remark), rows| entry(word, rows[0], rows.len(), remark))
 }
 
-/// Each kernel that failed, at the smallest size where it did.
+/// Lists each kernel that failed, at the smallest size where it did.
 fn failures(rows: &[Row]) -> String {
     let failed = rows.iter().filter(|row| row.outcome.status.failed());
-    // A file that cannot be read fails every rival alike.
-    let cause = |row: &Row| match row.outcome.message.contains(REPEAT) {
-        true => format!("{} {} {}", row.outcome.status, row.case.workload, row.case.rival_name()),
-        false => row.outcome.message.to_string(),
+    // A file that cannot be read fails every rival alike, and leaves nothing to repeat.
+    let cause = |Row { outcome, case, remarks, .. }: &Row| match remarks.command {
+        Some(_) => format!("{} {} {}", outcome.status, case.workload, case.rival_name()),
+        None => remarks.to_string(),
     };
     let elements = |row: &&&Row| {
         size::parse(&row.case.size).unwrap_or_default().into_iter().fold(1, u64::saturating_mul)
     };
-    listed(grouped(failed, cause).map(|rows| {
+    listed(failed.map(|row| (cause(row), row)), |_, rows| {
         let smallest = rows.iter().min_by_key(elements).unwrap_or(&rows[0]);
+        let reason = smallest.remarks.reason("\n").unwrap_or_default();
         let mut lines =
-            vec![heading(&smallest.outcome.status.to_string(), smallest, rows.len() - 1)];
-        let (reason, command) =
-            smallest.outcome.message.rsplit_once(REPEAT).unwrap_or((&smallest.outcome.message, ""));
-        lines.push(text::paragraph(&reason.trim_end_matches("; ").replace(LINE_BREAK, "\n"), 2));
+            vec![entry(&smallest.outcome.status.to_string(), smallest, rows.len(), &reason)];
         if rows.iter().any(|row| row.case.size != smallest.case.size) {
             lines.push(format!("  the smallest failing size is {}", smallest.case.size));
         }
         // A command is not wrapped, so that it can be copied.
-        lines.extend(
-            (!command.is_empty()).then(|| format!("  {REPEAT}{}", text::printable(command))),
-        );
+        let command = smallest.remarks.command.as_deref().map(text::printable);
+        lines.extend(command.map(|command| format!("  {REPEAT}{command}")));
         lines.join("\n")
-    }))
+    })
 }
 
 pub fn tally<'a>(rows: impl Iterator<Item = &'a Row>) -> String {

@@ -1,15 +1,15 @@
-//! `--dump`: a folder for each case, with its operands and results as NumPy files.
+//! Carries out `--dump`, which makes a folder for each case, with its operands and results as NumPy files.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::held::Trial;
+use super::dataset::Dataset;
 use crate::base::expr::Value;
 use crate::data::{Array, npy};
 use crate::plan::Case;
-use crate::workloads::{Operands, validate};
+use crate::workloads::{Problem, validate};
 
 fn folder_of(root: &Path, case: &Case) -> anyhow::Result<PathBuf> {
     let name = format!("{} {}", case.columns.problem_name(), case.columns.rival_name());
@@ -23,10 +23,11 @@ fn folder_of(root: &Path, case: &Case) -> anyhow::Result<PathBuf> {
 pub fn write_arrays(
     root: &Path,
     case: &Case,
-    operands: &Operands,
-    trial: &Trial,
+    problem: &Problem,
+    dataset: &mut Dataset,
 ) -> anyhow::Result<()> {
-    let folder = folder_of(root, case)?;
+    let (folder, (operands, _)) =
+        (folder_of(root, case)?, dataset.layout(case.runnable()?, problem)?);
     let write = |name: String, array: &Array, shape: &[usize]| {
         let path = folder.join(name);
         npy::write(&path, array, shape).with_context(|| format!("cannot write {}", path.display()))
@@ -37,20 +38,16 @@ pub fn write_arrays(
             Value::Float(number) => Array::from_slice(&[number]),
             Value::Buffer(_) => continue,
         };
-        write(format!("{name}.npy"), &scalar, &[])?;
+        write(format!("{name}.npy"), &scalar?, &[])?;
     }
     for (name, input) in &operands.inputs {
         write(format!("{name}.npy"), &input.array, &input.shape)?;
     }
-    for (output, got) in trial.instance.outputs.iter().zip(&trial.got) {
+    for (output, got) in dataset.instance.outputs.iter().zip(&dataset.got) {
         write(format!("{}.got.npy", output.name), got, &output.shape)?;
-        let Some(expected) = validate::expected(output, got) else { continue };
-        let shorter = [expected.len()];
-        write(
-            format!("{}.expected.npy", output.name),
-            &expected,
-            if expected.len() == got.len() { &output.shape } else { &shorter },
-        )?;
+        let Some(expected) = validate::expected(output, got).transpose()? else { continue };
+        let shape = if expected.len() == got.len() { &output.shape[..] } else { &[expected.len()] };
+        write(format!("{}.expected.npy", output.name), &expected, shape)?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Results as they arrive, for `--resume`. The file also locks its report against other runs.
+//! Keeps results as they arrive, for `--resume`. The file also locks its report against other runs.
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -11,24 +11,25 @@ use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Record;
-use crate::base::outcome::Status;
+use crate::base::outcome::{Attempt, Status};
 use crate::base::{hash, linux, text};
-use crate::plan::Group;
+use crate::data::FileCache;
+use crate::plan::{CaseGroup, Rival};
 use crate::worker::Sample;
 use crate::workloads::Source;
 
-/// Another release's journal has other hashes, so none of it is read.
-const FORMAT: &str = concat!("journal 1 of benchrun ", env!("CARGO_PKG_VERSION"));
+/// This text goes into every entry's hash, so nothing of another release's journal is read.
+const FORMAT: &str = concat!("journal 2 of benchrun ", env!("CARGO_PKG_VERSION"));
 
 /// The report's `run_id`, `started` and `host`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct RunStamp {
     pub run_id: String,
     pub started: String,
     pub host: String,
 }
 
-impl Stamp {
+impl RunStamp {
     pub fn now() -> Self {
         let (now, host) = (SystemTime::now(), linux::host_name());
         let run_id = hash::short('r', [format!("{now:?} {host} {}", std::process::id())]);
@@ -39,75 +40,60 @@ impl Stamp {
 /// Cases go by their fingerprints.
 #[derive(Serialize, Deserialize)]
 enum Entry {
-    Start(Stamp),
+    Start(RunStamp),
     Record(u64, Box<Record>),
     Round(u64, Vec<Sample>),
 }
 
 pub struct Journal {
-    /// `None` where there is no report file.
+    /// There is no journal file where there is no report file.
     file: Option<(File, PathBuf)>,
-    /// That of the interrupted run, if this one continues it.
-    pub stamp: Stamp,
-    /// That of this process.
-    own_stamp: Stamp,
+    /// A run that continues an interrupted one has that one's stamp.
+    pub stamp: RunStamp,
+    /// This is the stamp of the present process.
+    own_stamp: RunStamp,
     earlier: HashMap<u64, Record>,
-    file_hashes: HashMap<PathBuf, Option<u64>>,
     is_started: bool,
     is_broken: bool,
 }
 
+/// Opens a report's journal, and locks it until it is closed.
+fn open_locked(path: &Path, report: &Path) -> anyhow::Result<File> {
+    loop {
+        let file = File::options().read(true).append(true).create(true).open(path);
+        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+        // A file system without locks cannot tell, and the report is still replaced whole.
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            let report = report.display();
+            bail!("another run is writing {report}; wait for it, or name another report with -o");
+        }
+        // The run that held the lock removes the file as it ends.
+        if path.metadata().ok().map(|named| named.ino()) == Some(file.metadata()?.ino()) {
+            return Ok(file);
+        }
+    }
+}
+
 impl Journal {
     pub fn none() -> Self {
-        let stamp = Stamp::now();
-        Self {
-            file: None,
-            own_stamp: stamp.clone(),
-            stamp,
-            earlier: HashMap::new(),
-            file_hashes: HashMap::new(),
-            is_started: false,
-            is_broken: false,
-        }
+        let (stamp, earlier) = (RunStamp::now(), HashMap::new());
+        let own_stamp = stamp.clone();
+        Self { file: None, stamp, own_stamp, earlier, is_started: false, is_broken: false }
     }
 
     pub fn beside(report: &Path, resume: bool) -> anyhow::Result<Self> {
-        let path = report.with_file_name(format!(
-            ".{}.journal",
-            report.file_name().unwrap_or_default().to_string_lossy()
-        ));
-        let mut file = loop {
-            let file = File::options()
-                .read(true)
-                .append(true)
-                .create(true)
-                .open(&path)
-                .with_context(|| format!("cannot write {}", path.display()))?;
-            // A file system without locks cannot tell, and the report is still replaced whole.
-            if let Err(TryLockError::WouldBlock) = file.try_lock() {
-                bail!(
-                    "another run is writing {}; wait for it, or name another report with -o",
-                    report.display()
-                );
-            }
-            // The run that held the lock removes the file as it ends.
-            if path
-                .metadata()
-                .is_ok_and(|named| file.metadata().is_ok_and(|held| held.ino() == named.ino()))
-            {
-                break file;
-            }
-        };
-        let mut journal = Self::none();
-        let mut bytes = Vec::new();
+        let name = report.file_name().unwrap_or_default().to_string_lossy();
+        let path = report.with_file_name(format!(".{name}.journal"));
+        let mut file = open_locked(&path, report)?;
+        let (mut journal, mut bytes) = (Self::none(), Vec::new());
         if resume {
             file.read_to_end(&mut bytes)?;
         }
         file.set_len(journal.replay(&bytes) as u64)?;
         if resume && !journal.is_started {
+            let report = report.display();
             text::notice(format!(
-                "note: no interrupted run was writing {}, so every case runs",
-                report.display()
+                "note: no interrupted run was writing {report}, so every case runs"
             ));
         }
         journal.file = Some((file, path));
@@ -122,20 +108,19 @@ impl Journal {
     /// Returns the length of what was whole. A kill can cut the last entry short.
     fn replay(&mut self, bytes: &[u8]) -> usize {
         let mut rest = bytes;
-        while let Ok(((check, body), after)) = postcard::take_from_bytes::<(u64, &[u8])>(rest) {
-            match postcard::from_bytes(body)
-                .ok()
-                .filter(|_| check == hash::number([FORMAT.as_bytes(), body]))
-            {
-                Some(Entry::Start(stamp)) => (self.stamp, self.is_started) = (stamp, true),
-                Some(Entry::Record(case, mut record)) => {
+        while let Ok(((check, body), after)) = postcard::take_from_bytes::<(u64, &[u8])>(rest)
+            && check == hash::number([FORMAT.as_bytes(), body])
+            && let Ok(entry) = postcard::from_bytes(body)
+        {
+            match entry {
+                Entry::Start(stamp) => (self.stamp, self.is_started) = (stamp, true),
+                Entry::Record(case, mut record) => {
                     record.stamp.get_or_insert_with(|| self.stamp.clone());
                     self.earlier.insert(case, *record);
                 }
-                Some(Entry::Round(case, samples)) => {
-                    self.earlier.entry(case).or_default().rounds.push(samples)
+                Entry::Round(case, round) => {
+                    self.earlier.entry(case).or_default().rounds.push(round)
                 }
-                None => break,
             }
             rest = after;
         }
@@ -143,48 +128,32 @@ impl Journal {
     }
 
     /// Gives a group's records their fingerprints, and what the interrupted run found for them.
-    pub fn recall(&mut self, group: &Group, records: &mut [Record], timed: bool) {
+    pub fn recall(
+        &mut self,
+        group: &CaseGroup,
+        records: &mut [Record],
+        timed: bool,
+        files: &mut FileCache,
+    ) {
         if self.file.is_none() || records.iter().all(Record::is_settled) {
             return;
         }
-        let (problem, custom) = (&group.problem, group.problem.workload.custom());
-        let file = match &problem.source {
-            Source::File { path, .. } => {
-                *self.file_hashes.entry(path.clone()).or_insert_with(|| hash::of_file(path).ok())
-            }
-            Source::Generated(_) => None,
-        };
-        let reference = group
-            .reference
-            .as_ref()
-            .and_then(|case| case.rival.as_ref().ok())
-            .map(|rival| rival.kernel_hash());
-        let inputs = format!(
-            "{:?}",
-            (problem.seed, file, custom.map(|custom| custom.fingerprint), reference, timed)
-        );
+        let problem = &group.problem;
+        let file =
+            if let Source::File { path, .. } = &problem.source { files.hash(path) } else { None };
+        let reference = group.reference.iter().flat_map(|case| &case.rival).next();
+        let reference = reference.map(Rival::kernel_hash);
+        let inputs = (problem.seed, file, problem.workload.fingerprint(), reference, timed);
         for (case, record) in group.cases.iter().zip(&mut *records) {
-            let Ok(rival) = &case.rival else { continue };
-            let (device, facts) = (&rival.device, &rival.device.facts);
-            let how = format!(
-                "{:?}",
-                (
-                    case.settings,
-                    device.plugin_hash,
-                    &facts.name,
-                    &facts.driver,
-                    facts.compute_units,
-                    device.sanitizers()
-                )
-            );
-            let fingerprint = hash::number([&inputs, &case.id, &rival.kernel_hash(), &how]);
+            let Ok(rival @ Rival { device, .. }) = &case.rival else { continue };
+            let hardware = (&device.facts.name, &device.facts.driver, device.facts.compute_units);
+            let how = (&inputs, case.settings, device.plugin_hash, hardware, device.sanitizers());
+            let fingerprint = hash::number([&case.id, &rival.kernel_hash(), &format!("{how:?}")]);
             *record =
                 Record { fingerprint, ..self.earlier.remove(&fingerprint).unwrap_or_default() };
         }
-        // What another host finished stands, but a case's rounds must all come from one.
-        let is_foreign = |record: &Record| {
-            record.stamp.as_ref().is_some_and(|stamp| stamp.host != self.stamp.host)
-        };
+        // What another host finished stands, but a case's rounds must all come from one host.
+        let is_foreign = |record: &Record| record.stamp.iter().any(|it| it.host != self.stamp.host);
         if records.iter().any(|record| is_foreign(record) && record.awaits_round()) {
             for record in records.iter_mut().filter(|record| is_foreign(record)) {
                 *record = Record { fingerprint: record.fingerprint, ..Record::default() };
@@ -193,33 +162,30 @@ impl Journal {
         // Rounds are paired within a run, and those of a case that starts over were not run beside
         // the rounds that its rivals already have.
         if records.iter().any(|record| !record.rounds.is_empty()) {
-            records
-                .iter_mut()
-                .filter(|record| record.awaits_verdict())
-                .for_each(|record| record.stamp = Some(self.own_stamp.clone()));
+            let starting_over = records.iter_mut().filter(|record| record.awaits_verdict());
+            starting_over.for_each(|record| record.stamp = Some(self.own_stamp.clone()));
         }
     }
 
-    /// Whether the interrupted run found anything that has not been recalled.
+    /// Returns whether the interrupted run found anything that has not been recalled.
     pub fn has_more(&self) -> bool {
         !self.earlier.is_empty()
     }
 
-    /// Notes a verdict. A skip can be for want of memory, so it is decided afresh.
+    /// Saves a verdict. A skip can be for want of memory, so a resumed run decides it afresh.
     pub fn save(&mut self, record: &Record) {
-        let is_final = record
-            .failure
-            .as_ref()
-            .is_none_or(|failure| !matches!(failure.status, Status::Interrupted | Status::Skipped));
+        let is_final = !matches!(record.status(), Status::Interrupted | Status::Skipped);
         if is_final && !record.awaits_verdict() {
             self.append(&Entry::Record(record.fingerprint, record.clone().into()));
         }
     }
 
-    pub fn save_last_round(&mut self, record: &Record) {
-        if let Some(samples) = record.rounds.last() {
-            self.append(&Entry::Round(record.fingerprint, samples.clone()));
-        }
+    /// Adds the result of a round to its record, and saves it.
+    pub fn save_round(&mut self, record: &mut Record, round: Attempt<Vec<Sample>>) {
+        record.failure = round.as_ref().err().cloned();
+        let Ok(samples) = round else { return self.save(record) };
+        self.append(&Entry::Round(record.fingerprint, samples.clone()));
+        record.rounds.push(samples);
     }
 
     fn append(&mut self, entry: &Entry) {
@@ -227,21 +193,17 @@ impl Journal {
             self.append(&Entry::Start(self.stamp.clone()));
         }
         let Some((file, path)) = self.file.as_mut().filter(|_| !self.is_broken) else { return };
-        let framed = postcard::to_stdvec(entry).and_then(|body| {
-            postcard::to_stdvec(&(hash::number([FORMAT.as_bytes(), &body]), &body))
-        });
-        if let Err(error) =
-            framed.map_err(io::Error::other).and_then(|framed| file.write_all(&framed))
-        {
-            text::notice(format!(
-                "warning: cannot write {}: {error}; the run goes on, but make room for its report",
-                path.display()
-            ));
+        let frame =
+            |body: Vec<u8>| postcard::to_stdvec(&(hash::number([FORMAT.as_bytes(), &body]), &body));
+        let framed = postcard::to_stdvec(entry).and_then(frame).map_err(io::Error::other);
+        if let Err(error) = framed.and_then(|framed| file.write_all(&framed)) {
+            let advice = "the run goes on, but make room for its report";
+            text::notice(format!("warning: cannot write {}: {error}; {advice}", path.display()));
             self.is_broken = true;
         }
     }
 
-    /// The report is whole, so there is nothing to resume.
+    /// Marks the report as whole, so that there is nothing to resume.
     pub fn finish(&mut self) {
         self.is_started = false;
     }

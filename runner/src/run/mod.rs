@@ -1,60 +1,64 @@
-//! Runs the cases: a batch of problems is made and validated, then timed in rounds.
+//! Runs the cases. A batch of problems is made and validated, and then timed in rounds.
 //!
-//! One thing runs at a time. The runner generates, judges and draws only while workers wait.
+//! One thing runs at a time: the runner generates, judges and draws only while the workers wait.
 
+mod dataset;
 mod dump;
-mod held;
 mod journal;
+mod loaded_problem;
 mod measure;
 pub mod peaks;
 mod pool;
 mod progress;
 mod record;
+mod schedule;
 mod verify;
 
 use std::path::Path;
 
 pub use dump::write_case;
-pub use journal::{Journal, Stamp};
-pub use record::{CUT_SHORT, Record};
+pub use journal::{Journal, RunStamp};
+pub use record::Record;
 
 use crate::base::{interrupt, linux};
-use crate::data::Array;
-use crate::plan::Group;
-use held::Held;
-use pool::Pool;
+use crate::data::{FileCache, MemoryUse};
+use crate::plan::CaseGroup;
+use loaded_problem::{LoadedProblem, likely_bytes};
+use pool::WorkerPool;
 use progress::Progress;
 
 pub struct Options<'a> {
-    /// Otherwise the cases are only validated.
+    /// The cases of a run that is not timed are only validated.
     pub timed: bool,
     pub dump: Option<&'a Path>,
 }
 
-/// What became of each case of each group.
-pub fn run(groups: &[Group], options: &Options, journal: &mut Journal) -> Vec<Vec<Record>> {
+/// Returns what became of each case of each group.
+pub fn run(groups: &[CaseGroup], options: &Options, journal: &mut Journal) -> Vec<Vec<Record>> {
     let mut records: Vec<Vec<Record>> =
         groups.iter().map(|group| group.cases.iter().map(Record::new).collect()).collect();
-    let progress = Progress::new(groups, options.timed);
-    let (batch_bytes, file_limit) = (batch_bytes(groups), linux::raise_file_limit());
+    let (progress, mut files) = (Progress::new(groups, options.timed), FileCache::default());
+    let (most_bytes, most_arrays) =
+        (batch_bytes(groups), linux::raise_file_limit().min(20_000) / 2);
+    let has_room = |used: MemoryUse, group| {
+        used.arrays < most_arrays && used.bytes as f64 + likely_bytes(group) <= most_bytes
+    };
 
     let mut waiting = groups.iter().zip(&mut records).peekable();
     while waiting.peek().is_some() && !interrupt::requested() {
-        let (mut batch, mut pool) = (Vec::new(), Pool::default());
-        let has_room = |group: &Group| {
-            let (arrays, bytes) = Array::live();
-            bytes as f64 + Held::likely_bytes(group) <= batch_bytes
-                && arrays < file_limit.min(20_000) / 2
-        };
-        while let Some((group, records)) = waiting
-            .next_if(|(group, _)| !interrupt::requested() && (batch.is_empty() || has_room(group)))
+        let (mut batch, mut pool) = (Vec::new(), WorkerPool::default());
+        let mut used = MemoryUse::default();
+        while !interrupt::requested()
+            && let Some((group, records)) =
+                waiting.next_if(|(group, _)| batch.is_empty() || has_room(used, group))
         {
             progress.show("checking", &group.cases[0].columns);
-            journal.recall(group, records, options.timed);
-            if let Some(mut held) = Held::make(group, records) {
-                verify::verify(&mut held, &mut pool, options, journal);
-                if held.records.iter().any(Record::awaits_round) {
-                    batch.push(held);
+            journal.recall(group, records, options.timed, &mut files);
+            if let Some(mut loaded) = LoadedProblem::new(group, records, &mut files, used) {
+                verify::verify(&mut loaded, &mut pool, options, journal);
+                if loaded.awaits_round() {
+                    used = loaded.timed.memory_in_use();
+                    batch.push(loaded);
                 }
             }
             progress.advance(group.cases.len());
@@ -62,25 +66,22 @@ pub fn run(groups: &[Group], options: &Options, journal: &mut Journal) -> Vec<Ve
         drop(pool);
         measure::measure(&mut batch, &progress, journal);
     }
-    // An interrupt leaves some groups unvisited, of which an earlier run may know.
+    // An interrupt leaves some groups unvisited, and an earlier run may have finished them.
     if journal.has_more() {
-        waiting.for_each(|(group, records)| journal.recall(group, records, options.timed));
+        waiting.for_each(|(group, into)| journal.recall(group, into, options.timed, &mut files));
     }
     records.iter_mut().flatten().for_each(Record::cut_short);
     records
 }
 
-/// Each batch starts its own workers, which costs seconds, so problems share one as far as the run
-/// stays within four times its largest problem. Checking a problem takes a probe and a worker's
-/// copies besides what is held, so that much is left free.
-fn batch_bytes(groups: &[Group]) -> f64 {
+/// Returns how much memory a batch may hold. Each batch starts its own workers, which costs
+/// seconds, so problems share one as long as the run stays within four times its largest problem.
+/// Checking a problem also takes a probe and a worker's copies, so that much is left free.
+fn batch_bytes(groups: &[CaseGroup]) -> f64 {
     const SPARE_BYTES: f64 = (224 << 20) as f64;
-    let fitting = || {
-        groups
-            .iter()
-            .filter(|group| Held::likely_bytes(group) < linux::usable_memory() as f64 / 4.0)
-    };
-    let largest = fitting().map(Held::likely_bytes).fold(0.0, f64::max);
-    let checking = |group: &Group| Held::likely_bytes(group) + 2.0 * group.problem.operand_bytes();
+    let limit = linux::usable_memory() as f64 / 4.0;
+    let fitting = || groups.iter().filter(|group| likely_bytes(group) < limit);
+    let largest = fitting().map(likely_bytes).fold(0.0, f64::max);
+    let checking = |group: &CaseGroup| likely_bytes(group) + 2.0 * group.problem.operand_bytes();
     SPARE_BYTES + 4.0 * largest - fitting().map(checking).fold(0.0, f64::max)
 }

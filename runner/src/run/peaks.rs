@@ -1,24 +1,26 @@
-//! A device's ceilings, measured with the built-in kernels that show them.
+//! Measures a device's peaks, with the built-in kernels that show them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use indexmap::IndexSet;
+
 use super::Record;
-use super::held::Trial;
+use super::dataset::Dataset;
 use crate::base::outcome::{Attempt, Status};
 use crate::base::{interrupt, text};
-use crate::data::Element;
+use crate::data::{Element, FileCache, MemoryUse};
 use crate::device::Device;
 use crate::plan::{Case, Rival};
-use crate::spec::{KernelTable, Tolerance};
-use crate::worker::{Pace, Worker};
-use crate::workloads::{self, OptionValue, Problem, Work};
+use crate::spec::KernelTable;
+use crate::worker::{SamplingPlan, Worker};
+use crate::workloads::{self, OptionValue, Problem, Tolerance, Work};
 
 /// `copy` seldom beats reading alone, so it is left out once the rest has taken this long.
-const PATIENCE: Duration = Duration::from_millis(1200);
+const TIME_BUDGET: Duration = Duration::from_millis(1200);
 
-/// What one device can do at best. A plugin without the kernels has none.
+/// What one device can do at best. A plugin without the kernels has no peaks.
 #[derive(Clone, Default)]
 pub struct Peaks {
     pub launch_floor_s: Option<f64>,
@@ -27,130 +29,102 @@ pub struct Peaks {
 }
 
 /// Measures each device that timed a case, with its arithmetic peak in the types that it ran.
-pub fn measure<'a>(
-    cases: impl Iterator<Item = ((&'a Problem, &'a Case), &'a Record)>,
+pub fn measure(
+    cases: &[(&Problem, &Case, &Record)],
     tables: &[Arc<KernelTable>],
 ) -> HashMap<String, Peaks> {
-    let mut devices: BTreeMap<&str, (&Arc<Device>, Vec<Element>)> = BTreeMap::new();
-    for ((problem, case), _) in cases.filter(|(_, record)| record.is_timed()) {
+    let mut devices: BTreeMap<&str, (&Arc<Device>, IndexSet<Element>)> = BTreeMap::new();
+    for (problem, case, _) in cases.iter().filter(|(.., record)| record.is_timed()) {
         let Ok(Rival { device, .. }) = &case.rival else { continue };
-        let (_, types) = devices.entry(&device.id).or_insert((device, Vec::new()));
-        types.extend(
-            Some(problem.element).filter(|element| element.is_float() && !types.contains(element)),
-        );
+        let (_, types) = devices.entry(&device.id).or_insert((device, IndexSet::new()));
+        types.extend(problem.element.is_float().then_some(problem.element));
     }
-    let (mut found, mut trials) = (HashMap::new(), HashMap::new());
+    let (mut found, datasets) = (HashMap::new(), &mut HashMap::new());
     for (device, types) in devices.into_values() {
-        let mut peaks = Peaks::default();
-        match Worker::open(device, None).and_then(|worker| {
-            Gauge { device, tables, worker, trials: &mut trials }.fill(&mut peaks, &types)
-        }) {
-            Err(failure) if !interrupt::requested() => text::notice(format!(
-                "note: not all the peaks of {} could be measured: {failure}",
-                device.id
-            )),
-            _ => {}
+        let peaks = found.entry(device.id.clone()).or_default();
+        let fill = |worker| PeakMeter { device, tables, worker, datasets }.fill(peaks, &types);
+        let result = Worker::open(device, None).and_then(fill);
+        if let Some(failure) = result.err().filter(|_| !interrupt::requested()) {
+            let id = &device.id;
+            text::notice(format!("note: not all the peaks of {id} could be measured: {failure}"));
         }
-        found.insert(device.id.clone(), peaks);
     }
     found
 }
 
-struct Gauge<'a> {
+struct PeakMeter<'a> {
     device: &'a Arc<Device>,
     tables: &'a [Arc<KernelTable>],
     worker: Worker,
-    /// By workload and type. A CPU's backends have the same cache, and so the same sizes.
-    trials: &'a mut HashMap<(&'static str, Element), (u64, Trial)>,
+    /// The last dataset of each workload and type is kept with its size, because a CPU's backends
+    /// have the same cache, and so ask for the same sizes.
+    datasets: &'a mut HashMap<(&'static str, Element), (u64, Dataset)>,
 }
 
-impl Gauge<'_> {
-    fn fill(mut self, peaks: &mut Peaks, types: &[Element]) -> Attempt<()> {
+impl PeakMeter<'_> {
+    fn fill(mut self, peaks: &mut Peaks, types: &IndexSet<Element>) -> Attempt<()> {
         let (start, facts) = (Instant::now(), &self.device.facts);
-        peaks.launch_floor_s = self
-            .time("empty-launch", Element::F32, 1, BTreeMap::new())?
-            .map(|(_, seconds)| seconds);
+        let empty = self.time("empty-launch", Element::F32, 1, None)?;
+        peaks.launch_floor_s = empty.map(|(_, seconds)| seconds);
         for &element in types {
             let n = facts.compute_units.max(1) << if facts.is_cpu { 13 } else { 14 };
-            let timed =
-                self.time("fma-peak", element, n, [("steps", OptionValue::Count(4095))].into())?;
-            peaks.flops_per_s.extend(
-                timed.map(|(work, seconds)| (element, work.flops.unwrap_or(0) as f64 / seconds)),
-            );
+            if let Some((work, seconds)) = self.time("fma-peak", element, n, Some(4095))? {
+                peaks.flops_per_s.insert(element, work.flops.unwrap_or(0) as f64 / seconds);
+            }
         }
-        // Several times the cache. An OpenCL GPU does not tell its size.
-        let bytes =
-            if facts.is_cpu { 3 * facts.cache_bytes } else { 8 * facts.cache_bytes.max(32 << 20) };
+        // The operands are several times the cache, whose size an OpenCL GPU does not tell.
+        let cache = facts.cache_bytes;
+        let bytes = if facts.is_cpu { 3 * cache } else { 8 * cache.max(32 << 20) };
         let bytes = bytes.clamp(64 << 20, 512 << 20).min(facts.max_allocation_bytes / 2);
-        for (workload, vectors) in [("fold-sum", 1), ("copy", 2)] {
-            if peaks.bytes_per_s.is_none() || start.elapsed() < PATIENCE {
-                let timed =
-                    self.time(workload, Element::F32, bytes / 4 / vectors, BTreeMap::new())?;
-                peaks.bytes_per_s = timed
-                    .map(|(work, seconds)| work.bytes as f64 / seconds)
-                    .into_iter()
-                    .chain(peaks.bytes_per_s)
-                    .reduce(f64::max);
+        for (workload, n) in [("fold-sum", bytes / 4), ("copy", bytes / 8)] {
+            if (peaks.bytes_per_s.is_none() || start.elapsed() < TIME_BUDGET)
+                && let Some((work, seconds)) = self.time(workload, Element::F32, n, None)?
+            {
+                let rate = work.bytes as f64 / seconds;
+                peaks.bytes_per_s = Some(rate.max(peaks.bytes_per_s.unwrap_or(0.0)));
             }
         }
         Ok(())
     }
 
-    /// The best time of the kernel that suits the device, if there is one, after a checked run.
+    /// Returns the first built-in kernel that suits the device and needs no library.
+    fn rival_for(&self, problem: &Problem) -> Option<Rival> {
+        let suited = self.tables.iter().filter(|table| {
+            let solves = table.workloads.contains(&problem.workload.info().name);
+            let suits = self.device.runs(table) && table.suits(self.device.facts.is_cpu);
+            solves && suits && table.keys.needs.is_empty() && table.takes(problem.element)
+        });
+        let mut rivals = suited.cloned().map(|table| {
+            let (device, tuning) = (self.device.clone(), table.tunings().swap_remove(0));
+            Rival { device, table, tuning, threads: None }
+        });
+        rivals.find(|rival| !rival.is_ruled_out(problem))
+    }
+
+    /// Checks the device's kernel for a workload, if it has one, and returns its best time.
     fn time(
         &mut self,
-        workload: &'static str,
+        name: &'static str,
         element: Element,
         n: u64,
-        options: BTreeMap<&'static str, OptionValue>,
+        steps: Option<u64>,
     ) -> Attempt<Option<(Work, f64)>> {
-        let device = self.device;
-        let suits = |table: &&Arc<KernelTable>| {
-            device.runs(table)
-                && table.suits(&device.facts)
-                && table.workloads.contains(&workload)
-                && table.needs.is_empty()
-                && table.takes(element)
-        };
-        let example = Problem::example(
-            workloads::find(workload).map_err(|message| Status::Error.because(message))?,
-        );
-        let problem = Problem { shape: vec![n], element, options, ..example };
-        let rival = |table: &Arc<KernelTable>| Rival {
-            device: device.clone(),
-            table: table.clone(),
-            tuning: table.tunings().swap_remove(0),
-            threads: None,
-        };
-        let Some(rival) = self
-            .tables
-            .iter()
-            .filter(suits)
-            .map(rival)
-            .find(|rival| !crate::plan::is_ruled_out(rival, &problem))
-        else {
-            return Ok(None);
-        };
+        let workload = workloads::find(name).map_err(|message| Status::Error.because(message))?;
+        let options = steps.iter().map(|steps| ("steps", OptionValue::Count(*steps))).collect();
+        let problem = Problem { shape: vec![n], element, options, ..Problem::example(workload) };
+        let Some(rival) = self.rival_for(&problem) else { return Ok(None) };
 
-        let earlier = self.trials.remove(&(workload, element)).filter(|(size, _)| *size == n);
-        let trial = match earlier {
-            Some((_, trial)) => trial,
-            None => Trial::of(&problem)?,
+        let dataset = match self.datasets.remove(&(name, element)).filter(|(size, _)| *size == n) {
+            Some((_, dataset)) => dataset,
+            None => Dataset::of(&problem, &mut FileCache::default(), MemoryUse::default())?,
         };
-        let (_, trial) = self.trials.entry((workload, element)).or_insert((n, trial));
-        self.worker.load(trial.plan(&rival, &problem, &trial.instance.operands)?)?;
-        trial.check(&mut self.worker, Tolerance::DERIVED)?.0.verdict("")?;
-        let samples = self.worker.time(Pace {
-            warmup: 1,
-            samples: 5,
-            repeats: if n == 1 { 32 } else { 1 },
-            cold: false,
-        })?;
-        let best = samples
-            .iter()
-            .map(|sample| sample.time_s)
-            .filter(|seconds| *seconds > 0.0)
-            .reduce(f64::min);
-        Ok(best.map(|seconds| (trial.instance.work, seconds)))
+        let (_, dataset) = self.datasets.entry((name, element)).or_insert((n, dataset));
+        self.worker.load(dataset.plan(&rival, &problem)?)?;
+        dataset.check(&mut self.worker, Tolerance::DERIVED)?.0.verdict()?;
+        let repeats = if n == 1 { 32 } else { 1 };
+        let samples =
+            self.worker.time(SamplingPlan { warmup: 1, samples: 5, repeats, cold: false })?;
+        let times = samples.iter().map(|sample| sample.time_s).filter(|seconds| *seconds > 0.0);
+        Ok(times.reduce(f64::min).map(|seconds| (dataset.instance.work, seconds)))
     }
 }

@@ -1,41 +1,39 @@
-//! One worker for each device, replaced after any failure that may have harmed it.
+//! Keeps one worker for each device, and replaces it after any failure that may have harmed it.
 
 use std::collections::HashMap;
 
 use crate::base::interrupt;
 use crate::base::outcome::{Attempt, Status};
-use crate::device::Device;
-use crate::plan::{Case, Rival};
-use crate::worker::sanitizer::{self, Sanitizer};
-use crate::worker::{Buffers, Worker};
+use crate::device::{Device, Sanitizer};
+use crate::plan::Case;
+use crate::worker::{AfterVisit, Worker, sanitizer};
 
-/// How much longer than the spec's `timeout` a kernel may take under a sanitizer.
-const SANITIZER_PATIENCE: u32 = 10;
+/// A kernel under a sanitizer may take this many times the spec's `timeout`.
+const SANITIZER_SLOWDOWN: u32 = 10;
 
-/// Dropping it ends the workers.
+/// Dropping the pool ends its workers.
 #[derive(Default)]
-pub struct Pool {
+pub struct WorkerPool {
     workers: HashMap<(String, Option<Sanitizer>), Worker>,
-    /// What the worker printed during the last visit.
+    /// The worker printed this during the last visit.
     pub printed: String,
-    /// Kernels that `check` has given up on, and the size at which each timed out.
+    /// `check` has given up on these kernels, each at the size where it timed out.
     pub hung: HashMap<String, String>,
 }
 
-impl Pool {
-    /// Lets `visit` load a plan on the rival's device and use it, once under each sanitizer.
+impl WorkerPool {
+    /// Lets `visit` load a plan on the case's device and use it, once under each sanitizer.
     pub fn visit<T>(
         &mut self,
         case: &Case,
-        rival: &Rival,
-        afterwards: Buffers,
+        afterwards: AfterVisit,
         mut visit: impl FnMut(&mut Worker) -> Attempt<T>,
     ) -> Attempt<T> {
-        let (device, mut sanitizers) = (&rival.device, rival.device.sanitizers().iter());
-        let timeout =
-            case.settings.timeout * if sanitizers.len() > 0 { SANITIZER_PATIENCE } else { 1 };
+        let device = &case.runnable()?.device;
+        let mut sanitizers = device.sanitizers().iter();
+        let slowdown = if sanitizers.len() > 0 { SANITIZER_SLOWDOWN } else { 1 };
         let mut visit = |worker: &mut Worker| {
-            worker.timeout = timeout;
+            worker.timeout = case.settings.timeout * slowdown;
             // Freeing is part of the visit, as that is when a damaged heap shows.
             visit(worker).and_then(|value| worker.unload(afterwards).map(|()| value))
         };
@@ -43,7 +41,7 @@ impl Pool {
         sanitizers.try_fold(first, |_, next| self.visit_under(device, Some(next), &mut visit))
     }
 
-    /// A fault can poison a process, or surface only in a later case. So no worker outlives a
+    /// A fault can damage a process, or surface only in a later case. So no worker outlives a
     /// failure, and a case is blamed for a crash only if it crashes alone in a fresh worker.
     fn visit_under<T>(
         &mut self,
@@ -52,30 +50,27 @@ impl Pool {
         visit: &mut dyn FnMut(&mut Worker) -> Attempt<T>,
     ) -> Attempt<T> {
         let key = (device.id.clone(), sanitizer.cloned());
-        loop {
-            if interrupt::requested() {
-                return Err(interrupt::failure());
-            }
+        let is_watched = sanitizer.is_some() || device.facts.simulated;
+        while !interrupt::requested() {
             let used = self.workers.remove(&key);
             let is_fresh = used.is_none();
             let mut worker = used.map_or_else(|| Worker::open(device, sanitizer), Ok)?;
             let result = visit(&mut worker);
             self.printed = worker.take_log();
-            if let Some(finding) = sanitizer::finding(&self.printed)
-                .filter(|_| sanitizer.is_some() || device.facts.simulated)
-            {
+            if is_watched && let Some(finding) = sanitizer::finding(&self.printed) {
                 self.printed.clear();
                 return Err(Status::Wrong.because(finding));
             }
-            match result.as_ref().map_err(|failure| failure.status) {
+            match Status::of(&result) {
                 // A case that was refused ran no kernel, so the process is as sound as it was.
-                Ok(_) | Err(Status::Skipped | Status::BuildFailed) => {
+                Status::Ok | Status::Skipped | Status::BuildFailed => {
                     _ = self.workers.insert(key, worker)
                 }
-                Err(Status::Crashed) if !is_fresh => continue,
-                Err(_) => {}
+                Status::Crashed if !is_fresh => continue,
+                _ => {}
             }
             return result;
         }
+        Err(interrupt::failure())
     }
 }

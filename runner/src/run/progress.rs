@@ -4,24 +4,19 @@
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::base::text;
-use crate::plan::{Case, CaseColumns, Group};
+use crate::plan::{Case, CaseColumns, CaseGroup};
 
 pub struct Progress(ProgressBar);
 
 impl Progress {
     /// A step is a case's validation or one of its rounds.
-    pub fn new(groups: &[Group], timed: bool) -> Self {
-        let steps = |case: &Case| match case.rival {
-            Ok(_) if timed => {
-                1 + u64::from(
-                    case.settings.rounds.min(case.settings.repetitions.unwrap_or(u32::MAX)),
-                )
-            }
-            _ => 1,
+    pub fn new(groups: &[CaseGroup], timed: bool) -> Self {
+        let steps = |Case { settings, rival, .. }: &Case| {
+            let rounds = settings.rounds.min(settings.repetitions.unwrap_or(u32::MAX));
+            1 + if timed && rival.is_ok() { u64::from(rounds) } else { 0 }
         };
-        let style =
-            ProgressStyle::with_template("{elapsed:>3} [{bar:30}] {percent:>3}% {wide_msg}")
-                .expect("the template is sound");
+        let template = "{elapsed:>3} [{bar:30}] {percent:>3}% {wide_msg}";
+        let style = ProgressStyle::with_template(template).expect("the template is sound");
         let bar = ProgressBar::new(groups.iter().flat_map(|group| &group.cases).map(steps).sum());
         Self(bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear))
     }

@@ -2,60 +2,43 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Stamp;
+use super::RunStamp;
+use super::schedule::Schedule;
 use crate::base::interrupt;
+use crate::base::note::Note;
 use crate::base::outcome::{Failure, Status};
 use crate::plan::Case;
-use crate::worker::{Loaded, Pace, Sample};
+use crate::worker::{LoadTimes, Sample};
 use crate::workloads::Work;
 use crate::workloads::validate::Errors;
 
-/// Starts the note on a case that has only some of its rounds.
-pub const CUT_SHORT: &str = "interrupted after";
-
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Record {
-    /// Of everything that the result depends on, for the journal.
+    /// The journal knows a case by this hash of everything that its result depends on.
     pub fingerprint: u64,
-    /// The run that it belongs to, where that may not be the journal's.
-    pub stamp: Option<Stamp>,
+    /// This is the run that the record belongs to, where that may not be the journal's.
+    pub stamp: Option<RunStamp>,
     pub failure: Option<Failure>,
-    /// It has passed the checked runs and every probe.
+    /// A verified case has passed the checked runs and every probe.
     pub verified: bool,
-    /// For the `message` of a case that did not fail.
-    pub notes: Vec<String>,
-    /// The report's `tolerance`.
+    pub notes: Vec<Note>,
+    /// This is the report's `tolerance`.
     pub rule: String,
-    /// On the timed inputs, once they have been judged.
+    /// These are the worst errors on the timed inputs, once those have been judged.
     pub errors: Option<Errors>,
     pub work: Option<Work>,
     pub device_bytes: Option<u64>,
     pub costs: Costs,
-    /// `None` for a case that is not to be timed.
+    /// A case that is not to be timed has no schedule.
     pub schedule: Option<Schedule>,
     pub rounds: Vec<Vec<Sample>>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Costs {
-    pub loaded: Loaded,
+    pub loading: LoadTimes,
     pub conversion_s: f64,
     pub download_s: f64,
-}
-
-/// How a case's samples are spread over its rounds.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Schedule {
-    pub rounds: u32,
-    /// With the samples of all rounds.
-    pub pace: Pace,
-}
-
-impl Schedule {
-    pub fn pace_of(self, round: u32) -> Pace {
-        let (each, spare) = (self.pace.samples / self.rounds, self.pace.samples % self.rounds);
-        Pace { samples: each + u32::from(round < spare), ..self.pace }
-    }
 }
 
 impl Record {
@@ -63,18 +46,22 @@ impl Record {
         Self { failure: case.rival.as_ref().err().cloned(), ..Self::default() }
     }
 
-    pub fn fail(&mut self, failure: Failure) {
-        self.failure = Some(failure);
-    }
-
-    pub fn note(&mut self, note: impl Into<String>) {
-        let note = note.into();
+    pub fn note(&mut self, note: Note) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
     }
 
-    /// It has a time to report.
+    pub fn add_errors(&mut self, errors: Errors) {
+        self.errors = Some(self.errors.unwrap_or_default().max(errors));
+    }
+
+    /// Returns the status of the failure, or `Ok` if there is none so far.
+    pub fn status(&self) -> Status {
+        self.failure.as_ref().map_or(Status::Ok, |failure| failure.status)
+    }
+
+    /// Returns whether the case has a time to report.
     pub fn is_timed(&self) -> bool {
         self.failure.is_none() && !self.rounds.is_empty()
     }
@@ -83,20 +70,22 @@ impl Record {
         self.failure.is_none() && !self.verified
     }
 
-    pub fn awaits_round(&self) -> bool {
-        self.failure.is_none()
-            && self.verified
-            && self.schedule.is_some_and(|schedule| self.rounds.len() < schedule.rounds as usize)
+    /// Returns the case's schedule if `round` is the next one that it needs.
+    pub fn due_in(&self, round: usize) -> Option<Schedule> {
+        let is_next = self.failure.is_none() && self.verified && self.rounds.len() == round;
+        self.schedule.filter(|schedule| is_next && round < schedule.rounds as usize)
     }
 
-    /// Keeps the rounds that an interrupted case has. The first was followed by a check.
+    pub fn awaits_round(&self) -> bool {
+        self.due_in(self.rounds.len()).is_some()
+    }
+
+    /// Keeps the rounds that an interrupted case has, since the first was followed by a check.
     pub fn cut_short(&mut self) {
-        if self.failure.as_ref().is_some_and(|failure| failure.status == Status::Interrupted)
-            || !self.is_settled()
-        {
+        if self.status() == Status::Interrupted || !self.is_settled() {
             self.failure = self.rounds.is_empty().then(interrupt::failure);
             let planned = self.schedule.map_or(0, |schedule| schedule.rounds);
-            self.note(format!("{CUT_SHORT} {} of {planned} rounds", self.rounds.len()));
+            self.note(Note::CutShort { rounds: self.rounds.len(), planned });
         }
     }
 

@@ -1,225 +1,192 @@
 //! Decides whether each rival of a problem is right, before any is timed.
 
-use super::held::{Held, Layouts, Trial};
-use super::pool::Pool;
+use std::rc::Rc;
+
+use super::dataset::Dataset;
+use super::loaded_problem::LoadedProblem;
+use super::pool::WorkerPool;
 use super::record::{Costs, Record};
 use super::{Journal, Options, dump, measure};
+use crate::base::note::Note;
 use crate::base::outcome::{Attempt, Failure, Status};
 use crate::base::{interrupt, text};
 use crate::data::Array;
 use crate::plan::Case;
-use crate::spec::Tolerance;
-use crate::worker::Buffers;
-use crate::workloads::{Expect, Operands, Problem, validate};
+use crate::worker::AfterVisit::FreeBuffers;
+use crate::workloads::{Expect, Problem, Reference, Tolerance, validate};
 
-pub fn verify(held: &mut Held, pool: &mut Pool, options: &Options, journal: &mut Journal) {
-    let (problem, cases) = (&held.group.problem, &held.group.cases);
-    let has_reference = ask_reference(held, pool);
-    let probes = problem.workload.probes(problem, &held.timed.instance);
+pub fn verify(
+    loaded: &mut LoadedProblem,
+    pool: &mut WorkerPool,
+    options: &Options,
+    journal: &mut Journal,
+) {
+    let reference_run = run_reference(loaded, pool);
+    let LoadedProblem { group, records, timed } = loaded;
+    let (problem, cases, instance) = (&group.problem, &group.cases, timed.instance.clone());
+    let probes = problem.workload.probes(problem, &instance);
+    let mut checker = Checker { problem, pool, options };
     let mut settle = |record: &mut Record, result: Attempt<()>, was_last: bool| {
         (record.verified, record.failure) = (was_last && result.is_ok(), result.err());
         journal.save(record);
     };
-    for (case, record) in
-        cases.iter().zip(&mut *held.records).filter(|(_, record)| !record.is_settled())
-    {
-        let mut check = Check { case, problem, trial: &held.timed, pool, options };
-        match &has_reference {
-            Err(failure) => record.fail(failure.excusing(case)),
-            Ok(()) if record.awaits_verdict() => {
-                let result = check.unless_hung(&mut held.layouts, record);
-                settle(record, result, probes.is_empty());
-            }
-            Ok(()) => {}
+    for (case, record) in cases.iter().zip(&mut **records).filter(|(_, it)| !it.is_settled()) {
+        if let Err(failure) = &reference_run {
+            record.failure = Some(blame_reference(failure, group.reference.as_ref(), case));
+        } else if record.awaits_verdict() {
+            let result = checker.unless_hung(case, timed, record);
+            settle(record, result, probes.is_empty());
         }
     }
     for (index, probe) in probes.iter().enumerate() {
-        if !held.records.iter().any(Record::awaits_verdict) || interrupt::requested() {
+        if !records.iter().any(Record::awaits_verdict) || interrupt::requested() {
             break;
         }
-        let (trial, mut layouts) = (held.timed.probe((probe.make)()), Layouts::default());
-        for (case, record) in
-            cases.iter().zip(&mut *held.records).filter(|(_, record)| record.awaits_verdict())
+        let mut dataset = (probe.make)().map(|instance| timed.lend_to(instance));
+        for (case, record) in cases.iter().zip(&mut **records).filter(|(_, it)| it.awaits_verdict())
         {
-            let result = Check { case, problem, trial: &trial, pool, options }.probe(&mut layouts);
-            let result = result
-                .map_err(|failure| failure.status.because(format!("on {}: {failure}", probe.name)));
+            let dataset = dataset.as_mut().map_err(|failure| failure.clone());
+            let result = dataset.and_then(|dataset| checker.probe(case, dataset));
+            let result = result.map_err(|failure| failure.after(&format!("on {}: ", probe.name)));
             settle(record, result, index + 1 == probes.len());
         }
-    }
-}
-
-/// Why a reference kernel gave no outputs to match.
-struct NoReference<'a> {
-    case: Option<&'a Case>,
-    failure: Failure,
-}
-
-impl NoReference<'_> {
-    /// The reference's own row has its fault, and the others are not to blame.
-    fn excusing(&self, case: &Case) -> Failure {
-        let is_reference =
-            self.case.is_some_and(|reference| reference.columns.rival() == case.columns.rival());
-        match self.failure.status {
-            status if is_reference || status == Status::Interrupted => self.failure.clone(),
-            status => {
-                let status = if status == Status::Skipped { status } else { Status::Error };
-                status.because(format!(
-                    "the reference kernel gave nothing to match: {}",
-                    self.failure
-                ))
-            }
-        }
+        timed.got.extend(dataset.into_iter().flat_map(|dataset| dataset.got));
     }
 }
 
 /// Runs a custom workload's reference kernel, and makes its outputs what is expected.
-fn ask_reference<'a>(held: &mut Held<'a>, pool: &mut Pool) -> Result<(), NoReference<'a>> {
-    let (trial, problem, case) =
-        (&mut held.timed, &held.group.problem, held.group.reference.as_ref());
-    if !trial.instance.outputs.iter().any(|output| matches!(output.expect, Expect::Reference)) {
+fn run_reference(loaded: &mut LoadedProblem, pool: &mut WorkerPool) -> Attempt<()> {
+    let LoadedProblem { group, timed, .. } = loaded;
+    if !timed.instance.outputs.iter().any(|output| matches!(output.expect, Expect::Reference)) {
         return Ok(());
     }
-    let mut run = || {
-        let case = case.ok_or_else(|| Status::Skipped.because("no device here can run it"))?;
-        let rival = case.runnable()?;
-        pool.visit(case, rival, Buffers::Free, |worker| {
-            worker.load(trial.plan(rival, problem, &trial.instance.operands)?)?;
-            trial.check(worker, case.settings.tolerance)?.0.verdict("")
-        })
-    };
-    run().map_err(|failure| NoReference { case, failure })?;
-    for (output, got) in trial
-        .instance
-        .outputs
-        .iter_mut()
-        .zip(&mut trial.got)
-        .filter(|(output, _)| matches!(output.expect, Expect::Reference))
-    {
-        output.expect =
-            Expect::like(std::mem::replace(got, Array::zeros(output.element, output.len())));
+    let case = group.reference.as_ref();
+    let case = case.ok_or_else(|| Status::Skipped.because("no device here can run it"))?;
+    pool.visit(case, FreeBuffers, |worker| {
+        worker.load(timed.plan(case.runnable()?, &group.problem)?)?;
+        timed.check(worker, case.settings.tolerance)?.0.verdict()
+    })?;
+    let instance = Rc::get_mut(&mut timed.instance).expect("no probe shares it yet");
+    for (output, got) in instance.outputs.iter_mut().zip(&mut timed.got) {
+        if matches!(output.expect, Expect::Reference) {
+            let fresh = Array::zeros(output.element, output.len())?;
+            output.expect = Expect::like(std::mem::replace(got, fresh));
+        }
     }
     Ok(())
 }
 
-/// One case on one instance.
-struct Check<'a> {
-    case: &'a Case,
+/// The reference kernel's own row gets its failure, and the other rows say that it is to blame.
+fn blame_reference(failure: &Failure, reference: Option<&Case>, case: &Case) -> Failure {
+    let is_reference = reference.is_some_and(|it| it.columns.rival() == case.columns.rival());
+    if is_reference || failure.status == Status::Interrupted {
+        return failure.clone();
+    }
+    let status = if failure.status == Status::Skipped { Status::Skipped } else { Status::Error };
+    status.because(format!("the reference kernel gave nothing to match: {failure}"))
+}
+
+/// Tries the cases of one problem.
+struct Checker<'a> {
     problem: &'a Problem,
-    trial: &'a Trial,
-    pool: &'a mut Pool,
+    pool: &'a mut WorkerPool,
     options: &'a Options<'a>,
 }
 
-impl Check<'_> {
+impl Checker<'_> {
     /// `check` has eight sizes or more, and an endless loop would use up its time at each.
-    fn unless_hung(&mut self, layouts: &mut Layouts, record: &mut Record) -> Attempt<()> {
-        let columns = &self.case.columns;
+    fn unless_hung(
+        &mut self,
+        case: &Case,
+        timed: &mut Dataset,
+        record: &mut Record,
+    ) -> Attempt<()> {
+        let columns = &case.columns;
         let kernel = format!("{} {} {}", columns.workload, columns.element, columns.rival_name());
         if let Some(size) = self.pool.hung.get(&kernel) {
-            return Err(
-                Status::Skipped.because(format!("not tried, as it timed out at size {size}"))
-            );
+            let reason = format!("not tried, as it timed out at size {size}");
+            return Err(Status::Skipped.because(reason));
         }
-        let result = self.timed_inputs(layouts, record);
-        let timed_out = result.as_ref().is_err_and(|failure| failure.status == Status::Timeout);
-        if timed_out && !self.options.timed {
+        let result = self.timed_inputs(case, timed, record);
+        if Status::of(&result) == Status::Timeout && !self.options.timed {
             self.pool.hung.insert(kernel, columns.size.to_string());
         }
         result
     }
 
-    fn timed_inputs(&mut self, layouts: &mut Layouts, record: &mut Record) -> Attempt<()> {
-        let (case, trial, tolerance) = (self.case, self.trial, self.case.settings.tolerance);
-        let rival = case.runnable()?;
-        let (operands, conversion_s) =
-            layouts.get(rival.table.format, self.problem, &trial.instance)?;
-        record.rule = validate::rule(&trial.instance.outputs, tolerance);
-        record.device_bytes = Some(trial.plan(rival, self.problem, &operands)?.bytes());
-        record.notes.extend(trial.instance.warning.clone());
-        match self.problem.workload.custom() {
-            Some(custom) if !custom.validates => {
-                record.note("its outputs were not validated, as the spec says `validate = false`")
+    fn timed_inputs(
+        &mut self,
+        case: &Case,
+        timed: &mut Dataset,
+        record: &mut Record,
+    ) -> Attempt<()> {
+        let (rival, problem, tolerance) = (case.runnable()?, self.problem, case.settings.tolerance);
+        let (_, conversion_s) = timed.layout(rival, problem)?;
+        record.rule = validate::rule(&timed.instance.outputs, tolerance);
+        record.device_bytes = Some(timed.plan(rival, problem)?.bytes());
+        record.notes.extend(timed.instance.note.clone());
+        record.notes.extend(match problem.workload.reference() {
+            Reference::Nothing => Some(Note::NotValidated),
+            Reference::Kernel(name) => {
+                text::is_word(name, &rival.table.name).then_some(Note::IsReference)
             }
-            Some(custom)
-                if custom
-                    .reference
-                    .as_ref()
-                    .is_some_and(|name| name.eq_ignore_ascii_case(&rival.table.name)) =>
-            {
-                record.note(
-                    "this kernel is the reference, so nothing independent says that it is right",
-                );
-            }
-            _ => {}
-        }
+            Reference::Computed | Reference::Files => None,
+        });
 
-        let result = self.pool.visit(case, rival, Buffers::Free, |worker| {
-            let loaded = worker.load(trial.plan(rival, self.problem, &operands)?)?;
+        let result = self.pool.visit(case, FreeBuffers, |worker| {
+            let loading = worker.load(timed.plan(rival, problem)?)?;
             // The second run finds scratch as the first left it, as timed runs will.
             let prefaces = ["", "right at its first launch, but not at its second: "];
             // A sanitizer is slow, and sees no more in a second run.
             for preface in &prefaces[..if rival.device.sanitizers().is_empty() { 2 } else { 1 }] {
-                let (judgement, download_s) = trial.check(worker, tolerance)?;
-                record.errors = Some(record.errors.unwrap_or_default().max(judgement.errors));
-                record.costs = Costs { loaded, conversion_s, download_s };
+                let (judgement, download_s) = timed.check(worker, tolerance)?;
+                record.add_errors(judgement.errors);
+                record.costs = Costs { loading, conversion_s, download_s };
                 if judgement.accepts_zeros && tolerance != Tolerance::DERIVED {
-                    record.note("the tolerance is loose enough to accept all zeros");
+                    record.note(Note::AcceptsZeros);
                 }
-                judgement.verdict(preface)?;
+                judgement.verdict().map_err(|failure| failure.after(preface))?;
             }
             if self.options.timed && rival.device.facts.simulated {
-                record.note("the device is simulated, so nothing was timed");
+                record.note(Note::Simulated);
             } else if self.options.timed {
                 record.schedule = Some(measure::pilot(worker, case)?);
             }
             Ok(())
         });
         // The compiler prints too, and its words are already in the failure.
-        if result.as_ref().err().is_none_or(|failure| failure.status != Status::BuildFailed) {
-            self.show_printed();
+        if rival.table.is_users && Status::of(&result) != Status::BuildFailed {
+            self.show_printed(case);
         }
-        if result.as_ref().err().is_none_or(|failure| failure.status == Status::Wrong) {
-            self.dump(&operands);
+        if matches!(Status::of(&result), Status::Ok | Status::Wrong) {
+            self.dump(case, timed);
         }
         result
     }
 
     /// A spec's tolerance is for its own inputs, and does not loosen a probe.
-    fn probe(&mut self, layouts: &mut Layouts) -> Attempt<()> {
-        let rival = self.case.runnable()?;
-        let (operands, _) = layouts.get(rival.table.format, self.problem, &self.trial.instance)?;
-        let result = self.pool.visit(self.case, rival, Buffers::Free, |worker| {
-            worker.load(self.trial.plan(rival, self.problem, &operands)?)?;
-            self.trial.check(worker, Tolerance::DERIVED)?.0.verdict("")
+    fn probe(&mut self, case: &Case, probe: &mut Dataset) -> Attempt<()> {
+        let result = self.pool.visit(case, FreeBuffers, |worker| {
+            worker.load(probe.plan(case.runnable()?, self.problem)?)?;
+            probe.check(worker, Tolerance::DERIVED)?.0.verdict()
         });
-        if result.as_ref().is_err_and(|failure| failure.status == Status::Wrong) {
-            self.dump(&operands);
+        if Status::of(&result) == Status::Wrong {
+            self.dump(case, probe);
         }
         result
     }
 
     /// Passes on the start of what a kernel printed, for those who debug with `printf`.
-    fn show_printed(&self) {
-        let is_users = self.case.rival.as_ref().is_ok_and(|rival| rival.table.is_users);
-        if is_users && !self.pool.printed.trim().is_empty() {
+    fn show_printed(&self, Case { columns, .. }: &Case) {
+        if !self.pool.printed.trim().is_empty() {
             let lines = self.pool.printed.lines().take(20).map(|line| format!("  {line:.200}"));
-            let columns = &self.case.columns;
-            text::notice(format!(
-                "{} on {} printed:\n{}",
-                columns.rival_name(),
-                columns.problem_name(),
-                text::join(lines, "\n")
-            ));
+            text::notice(format!("{} printed:\n{}", columns.name(), text::join(lines, "\n")));
         }
     }
 
-    fn dump(&self, operands: &Operands) {
-        if let Some(Err(error)) = self
-            .options
-            .dump
-            .map(|folder| dump::write_arrays(folder, self.case, operands, self.trial))
-        {
+    fn dump(&self, case: &Case, dataset: &mut Dataset) {
+        let write = |folder| dump::write_arrays(folder, case, self.problem, dataset);
+        if let Some(Err(error)) = self.options.dump.map(write) {
             text::notice(format!("warning: {error:#}"));
         }
     }

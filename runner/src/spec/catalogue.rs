@@ -1,11 +1,15 @@
-//! Kernel tables: how to launch a kernel. Built-in, plugin and user tables take this one path.
+//! The kernel tables that come with benchrun or with a plugin. Each names its own workloads.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use super::node::{Node, Parsed};
+use super::deserializer::keys_of;
+use super::kernel_keys::{CatalogueKeys, KernelKeys};
+use super::node::Node;
 use super::shipped::{self, Files};
-use super::{KernelTable, source};
+use super::{KernelTable, SourceFile, source};
+use crate::base::diagnostic::{Diagnostic, Parsed, SourceMap};
+use crate::workloads;
 
 /// Every table under `kernels/`. Those who work on them can name the folder in `BENCHRUN_KERNELS`,
 /// to try an edit without building again.
@@ -27,14 +31,23 @@ pub fn built_in() -> anyhow::Result<Vec<Arc<KernelTable>>> {
 }
 
 /// The tables that a plugin handed over. Their sources are beside the plugin.
-pub fn of_plugin(path: &Path, text: &str) -> Parsed<Vec<Arc<KernelTable>>> {
+pub fn of_plugin(path: &Path, text: &str) -> Result<Vec<Arc<KernelTable>>, Diagnostic> {
     read_tables(path, text, Files::OnDisk)
 }
 
-fn read_tables(path: &Path, text: &str, files: Files) -> Parsed<Vec<Arc<KernelTable>>> {
-    let document = Node::parse(&path.display().to_string(), text)?;
-    let folder = path.parent().unwrap_or(Path::new(""));
-    document
-        .only_keys(&["kernel"])?
-        .each("kernel", |node| KernelTable::of_catalogue(node, folder, files).map(Arc::new))
+fn read_tables(path: &Path, text: &str, files: Files) -> Result<Vec<Arc<KernelTable>>, Diagnostic> {
+    SourceFile::read((path, text), files, SourceMap::default(), |top, file| {
+        top.check_keys(&["kernel"])?;
+        let tables = top.get("kernel").map_or(&[][..], Node::items);
+        tables.iter().map(|table| read_table(table, file).map(Arc::new)).collect()
+    })
+}
+
+fn read_table(table: &Node, file: &SourceFile) -> Parsed<KernelTable> {
+    table.check_keys(&[keys_of::<KernelKeys>(), keys_of::<CatalogueKeys>()].concat())?;
+    let mut infos = Vec::new();
+    for name in table.read_part::<CatalogueKeys>()?.workloads.iter() {
+        infos.push(workloads::find(name).map_err(|message| name.error(message))?.info());
+    }
+    KernelTable::new(table.read_part()?, table, &infos, file)
 }

@@ -1,128 +1,131 @@
-//! The keys of `name = "custom"`, which declares its own operands.
+//! Makes a workload of a table with `name = "custom"`, which declares its own operands.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::node::{Node, Parsed};
-use super::{Formula, size};
+use super::deserializer::keys_of;
+use super::keys::{CustomKeys, InputKeys, InputOperand, OutputOperand, WorkloadKeys};
+use super::node::Node;
+use super::values::Number;
+use super::{SourceFile, WorkloadSpec};
+use crate::base::diagnostic::{Located, Parsed};
 use crate::base::hash;
-use crate::data::{Element, npy};
-use crate::workloads::custom::{Custom, Declared, Values};
+use crate::data::npy;
+use crate::workloads::custom::{Custom, Declaration, Values};
+use crate::workloads::{Reference, Tolerance};
 
-pub const KEYS: [&str; 8] =
-    ["label", "scalars", "inputs", "outputs", "reference", "validate", "flops", "bytes"];
-
-/// A workload lasts as long as the process, as those of the catalogue do.
-pub fn parse(node: &Node, folder: &Path) -> Parsed<&'static Custom> {
-    let inputs = node
-        .named("inputs", |input| declared(input, &["type", "shape", "uniform", "file"], folder))?;
-    let outputs =
-        node.named("outputs", |output| declared(output, &["type", "shape", "expected"], folder))?;
+/// Returns the workload, and the size that it has unless `sizes` says otherwise.
+pub(super) fn read(
+    table: &Node,
+    own: &WorkloadKeys,
+    sweep: &InputKeys,
+    file: &SourceFile,
+) -> Parsed<(Arc<Custom>, Vec<u64>)> {
+    let keys: CustomKeys = table.read_part()?;
+    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    for (name, input) in &keys.inputs {
+        inputs.push((name.0.clone(), declare(input, file.folder)?));
+    }
+    for (name, output) in keys.outputs {
+        let OutputOperand { element, shape, expected } = output.value;
+        let value = InputOperand { element, shape, uniform: None, file: expected };
+        outputs.push((name.0, declare(&Located { value, span: output.span }, file.folder)?));
+    }
     if outputs.is_empty() {
         return Err(
-            node.fault("a custom workload needs `outputs`, such as { z = { shape = [\"n\"] } }")
+            table.error("a custom workload needs `outputs`, such as { z = { shape = [\"n\"] } }")
         );
     }
-    let validates = node.optional("validate", Node::boolean)?.unwrap_or(true);
-    let reference = node.get("reference").filter(|_| validates);
-    if let Some(reference) = reference {
-        let kernels = node.each("kernel", |kernel| kernel.require("name")?.text())?;
-        reference.choice("kernel", &kernels)?;
-    } else if let Some((name, output)) =
-        outputs.iter().find(|(_, output)| validates && !matches!(output.values, Values::Given(..)))
-    {
-        return Err(output.place.fault(format!(
-            "nothing says what {name} should hold; give it `expected = \"{name}.npy\"`, name a kernel as the `reference`, \
-             or set `validate = false` to time without checking"
-        )));
-    }
-    if node.get("kernel").is_none() {
-        return Err(node.fault(
+    let without_file = outputs.iter().find(|(_, output)| output.values.given().is_none());
+    let reference = match (keys.reference, without_file) {
+        _ if keys.validate == Some(false) => Reference::Nothing,
+        (Some(name), _) => {
+            name.choice(
+                "kernel",
+                &Vec::from_iter(own.kernel.iter().map(|each| each.name.as_str())),
+            )?;
+            Reference::Kernel(name.trim().into())
+        }
+        (None, None) => Reference::Files,
+        (None, Some((name, output))) => {
+            return Err(output.error(format!(
+                "nothing says what {name} should hold; give it `expected = \"{name}.npy\"`, name a \
+                 kernel as the `reference`, or set `validate = false` to time without checking"
+            )));
+        }
+    };
+    if table.get("kernel").is_none() {
+        return Err(table.error(
             "a custom workload has no built-in kernels, so it needs a [[workload.kernel]]",
         ));
     }
 
-    let mut files = inputs.iter().chain(&outputs).filter_map(|(_, operand)| operand.values.given());
-    let size = match node.get("sizes") {
-        Some(sizes) => size::expand(&sizes.some_items()?[0])?.swap_remove(0),
-        None => {
-            let (array, shape) = files.clone().next().ok_or_else(|| {
-                node.fault("a custom workload needs `sizes`, or an input from a `file`")
-            })?;
-            if (1..=3).contains(&shape.len()) {
-                shape.iter().map(|&side| side as u64).collect()
-            } else {
-                vec![array.len() as u64]
-            }
+    let files: Vec<_> =
+        inputs.iter().chain(&outputs).filter_map(|(_, each)| each.values.given()).collect();
+    let size = match (sweep.sizes.first(), files.first()) {
+        (Some(sizes), _) => sizes.expand()?.swap_remove(0),
+        (None, Some((_, shape))) if (1..=3).contains(&shape.len()) => {
+            shape.iter().map(|&side| side as u64).collect()
+        }
+        (None, Some((array, _))) => vec![array.len() as u64],
+        (None, None) => {
+            return Err(table.error("a custom workload needs `sizes`, or an input from a `file`"));
         }
     };
-    let first_file = inputs
-        .iter()
-        .find_map(|(_, input)| Path::new(input.place.get("file")?.text().ok()?).file_stem());
-    let declaration = KEYS.map(|key| node.get(key).map(Node::to_string).unwrap_or_default());
-    let fingerprint = hash::number(
-        declaration
-            .iter()
-            .map(String::as_bytes)
-            .chain(files.clone().map(|(array, _)| array.bytes())),
-    );
-    let about = Custom::about(
-        node.optional("label", Node::text)?.unwrap_or("custom").trim(),
-        &first_file.map_or("uniform".into(), |stem| stem.to_string_lossy()),
-        size,
-        files.next().is_none(),
-    );
-    Ok(Box::leak(Box::new(Custom {
-        about,
-        scalars: lasting(node.named("scalars", Formula::parse)?),
-        inputs: lasting(inputs),
-        outputs: lasting(outputs),
-        flops: node.optional("flops", Formula::parse)?,
-        bytes: node.optional("bytes", Formula::parse)?,
-        reference: reference.map(|name| name.text().map(|name| name.trim().into())).transpose()?,
-        validates,
-        fingerprint,
-    })))
+    let first_file =
+        keys.inputs.values().find_map(|input| Path::new(input.file.as_deref()?).file_stem());
+    let declaration = table.only(keys_of::<CustomKeys>()).to_string();
+    let contents = files.iter().map(|(array, _)| array.bytes());
+    let custom = Custom {
+        info: Custom::info_for(size.len(), !files.is_empty()),
+        label: keys.label.as_deref().unwrap_or(Custom::NAME).trim().into(),
+        input_label: first_file.map_or("uniform".into(), |stem| stem.to_string_lossy().into()),
+        fingerprint: hash::number([declaration.as_bytes()].into_iter().chain(contents)),
+        scalars: keys.scalars.into_iter().map(|(name, formula)| (name.0, formula)).collect(),
+        inputs,
+        outputs,
+        flops: keys.flops,
+        bytes: keys.bytes,
+        reference,
+        sources: file.sources.clone(),
+    };
+    Ok((Arc::new(custom), size))
 }
 
-fn lasting<T>(named: Vec<(String, T)>) -> Vec<(&'static str, T)> {
-    named.into_iter().map(|(name, item)| (&*name.leak(), item)).collect()
-}
-
-fn declared(node: &Node, keys: &[&str], folder: &Path) -> Parsed<Declared> {
-    node.only_keys(keys)?;
-    let values = match (node.get("file").or(node.get("expected")), node.get("uniform")) {
-        (Some(_), Some(range)) => return Err(range.fault("give either `file` or `uniform`")),
+fn declare(keys: &Located<InputOperand>, folder: &Path) -> Parsed<Located<Declaration>> {
+    let values = match (&keys.file, &keys.uniform) {
+        (Some(_), Some(range)) => return Err(range.error("give either `file` or `uniform`")),
         (Some(file), None) => {
-            let path = folder.join(file.text()?);
+            let path = folder.join(file.as_str());
             let (array, shape) = npy::read(&path)
-                .map_err(|error| file.fault(format!("cannot read {}: {error}", path.display())))?;
+                .map_err(|error| file.error(format!("cannot read {}: {error}", path.display())))?;
             Values::Given(array, shape)
         }
-        (None, Some(range)) => match node.each("uniform", Node::number)?[..] {
-            [low, high] if low <= high && (high - low).is_finite() => {
+        (None, Some(range)) => match range[..] {
+            [Number(low), Number(high)] if low <= high && (high - low).is_finite() => {
                 Values::Uniform(Some((low, high)))
             }
-            _ => return Err(range.expected("[LOW, HIGH], in that order")),
+            _ => return Err(range.error("expected [LOW, HIGH], in that order")),
         },
         (None, None) => Values::Uniform(None),
     };
-    if values.given().is_none() {
-        node.require("shape")?;
+    if keys.file.is_none() && keys.shape.is_none() {
+        return Err(keys.error("`shape` is missing here"));
     }
-    Ok(Declared {
-        place: node.clone(),
-        element: node.element()?,
-        shape: node.get("shape").map(|_| node.each("shape", Formula::parse)).transpose()?,
-        values,
-    })
+    Ok(keys.with(Declaration { element: keys.element.0, shape: keys.shape.clone(), values }))
 }
 
-impl Node {
-    /// The `type` of an operand or of scratch, where it is not the workload's `T`.
-    pub fn element(&self) -> Parsed<Option<Element>> {
-        self.get("type")
-            .filter(|name| !name.is_word("T"))
-            .map(|name| name.choice("type", &Element::ALL))
-            .transpose()
+/// Checks the declaration at each size and type that the spec asks for.
+pub(super) fn check(custom: &Custom, spec: &WorkloadSpec) -> Parsed<()> {
+    for &(element, settings) in &spec.types {
+        if custom.needs_tolerance(element) && matches!(settings.tolerance, Tolerance::Scaled(_)) {
+            return Err(spec.name.error(format!(
+                "no bound can be derived for custom work, so its {element} outputs need a \
+                 `tolerance`, such as 1e-5"
+            )));
+        }
+        let mut shapes = spec.generated.iter().flat_map(|(_, shapes)| shapes);
+        shapes.try_for_each(|shape| custom.check(shape, element))?;
     }
+    Ok(())
 }

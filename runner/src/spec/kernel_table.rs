@@ -1,193 +1,131 @@
-//! One kernel table, parsed. `docs/kernels.md` is the reference for its keys.
+//! A kernel table with its source read and its defaults filled in. Built-in tables, plugins' tables
+//! and users' tables all take this one path.
 
 use std::path::{Path, PathBuf};
 
-use super::node::{Node, Parsed, Value};
-use super::shipped::Files;
-use super::{Formula, MAX_CASES, source};
-use crate::base::expr::Expr;
-use crate::base::hash;
+use super::kernel_keys::{DeviceKind, KernelKeys, Launch, Step};
+use super::node::Node;
+use super::{MAX_CASES, SourceFile, source};
+use crate::base::diagnostic::{Diagnostic, Parsed, SourceMap};
+use crate::base::{backends, hash, text};
 use crate::data::{Element, input};
-use crate::device::DeviceFacts;
-use crate::workloads::{self, About};
+use crate::workloads::WorkloadInfo;
 
 pub struct KernelTable {
+    /// These are the keys as written. The fields below are worked out from some of them.
+    pub keys: KernelKeys,
+    pub sources: SourceMap,
     pub name: String,
-    /// The `name` key, for errors about the table as a whole.
-    pub place: Node,
     pub workloads: Vec<&'static str>,
-    /// It comes from a spec.
+    /// A user's table is one that comes from a spec.
     pub is_users: bool,
-    /// With its headers in place. `None` when entries name routines.
+    /// The source has its headers in place. There is none when the entries name routines.
     pub source: Option<String>,
     pub backends: Vec<String>,
-    /// Empty for all.
-    pub types: Vec<Element>,
-    /// `Some(true)` for CPUs only, `Some(false)` for GPUs only.
-    suits_cpu: Option<bool>,
-    pub needs: Vec<String>,
-    /// Empty where the workload has no formats.
+    /// The format is empty where the workload has none.
     pub format: &'static str,
-    pub tune: Vec<(String, Vec<i64>)>,
-    pub when: Option<Formula>,
-    pub lets: Vec<(String, Formula)>,
-    /// Each macro's text, and the expression that it may be.
-    pub defines: Vec<(String, (String, Option<Expr>))>,
     pub flags: Vec<String>,
-    /// Each buffer's type, if not `T`, and its length.
-    pub scratch: Vec<(String, (Option<Element>, Formula))>,
-    pub setup: Vec<Step>,
-    pub launch: Vec<Step>,
-    /// Of the table and its source.
+    /// The hash covers the table and its source.
     pub hash: String,
 }
 
-pub enum Step {
-    Launch(Box<Launch>),
-    Repeat(Formula, Vec<Step>),
-}
-
-pub struct Launch {
-    pub entry: String,
-    pub args: Vec<Formula>,
-    pub groups: Vec<Formula>,
-    pub group_size: Vec<Formula>,
-    pub local_bytes: Option<Formula>,
-}
-
 impl KernelTable {
-    pub const KEYS: [&str; 15] = [
-        "name", "source", "backends", "types", "suits", "needs", "format", "tune", "when", "let",
-        "defines", "flags", "scratch", "setup", "launch",
-    ];
-
-    /// A `[[workload.kernel]]` of a spec in `folder`.
-    pub fn of_user(
+    /// Checks the keys that were read from `node`, for a kernel of these workloads.
+    pub(super) fn new(
+        keys: KernelKeys,
         node: &Node,
-        about: &'static About,
-        folder: &Path,
-        files: Files,
+        workloads: &[&WorkloadInfo],
+        file: &SourceFile,
     ) -> Parsed<Self> {
-        Self::parse(node.only_keys(&Self::KEYS)?, &[about], folder, files)
-    }
-
-    /// A built-in or plugin's table, which names its own workloads.
-    pub(super) fn of_catalogue(node: &Node, folder: &Path, files: Files) -> Parsed<Self> {
-        node.only_keys(&[&Self::KEYS[..], &["workloads"]].concat())?
-            .require("workloads")?
-            .some_items()?;
-        let abouts = node.each("workloads", |name| {
-            Ok(workloads::find(name.text()?).map_err(|message| name.fault(message))?.about())
-        })?;
-        Self::parse(node, &abouts, folder, files)
-    }
-
-    fn parse(node: &Node, abouts: &[&'static About], folder: &Path, files: Files) -> Parsed<Self> {
-        let text = |node: &Node| node.text().map(String::from);
-        let place = node.require("name")?;
-        if place.text()?.trim().is_empty() {
-            return Err(place.fault("a kernel's name cannot be empty"));
+        if keys.name.trim().is_empty() {
+            return Err(keys.name.error("a kernel's name cannot be empty"));
         }
-        let mut flags = node
-            .each("flags", |flag| {
-                Ok(flag.text()?.split_whitespace().map(String::from).collect::<Vec<_>>())
-            })?
-            .concat();
-        let search = take_include_folders(&mut flags, folder);
-        let path = node.optional("source", |source| Ok(folder.join(source.text()?)))?;
-        let source = path
-            .as_ref()
-            .map(|path| source::expand(path, &search, files).map_err(|error| (path, error)));
-        let source = source.transpose().map_err(|(path, error)| {
-            node.get("source")
-                .unwrap_or(place)
-                .fault(format!("cannot read {}: {error}", path.display()))
-        })?;
-
-        let mut backends = node.each("backends", |name| Ok(name.text()?.trim().to_lowercase()))?;
-        if backends.is_empty() {
-            let by_ending = [(".cl", "opencl"), (".cu", "cuda")].into_iter().find(|(ending, _)| {
-                path.as_ref().is_some_and(|path| input::has_suffix(path, &[ending]))
-            });
-            let (_, backend) = by_ending.ok_or_else(|| {
-                place.fault(
-                    "give a `source` that ends in .cl or .cu, or name the kernel's `backends`",
-                )
-            })?;
-            backends.push(backend.into());
-        }
-        let tune = node.named("tune", |values| {
-            values
-                .some_items()?
-                .iter()
-                .map(|value| value.integer(i64::MIN..=i64::MAX))
-                .collect::<Parsed<Vec<_>>>()
-        })?;
-        if combinations(&tune) > MAX_CASES {
-            return Err(place.fault(format!(
-                "`tune` has too many combinations: the limit is {MAX_CASES} cases"
-            )));
-        }
-        let formats = abouts[0].formats;
-        node.require("launch")?.some_items()?;
-        Ok(Self {
-            name: place.text()?.trim().into(),
-            place: place.clone(),
-            workloads: abouts.iter().map(|about| about.name).collect(),
-            is_users: node.get("workloads").is_none(),
+        let (flags, search) = split_flags(&keys.flags, file.folder);
+        let source = keys.source.as_ref().map(|name| {
+            let path = file.folder.join(name.as_str());
+            source::expand(&path, &search, file.files)
+                .map_err(|error| name.error(format!("cannot read {}: {error}", path.display())))
+        });
+        let (source, formats) = (source.transpose()?, workloads[0].formats);
+        let format = keys.format.as_ref().map(|name| name.choice("format", formats)).transpose()?;
+        let table = Self {
+            sources: file.sources.clone(),
+            name: keys.name.trim().into(),
+            workloads: workloads.iter().map(|info| info.name).collect(),
+            is_users: false,
             hash: hash::short(
                 'k',
                 [node.to_string(), without_paths(source.as_deref().unwrap_or(""))],
             ),
             source,
-            backends,
-            types: node.each("types", |name| name.choice("type", &Element::ALL))?,
-            suits_cpu: node.optional("suits", |kind| {
-                Ok(kind.choice("kind of device", &["cpu", "gpu"])? == "cpu")
-            })?,
-            needs: node.each("needs", text)?,
-            format: node
-                .optional("format", |name| name.choice("format", formats))?
-                .or(formats.first().copied())
-                .unwrap_or(""),
-            tune,
-            when: node.optional("when", Formula::parse)?,
-            lets: node.named("let", Formula::parse)?,
-            defines: node.named("defines", define)?,
+            backends: backends_of(&keys)?,
+            format: format.or(formats.first().copied()).unwrap_or(""),
             flags,
-            scratch: node.named("scratch", scratch)?,
-            setup: node.each("setup", Step::parse)?,
-            launch: node.each("launch", Step::parse)?,
-        })
+            keys,
+        };
+        if table.tuning_count() > MAX_CASES {
+            let message =
+                format!("`tune` has too many combinations: the limit is {MAX_CASES} cases");
+            return Err(table.keys.name.error(message));
+        }
+        for launch in table.launches() {
+            for (key, sides) in [("groups", &launch.groups), ("group_size", &launch.group_size)] {
+                if let Some(fourth) = sides.get(3) {
+                    return Err(fourth.text.error(format!("`{key}` has at most three dimensions")));
+                }
+            }
+        }
+        Ok(table)
     }
 
-    pub fn suits(&self, device: &DeviceFacts) -> bool {
-        self.suits_cpu.is_none_or(|suits_cpu| suits_cpu == device.is_cpu)
+    /// Returns an error about the table as a whole.
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        self.sources.explain(self.keys.name.error(message))
+    }
+
+    /// Returns the launches of `setup` and then the timed ones, each once.
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        self.keys.setup.iter().chain(self.keys.launch.iter()).flat_map(Step::launches)
+    }
+
+    pub fn suits(&self, is_cpu: bool) -> bool {
+        self.keys.suits.is_none_or(|kind| (kind == DeviceKind::Cpu) == is_cpu)
     }
 
     pub fn takes(&self, element: Element) -> bool {
-        self.types.is_empty() || self.types.contains(&element)
+        self.keys.types.is_empty() || self.keys.types.contains(&element)
     }
 
     pub fn tuning_count(&self) -> usize {
-        combinations(&self.tune)
+        self.keys.tune.values().fold(1, |count, values| count.saturating_mul(values.len()))
     }
 
-    /// Every combination of the `tune` values.
+    /// Returns every combination of the `tune` values.
     pub fn tunings(&self) -> Vec<Vec<(String, i64)>> {
-        self.tune.iter().fold(vec![Vec::new()], |partial, (name, values)| {
-            let extend =
-                |start: &Vec<_>, value: &i64| [&start[..], &[(name.clone(), *value)]].concat();
+        self.keys.tune.iter().fold(vec![Vec::new()], |partial, (name, values)| {
+            let extend = |start: &Vec<_>, value| [&start[..], &[(name.0.clone(), value)]].concat();
             partial
                 .iter()
-                .flat_map(|start| values.iter().map(move |value| extend(start, value)))
+                .flat_map(|start| values.iter().map(move |value| extend(start, value.0)))
                 .collect()
         })
     }
 }
 
-fn combinations(tune: &[(String, Vec<i64>)]) -> usize {
-    tune.iter().fold(1, |count, (_, values)| count.saturating_mul(values.len()))
+/// Returns the backends that the table names, or else the one whose language its source is in.
+fn backends_of(keys: &KernelKeys) -> Parsed<Vec<String>> {
+    if !keys.backends.is_empty() {
+        return Ok(keys.backends.iter().map(|name| name.trim().to_lowercase()).collect());
+    }
+    let path = Path::new(keys.source.as_ref().map_or("", |path| path));
+    let found =
+        backends::languages().find(|(_, language)| input::has_suffix(path, &[language.suffix]));
+    found.map(|(backend, _)| vec![backend.into()]).ok_or_else(|| {
+        let suffixes = text::join(backends::languages().map(|(_, each)| each.suffix), " or ");
+        keys.name.error(format!(
+            "give a `source` that ends in {suffixes}, or name the kernel's `backends`"
+        ))
+    })
 }
 
 /// The hash should not depend on the folder that benchrun was started from.
@@ -195,59 +133,17 @@ fn without_paths(source: &str) -> String {
     source.split_inclusive('\n').filter(|line| !line.starts_with("#line ")).collect()
 }
 
-/// Takes the `-I` flags out, as headers are put in place before the compiler sees the source, and
-/// returns their folders, which start from the table's.
-fn take_include_folders(flags: &mut Vec<String>, folder: &Path) -> Vec<PathBuf> {
-    let (mut words, mut folders) = (std::mem::take(flags).into_iter(), Vec::new());
+/// Returns the compiler's flags and, apart from them, the folders of the `-I` flags, which start
+/// from the table's folder. Headers are put in place before the compiler sees the source.
+fn split_flags(written: &[String], folder: &Path) -> (Vec<String>, Vec<PathBuf>) {
+    let mut words = written.iter().flat_map(|flag| flag.split_whitespace());
+    let (mut flags, mut folders) = (Vec::new(), Vec::new());
     while let Some(word) = words.next() {
         match word.strip_prefix("-I") {
             Some("") => folders.extend(words.next().map(|name| folder.join(name))),
             Some(name) => folders.push(folder.join(name)),
-            None => flags.push(word),
+            None => flags.push(word.into()),
         }
     }
-    folders
-}
-
-fn define(node: &Node) -> Parsed<(String, Option<Expr>)> {
-    match &node.value {
-        Value::List(_) | Value::Table(_) => {
-            Err(node.fault("a macro has one value; to sweep it, move it to `tune`"))
-        }
-        Value::Bool(value) => Ok((u8::from(*value).to_string(), None)),
-        _ => Ok((
-            node.plain().replace(['\r', '\n'], " "),
-            node.text().ok().and_then(|text| Expr::parse(text).ok()),
-        )),
-    }
-}
-
-fn scratch(node: &Node) -> Parsed<(Option<Element>, Formula)> {
-    if node.entries().is_err() {
-        return Ok((None, Formula::parse(node)?));
-    }
-    Ok((node.only_keys(&["type", "len"])?.element()?, Formula::parse(node.require("len")?)?))
-}
-
-impl Step {
-    fn parse(node: &Node) -> Parsed<Self> {
-        if let Some(count) = node.get("repeat") {
-            node.only_keys(&["repeat", "launch"])?.require("launch")?.some_items()?;
-            return Ok(Self::Repeat(Formula::parse(count)?, node.each("launch", Self::parse)?));
-        }
-        node.only_keys(&["entry", "args", "groups", "group_size", "local_bytes"])?;
-        let sides = |key| match node.each(key, Formula::parse)? {
-            sides if sides.len() > 3 => {
-                Err(sides[3].node.fault(format!("`{key}` has at most three dimensions")))
-            }
-            sides => Ok(sides),
-        };
-        Ok(Self::Launch(Box::new(Launch {
-            entry: node.require("entry")?.text()?.into(),
-            args: node.each("args", Formula::parse)?,
-            groups: sides("groups")?,
-            group_size: sides("group_size")?,
-            local_bytes: node.optional("local_bytes", Formula::parse)?,
-        })))
-    }
+    (flags, folders)
 }

@@ -1,136 +1,164 @@
-//! Where a workload's value for a key comes from: `--set`, its own table, or the top of the spec.
+//! Folds the top of a spec and `--set` into a workload's own table, before that is deserialised.
 //!
-//! `--set` and the top of the spec speak to all workloads, so their values apply where they fit.
-//! A misfit in the workload's own table is an error.
+//! `--set` wins over the workload's own table, which wins over the top of the spec. Both speak to
+//! all workloads, so a value of theirs is left out where it does not apply. In the workload's own
+//! table such a value is an error.
 
-use std::cell::{Cell, RefCell};
+use super::deserializer::keys_of;
+use super::keys::{InputKeys, SharedKeys};
+use super::node::{Node, Value};
+use super::values::Literal;
+use crate::base::diagnostic::{Diagnostic, Located, Parsed, SourceMap, Span, SpecError};
+use crate::base::text;
 
-use super::node::{Fault, Node, Parsed, Value};
-use super::{SHARED_KEYS, WORKLOAD_KEYS};
+/// Errors call the text of an override by this name.
+const FLAG: &str = "--set";
 
-/// One `--set KEY=VALUE`.
-pub struct Override {
-    key: &'static str,
-    /// The keys after the first, for `tolerance.f32` and the like.
-    path: Vec<Node>,
-    value: Node,
-    used: Cell<bool>,
-    misfit: RefCell<Option<Fault>>,
+/// Whether a value was given on the command line, and not in a file.
+pub fn is_override<T>(value: &Located<T>, sources: &SourceMap) -> bool {
+    sources.name_at(&value.span) == FLAG
 }
 
-impl Override {
-    pub fn parse(text: &str) -> Parsed<Self> {
-        let whole = Node::text_of("--set", text);
-        let equals = text.find('=').ok_or_else(|| whole.fault("expected KEY=VALUE"))?;
-        let parts = |start: usize, end: usize, separator: char| {
-            let mut at = start;
-            let part = |part: &str| {
-                let span = at..at + part.len();
-                at = span.end + 1;
-                whole.part(span)
-            };
-            text[start..end].split(separator).map(part).collect::<Vec<_>>()
-        };
-        let mut path = parts(0, equals, '.');
-        let keys: Vec<_> = SHARED_KEYS.iter().chain(&WORKLOAD_KEYS).copied().collect();
-        let key = path.remove(0).choice("key", &keys)?;
+/// A value for one key, such as `rounds` or `tolerance.f32`.
+#[derive(Clone)]
+struct Assignment {
+    path: Vec<Located<String>>,
+    value: Node,
+}
 
-        // The shell eats quotes, so what is not TOML is text, and commas make a list. A size such
-        // as 0x5 only looks like TOML.
-        let read = |node: &Node| {
-            node.as_toml().filter(|_| !node.text().is_ok_and(|text| text.starts_with("0x")))
-        };
-        let written = whole.part(equals + 1..text.len());
-        let value = read(&written).unwrap_or_else(|| {
-            let brackets = usize::from(text[equals + 1..].starts_with('[') && text.ends_with(']'));
-            let items = parts(equals + 1 + brackets, text.len() - brackets, ',');
-            let mut items: Vec<_> =
-                items.into_iter().map(|item| read(&item).unwrap_or(item)).collect();
-            if items.len() == 1 { items.remove(0) } else { written.with_value(Value::List(items)) }
-        });
-        Ok(Self { key, path, value, used: Cell::new(false), misfit: RefCell::new(None) })
+/// The `--set KEY=VALUE` flags of a command.
+#[derive(Default)]
+pub struct Overrides {
+    sources: SourceMap,
+    /// Each has the reason why no workload has taken it so far, or `None` once one has.
+    flags: Vec<(Assignment, Option<SpecError>)>,
+}
+
+impl Overrides {
+    pub fn parse(flags: &[String]) -> Result<Self, Diagnostic> {
+        let mut all = Self::default();
+        for flag in flags {
+            let start = all.sources.add(FLAG, flag);
+            let flag = Located { value: flag.clone(), span: start..start + flag.len() };
+            let assignment =
+                Assignment::parse(&flag).map_err(|error| all.sources.explain(error))?;
+            let unused = flag.error("no workload here takes this");
+            all.flags.push((assignment, Some(unused)));
+        }
+        Ok(all)
+    }
+
+    /// Returns the flags' texts, to which a spec adds its own.
+    pub(super) fn sources(&self) -> SourceMap {
+        self.sources.clone()
     }
 
     /// Refuses an override that no workload took, as it would change nothing.
-    pub fn check_used(&self) -> Parsed<()> {
-        if self.used.get() {
-            return Ok(());
-        }
-        Err(self
-            .misfit
-            .take()
-            .unwrap_or_else(|| self.value.fault(format!("no workload here takes `{}`", self.key))))
+    pub fn check_used(&self) -> Result<(), Diagnostic> {
+        let unused = self.flags.iter().find_map(|(_, reason)| reason.clone());
+        unused.map_or(Ok(()), |reason| Err(self.sources.explain(reason)))
     }
 
-    /// `base` with the value put in at `path`.
-    fn merged(&self, base: Option<&Node>, path: &[Node]) -> Node {
-        let Some((key, deeper)) = path.split_first() else { return self.value.clone() };
-        let name = key.text().unwrap_or_default();
-        let mut entries = base.and_then(|base| base.entries().ok()).unwrap_or_default().to_vec();
-        entries.retain(|(other, _)| !other.is_word(name));
-        entries.push((key.clone(), self.merged(base.and_then(|base| base.get(name)), deeper)));
-        self.value.with_value(Value::Table(entries))
-    }
-}
-
-pub struct Layers<'a> {
-    pub overrides: &'a [Override],
-    pub own: &'a Node,
-    pub top: &'a Node,
-}
-
-impl Layers<'_> {
-    /// Reads a key's whole value. `read` is told whether the value is the workload's own.
-    pub fn whole<T>(
-        &self,
-        key: &str,
-        read: impl Fn(&Node, bool) -> Parsed<T>,
-    ) -> Parsed<Option<T>> {
-        let fitting = |node: &Node| match read(node, false) {
-            Err(fault) if !fault.is_misfit => Err(fault),
-            result => Ok(result),
-        };
-        let mut node = self.own.get(key).or(self.top.get(key)).cloned();
-        let mut found = match (self.own.get(key), &node) {
-            (Some(own), _) => Some(read(own, true)?),
-            (None, Some(top)) => fitting(top)?.ok(),
-            (None, None) => None,
-        };
-        for set in self.overrides.iter().filter(|set| set.key == key) {
-            let merged = set.merged(node.as_ref(), &set.path);
-            match fitting(&merged)? {
+    /// Calls `read` on a workload's table with the defaults and the overrides in it. Each time that
+    /// `read` finds one of their values inapplicable, it is called again without that value.
+    pub(super) fn read_with<T>(
+        &mut self,
+        own: &Node,
+        defaults: &Node,
+        read: impl Fn(&Node) -> Parsed<T>,
+    ) -> Parsed<T> {
+        // Each layer has its place among the flags, if it is one.
+        let defaults = defaults.entries().iter().filter(|(key, _)| own.get(key.trim()).is_none());
+        let mut layers: Vec<_> = defaults
+            .map(|(key, value)| {
+                (Assignment { path: vec![key.clone()], value: value.clone() }, None)
+            })
+            .chain(self.flags.iter().zip(0..).map(|((flag, _), index)| (flag.clone(), Some(index))))
+            .collect();
+        loop {
+            let merge =
+                |table: Node, (layer, _): &(Assignment, _)| layer.put_in(Some(&table), &layer.path);
+            let error = match read(&layers.iter().fold(own.clone(), merge)) {
                 Ok(value) => {
-                    set.used.set(true);
-                    (node, found) = (Some(merged), Some(value));
+                    layers
+                        .iter()
+                        .filter_map(|(_, flag)| *flag)
+                        .for_each(|flag| self.flags[flag].1 = None);
+                    return Ok(value);
                 }
-                Err(misfit) => *set.misfit.borrow_mut() = Some(misfit),
+                Err(error) => error,
+            };
+            let Some(span) = error.span.clone().filter(|_| error.is_inapplicable) else {
+                return Err(error);
+            };
+            let Some(at) = layers.iter().position(|(layer, _)| layer.holds(&span)) else {
+                return Err(error);
+            };
+            if !layers[at].0.drop_item(&span)
+                && let (_, Some(flag)) = layers.remove(at)
+                && let Some(reason) = &mut self.flags[flag].1
+            {
+                *reason = error;
             }
         }
-        Ok(found)
+    }
+}
+
+/// Cuts text at each separator, and trims the pieces.
+fn split(text: &Located<String>, separator: char) -> impl Iterator<Item = Located<String>> {
+    text.split(separator).map(|piece| part_of(text, piece))
+}
+
+/// Returns a piece of `text`, trimmed, with its own place.
+fn part_of(text: &Located<String>, piece: &str) -> Located<String> {
+    let piece = piece.trim();
+    let start = text.span.start + (piece.as_ptr().addr() - text.as_ptr().addr());
+    Located { value: piece.into(), span: start..start + piece.len() }
+}
+
+impl Assignment {
+    fn parse(flag: &Located<String>) -> Parsed<Self> {
+        let (key, value) = flag.split_once('=').ok_or_else(|| flag.error("expected KEY=VALUE"))?;
+        let (path, value) = (Vec::from_iter(split(&part_of(flag, key), '.')), part_of(flag, value));
+        path[0].choice("key", &[keys_of::<SharedKeys>(), keys_of::<InputKeys>()].concat())?;
+
+        // The shell eats quotes, so what is not TOML is text, and commas make a list. A size such
+        // as 0x5 only looks like TOML.
+        let as_toml =
+            |text: &Located<String>| Node::parse_value(text).filter(|_| !text.starts_with("0x"));
+        let as_item = |text: Located<String>| {
+            as_toml(&text).unwrap_or(text.with(Value::Scalar(Literal::Text(text.to_string()))))
+        };
+        let value = as_toml(&value).unwrap_or_else(|| {
+            let inner = value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+            let mut items: Vec<_> =
+                split(&part_of(&value, inner.unwrap_or(&value)), ',').map(as_item).collect();
+            if items.len() == 1 { items.remove(0) } else { value.with(Value::List(items)) }
+        });
+        Ok(Self { path, value })
     }
 
-    /// Reads a key that is not an axis of the sweep.
-    pub fn single<T>(&self, key: &str, read: impl Fn(&Node) -> Parsed<T>) -> Parsed<Option<T>> {
-        self.whole(key, |node, _| match node.items() {
-            [only] => read(only),
-            _ => Err(node.fault(format!(
-                "`{key}` takes one value, as reports could not tell several apart"
-            ))),
-        })
+    /// Returns the table `base` with the value put in at `path`.
+    fn put_in(&self, base: Option<&Node>, path: &[Located<String>]) -> Node {
+        let Some((key, deeper)) = path.split_first() else { return self.value.clone() };
+        let mut entries = base.map_or(&[][..], Node::entries).to_vec();
+        entries.retain(|(other, _)| !text::is_word(other, key));
+        entries.push((key.clone(), self.put_in(base.and_then(|base| base.get(key)), deeper)));
+        self.value.with(Value::Table(entries))
     }
 
-    /// Reads each item of an axis. Without the key, or if nothing fits, it is empty.
-    pub fn list<T>(&self, key: &str, read: impl Fn(&Node) -> Parsed<T>) -> Parsed<Vec<T>> {
-        let items = self.whole(key, |node, is_own| {
-            let (mut fitting, mut misfit) = (Vec::new(), None);
-            for item in node.some_items()? {
-                match read(item) {
-                    Err(fault) if fault.is_misfit && !is_own => misfit = Some(fault),
-                    result => fitting.push(result?),
-                }
-            }
-            misfit.filter(|_| fitting.is_empty()).map_or(Ok(fitting), Err)
-        })?;
-        Ok(items.unwrap_or_default())
+    fn holds(&self, span: &Span) -> bool {
+        self.value.holds(span) || self.path.iter().any(|key| key.span == *span)
+    }
+
+    /// Takes the item at `span` out of a list, along with its repeats. Returns whether that was
+    /// possible and left something.
+    fn drop_item(&mut self, span: &Span) -> bool {
+        let Value::List(items) = &mut self.value.value else { return false };
+        let Some(unwanted) = items.iter().find(|item| item.holds(span)).map(Node::to_string) else {
+            return false;
+        };
+        items.retain(|item| item.to_string() != unwanted);
+        !items.is_empty()
     }
 }

@@ -1,73 +1,90 @@
-//! Reads spec files into checked values. `docs/specs.md` is their reference.
+//! Reads specs and kernel tables. Only this folder knows TOML, and `docs/specs.md` is its manual.
+//!
+//! A file becomes a tree of [`Node`]s. `layers` folds the defaults and `--set` into each workload's
+//! table, and serde turns the result into the structs of `keys` and `kernel_keys`, which also give
+//! the JSON Schema. Those are then checked against their workload.
 
-mod block;
 pub mod catalogue;
 mod custom;
-mod formula;
+mod deserializer;
+mod inputs;
+mod kernel_keys;
 mod kernel_table;
+mod keys;
 mod layers;
-pub mod node;
+mod node;
 mod schema;
-pub mod shipped;
-pub mod size;
+mod shipped;
+mod sizes;
 mod source;
 mod tolerance;
+mod values;
+mod workload;
 
-use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-pub use block::{Block, Cache, KernelChoice, Settings};
-pub use formula::Formula;
-pub use kernel_table::{KernelTable, Step};
-pub use layers::Override;
+pub use inputs::{InputFiles, file_labels};
+pub use kernel_keys::Step;
+pub use kernel_table::KernelTable;
+pub use keys::Cache;
+pub use layers::Overrides;
 pub use schema::schema;
-pub use tolerance::Tolerance;
+#[cfg(test)]
+pub use sizes::expand_text;
+pub use workload::{KernelChoice, Settings, WorkloadSpec};
 
+use crate::base::diagnostic::{Diagnostic, Parsed, SourceMap};
 use crate::base::text;
-use node::{Node, Parsed};
+use deserializer::keys_of;
+use keys::{InputKeys, SharedKeys};
+use node::Node;
 use shipped::Files;
 
 const MAX_BYTES: usize = 1 << 20;
 pub const MAX_CASES: usize = 100_000;
 
-/// The keys that go at the top or in a `[[workload]]`.
-const SHARED_KEYS: [&str; 11] = [
-    "backends",
-    "devices",
-    "threads",
-    "types",
-    "repetitions",
-    "rounds",
-    "warmup",
-    "cache",
-    "tolerance",
-    "timeout",
-    "seed",
-];
-
-/// The keys of a `[[workload]]` only, that `--set` can also give.
-const WORKLOAD_KEYS: [&str; 6] = ["sizes", "generators", "files", "formats", "options", "kernels"];
-
 pub struct Spec {
     pub path: PathBuf,
-    pub blocks: Vec<Block>,
+    pub workloads: Vec<WorkloadSpec>,
+}
+
+/// What reading a table needs to know about the file that it is in.
+struct SourceFile<'a> {
+    /// Paths in the file start from this folder.
+    folder: &'a Path,
+    files: Files,
+    sources: SourceMap,
+}
+
+impl<'a> SourceFile<'a> {
+    /// Parses a file, whose text joins `sources`, and lets `read` make something of its top table.
+    fn read<T>(
+        (path, text): (&'a Path, &str),
+        files: Files,
+        mut sources: SourceMap,
+        read: impl FnOnce(&Node, &Self) -> Parsed<T>,
+    ) -> Result<T, Diagnostic> {
+        let start = sources.add(&path.display().to_string(), text);
+        let file = Self { folder: path.parent().unwrap_or(Path::new("")), files, sources };
+        let result = Node::parse_document(text, start).and_then(|top| read(&top, &file));
+        result.map_err(|error| file.sources.explain(error))
+    }
 }
 
 impl Spec {
-    pub fn read(path: &Path, overrides: &[Override]) -> anyhow::Result<Self> {
+    pub fn read(path: &Path, overrides: &mut Overrides) -> anyhow::Result<Self> {
         let mut files = Files::OnDisk;
         if path.symlink_metadata().is_err() && Files::BuiltIn.identify(path).starts_with("specs") {
             let (names, shown) = (shipped::toml_files("specs"), path.display());
             if !names.contains(&Files::BuiltIn.identify(path)) {
                 let names = text::join(names.iter().map(|name| name.display()), ", ");
-                bail!(text::paragraph(
-                    &format!(
-                        "cannot read the spec {shown}: there is no such file, and the built-in ones are {names}"
-                    ),
-                    0
-                ));
+                let message = format!(
+                    "cannot read the spec {shown}: there is no such file, and the built-in ones \
+                     are {names}"
+                );
+                bail!(text::paragraph(&message, 0));
             }
             text::notice(format!("note: there is no file {shown}, so the built-in one is used"));
             files = Files::BuiltIn;
@@ -78,32 +95,47 @@ impl Spec {
         Ok(Self::parse(path, &text, files, overrides)?)
     }
 
-    fn parse(path: &Path, text: &str, files: Files, overrides: &[Override]) -> Parsed<Self> {
-        let top = Node::parse(&path.display().to_string(), text)?;
-        if let Some(key) =
-            top.entries()?.iter().map(|(key, _)| key).find(|key| {
-                key.is_word("name") || WORKLOAD_KEYS.iter().any(|name| key.is_word(name))
-            })
-        {
-            return Err(
-                key.fault(format!("`{}` belongs under a [[workload]] heading", key.text()?))
-            );
-        }
-        top.only_keys(&[&SHARED_KEYS[..], &["workload"]].concat())?;
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let shapes = Cell::new(0);
-        let blocks = top.each("workload", |own| {
-            let block = Block::parse(&layers::Layers { overrides, own, top: &top }, folder, files)?;
-            shapes.set(
-                shapes.get() + block.generated.iter().map(|(_, own)| own.len()).sum::<usize>(),
-            );
-            if shapes.get() > MAX_CASES { Err(block.too_large()) } else { Ok(block) }
+    fn parse(
+        path: &Path,
+        text: &str,
+        files: Files,
+        overrides: &mut Overrides,
+    ) -> Result<Self, Diagnostic> {
+        let workloads = SourceFile::read((path, text), files, overrides.sources(), |top, file| {
+            read_workloads(top, file, overrides)
         })?;
-        if blocks.is_empty() {
-            return Err(
-                top.fault("the spec has no [[workload]]; `benchrun list` shows the catalogue")
-            );
-        }
-        Ok(Self { path: path.into(), blocks })
+        Ok(Self { path: path.into(), workloads })
     }
+
+    #[cfg(test)]
+    pub fn of_text(text: &str) -> Result<Self, Diagnostic> {
+        Self::parse("spec.toml".as_ref(), text, Files::BuiltIn, &mut Overrides::default())
+    }
+}
+
+fn read_workloads(
+    top: &Node,
+    file: &SourceFile,
+    overrides: &mut Overrides,
+) -> Parsed<Vec<WorkloadSpec>> {
+    if let Some((key, _)) =
+        top.only(&[&["name"], keys_of::<InputKeys>()].concat()).entries().first()
+    {
+        return Err(key.error(format!("`{}` belongs under a [[workload]] heading", key.value)));
+    }
+    top.check_keys(&[keys_of::<SharedKeys>(), &["workload"]].concat())?;
+    let (defaults, mut shapes) = (top.only(keys_of::<SharedKeys>()), 0);
+    let mut workloads = Vec::new();
+    for table in top.get("workload").map_or(&[][..], Node::items) {
+        let workload = WorkloadSpec::read(table, &defaults, overrides, file)?;
+        shapes += workload.generated.iter().map(|(_, shapes)| shapes.len()).sum::<usize>();
+        if shapes > MAX_CASES {
+            return Err(workload::too_large(&workload.name));
+        }
+        workloads.push(workload);
+    }
+    if workloads.is_empty() {
+        return Err(top.error("the spec has no [[workload]]; `benchrun list` shows the catalogue"));
+    }
+    Ok(workloads)
 }

@@ -1,321 +1,150 @@
-//! TOML values that remember where they were written, so that any later stage can point at them.
+//! A TOML document as a tree whose values remember where they were written.
 
 use std::fmt;
-use std::ops::{Range, RangeInclusive};
-use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
+use super::values::Literal;
+use crate::base::diagnostic::{Located, Parsed, Span, SpecError};
 use crate::base::text;
 
-#[derive(Debug)]
-struct Document {
-    name: String,
-    text: String,
-}
-
-#[derive(Clone, Debug)]
-pub struct Node {
-    document: Arc<Document>,
-    span: Range<usize>,
-    pub value: Value,
-}
+pub type Node = Located<Value>;
 
 #[derive(Clone, Debug)]
 pub enum Value {
-    Integer(i64),
-    Float(f64),
-    Bool(bool),
-    Text(String),
+    Scalar(Literal),
     List(Vec<Node>),
-    /// Keys, which are texts, and values, in the order written.
-    Table(Vec<(Node, Node)>),
+    /// The keys and their values are in the order written.
+    Table(Vec<(Located<String>, Node)>),
 }
 
-/// An error in a spec or kernel table. It displays with its file, line and a snippet.
-#[derive(Clone, Debug)]
-pub struct Fault {
-    document: Arc<Document>,
-    span: Range<usize>,
-    message: String,
-    /// The value is sound, but not for this workload.
-    pub is_misfit: bool,
+fn shifted(span: Span, start: usize) -> Span {
+    start + span.start..start + span.end
 }
 
-pub type Parsed<T> = Result<T, Fault>;
-
-impl Fault {
-    pub fn misfit(self) -> Self {
-        Self { is_misfit: true, ..self }
-    }
-
-    /// The fault on one line, for a report.
-    pub fn brief(&self) -> String {
-        let before = &self.document.text.as_bytes()[..self.span.start];
-        let line = memchr::memchr_iter(b'\n', before).count() + 1;
-        format!("{}:{line}: {}", self.document.name, self.message)
-    }
+fn syntax_error(error: &toml::de::Error, start: usize) -> SpecError {
+    SpecError::new(error.message()).or_at(&shifted(error.span().unwrap_or_default(), start))
 }
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let snippet = Snippet::source(&self.document.text).path(&self.document.name);
-        let snippet = snippet.annotation(AnnotationKind::Primary.span(self.span.clone()));
-        let report = [Level::ERROR.no_name().primary_title(&self.message).element(snippet)];
-        f.write_str(&Renderer::plain().render(&report))
-    }
-}
-
-impl std::error::Error for Fault {}
 
 impl Node {
-    /// A whole document. `name` is how errors refer to it.
-    pub fn parse(name: &str, text: &str) -> Parsed<Self> {
-        let root = Self::text_of(name, text);
-        let table = DeTable::parse(text).map_err(|error| root.syntax_fault(&error))?;
-        root.convert(Spanned::new(0..0, DeValue::Table(table.into_inner())))
+    /// Parses a whole file, whose text begins at `start` in its source map.
+    pub fn parse_document(text: &str, start: usize) -> Parsed<Self> {
+        let table = DeTable::parse(text).map_err(|error| syntax_error(&error, start))?;
+        Self::convert(Spanned::new(0..0, DeValue::Table(table.into_inner())), start)
     }
 
-    /// Text from the command line. `name` is the flag.
-    pub fn text_of(name: &str, text: &str) -> Self {
-        let document = Arc::new(Document { name: name.into(), text: text.into() });
-        Self { document, span: 0..text.len(), value: Value::Text(text.into()) }
+    /// Parses what could stand after a key's `=`, if the text is that.
+    pub fn parse_value(text: &Located<String>) -> Option<Self> {
+        Self::convert(DeValue::parse(text).ok()?, text.span.start).ok()
     }
 
-    /// A part of [`Node::text_of`], as text.
-    pub fn part(&self, span: Range<usize>) -> Self {
-        let value = Value::Text(self.document.text[span.clone()].trim().into());
-        Self { document: self.document.clone(), span, value }
-    }
-
-    pub fn is_from(&self, name: &str) -> bool {
-        self.document.name == name
-    }
-
-    pub fn with_value(&self, value: Value) -> Self {
-        Self { document: self.document.clone(), span: self.span.clone(), value }
-    }
-
-    /// This text read as a TOML value, if it is one.
-    pub fn as_toml(&self) -> Option<Self> {
-        let mut node = self.convert(DeValue::parse(self.text().ok()?).ok()?).ok()?;
-        node.relocate(&self.span);
-        Some(node)
-    }
-
-    fn relocate(&mut self, span: &Range<usize>) {
-        self.span = span.clone();
-        match &mut self.value {
-            Value::List(items) => items.iter_mut().for_each(|item| item.relocate(span)),
-            Value::Table(entries) => entries
-                .iter_mut()
-                .flat_map(|(key, value)| [key, value])
-                .for_each(|node| node.relocate(span)),
-            _ => {}
-        }
-    }
-
-    fn syntax_fault(&self, error: &toml::de::Error) -> Fault {
-        Fault { span: error.span().unwrap_or(0..0), ..self.fault(error.message()) }
-    }
-
-    fn convert(&self, parsed: Spanned<DeValue>) -> Parsed<Self> {
-        let place = |span, value| Self { document: self.document.clone(), span, value };
-        let (span, at_fault) = (parsed.span(), |error| self.syntax_fault(&error));
+    fn convert(parsed: Spanned<DeValue>, start: usize) -> Parsed<Self> {
+        let span = shifted(parsed.span(), start);
+        let number = || ValueDeserializer::from(parsed.clone());
+        let failed = |error| syntax_error(&error, start);
         let value = match parsed.get_ref() {
             DeValue::Integer(_) => {
-                Value::Integer(i64::deserialize(ValueDeserializer::from(parsed)).map_err(at_fault)?)
+                Value::Scalar(Literal::Integer(i64::deserialize(number()).map_err(failed)?))
             }
             DeValue::Float(_) => {
-                Value::Float(f64::deserialize(ValueDeserializer::from(parsed)).map_err(at_fault)?)
+                Value::Scalar(Literal::Float(f64::deserialize(number()).map_err(failed)?))
             }
-            DeValue::Boolean(value) => Value::Bool(*value),
-            DeValue::String(text) => Value::Text(text.to_string()),
-            DeValue::Datetime(date) => Value::Text(date.to_string()),
+            DeValue::Boolean(value) => Value::Scalar(Literal::Bool(*value)),
+            DeValue::String(text) => Value::Scalar(Literal::Text(text.to_string())),
+            DeValue::Datetime(date) => Value::Scalar(Literal::Text(date.to_string())),
             DeValue::Array(items) => Value::List(
-                items.iter().map(|item| self.convert(item.clone())).collect::<Parsed<_>>()?,
+                items
+                    .iter()
+                    .map(|item| Self::convert(item.clone(), start))
+                    .collect::<Parsed<_>>()?,
             ),
             DeValue::Table(table) => {
-                let entries = table.iter().map(|(key, value)| {
-                    Ok((
-                        place(key.span(), Value::Text(key.get_ref().to_string())),
-                        self.convert(value.clone())?,
-                    ))
-                });
-                let mut entries: Vec<(Node, Node)> = entries.collect::<Parsed<_>>()?;
+                let mut entries = Vec::new();
+                for (key, value) in table {
+                    let key = Located { value: key.to_string(), span: shifted(key.span(), start) };
+                    entries.push((key, Self::convert(value.clone(), start)?));
+                }
                 entries.sort_by_key(|(key, _)| key.span.start);
                 Value::Table(entries)
             }
         };
-        Ok(place(span, value))
+        Ok(Self { value, span })
     }
 
-    pub fn fault(&self, message: impl Into<String>) -> Fault {
-        Fault {
-            document: self.document.clone(),
-            span: self.span.clone(),
-            message: message.into(),
-            is_misfit: false,
-        }
-    }
-
-    pub fn expected(&self, what: &str) -> Fault {
-        let found = match &self.value {
-            Value::List(_) => "a list".into(),
-            Value::Table(_) => "a table".into(),
-            _ => format!("{:.60}", self.to_string()),
-        };
-        self.fault(format!("expected {what}, found {found}"))
-    }
-
-    /// A single value stands for a list of one.
-    pub fn items(&self) -> &[Node] {
-        match &self.value {
-            Value::List(items) => items,
-            _ => std::slice::from_ref(self),
-        }
-    }
-
-    /// The items of a list that may not be empty.
-    pub fn some_items(&self) -> Parsed<&[Node]> {
-        Some(self.items())
-            .filter(|items| !items.is_empty())
-            .ok_or_else(|| self.fault("the list is empty, so nothing would run"))
-    }
-
-    pub fn text(&self) -> Parsed<&str> {
-        match &self.value {
-            Value::Text(text) => Ok(text),
-            _ => Err(self.expected("text in quotes")),
-        }
-    }
-
-    /// As written, without quotes.
-    pub fn plain(&self) -> String {
-        self.text().map_or_else(|_| self.to_string(), String::from)
-    }
-
-    pub fn boolean(&self) -> Parsed<bool> {
-        if let Value::Bool(value) = self.value {
-            Ok(value)
-        } else {
-            Err(self.expected("true or false"))
-        }
-    }
-
-    pub fn is_word(&self, word: &str) -> bool {
-        self.text().is_ok_and(|text| text.trim().eq_ignore_ascii_case(word))
-    }
-
-    pub fn integer(&self, range: RangeInclusive<i64>) -> Parsed<i64> {
-        match self.value {
-            Value::Integer(value) if range.contains(&value) => Ok(value),
-            _ if *range.start() == i64::MIN => Err(self.expected("a whole number")),
-            _ if *range.end() == i64::MAX => {
-                Err(self.expected(&format!("a whole number of at least {}", range.start())))
-            }
-            _ => Err(self.expected(&format!(
-                "a whole number from {} to {}",
-                range.start(),
-                range.end()
-            ))),
-        }
-    }
-
-    pub fn number(&self) -> Parsed<f64> {
-        match self.value {
-            Value::Integer(value) => Ok(value as f64),
-            Value::Float(value) if value.is_finite() => Ok(value),
-            _ => Err(self.expected("a finite number")),
-        }
-    }
-
-    /// The one of `known` that this text names, in any letter case.
-    pub fn choice<T: fmt::Display + Clone>(&self, what: &str, known: &[T]) -> Parsed<T> {
-        let name = self.text()?;
-        known.iter().find(|known| self.is_word(&known.to_string())).cloned().ok_or_else(|| {
-            let known: Vec<_> = known.iter().map(T::to_string).collect();
-            self.fault(format!("unknown {what} `{name}`; {}", text::suggestion(name, &known)))
+    pub fn expected(&self, what: &str) -> SpecError {
+        self.error(match &self.value {
+            Value::Scalar(literal) => literal.expected(what),
+            Value::List(_) => format!("expected {what}, found a list"),
+            Value::Table(_) => format!("expected {what}, found a table"),
         })
     }
 
-    pub fn entries(&self) -> Parsed<&[(Node, Node)]> {
-        match &self.value {
-            Value::Table(entries) => Ok(entries),
-            _ => Err(self.expected("a table")),
-        }
+    /// Returns the items of a list. A single value stands for a list of one.
+    pub fn items(&self) -> &[Node] {
+        if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }
     }
 
-    /// Refuses anything but a table with some of these keys, each once.
-    pub fn only_keys(&self, known: &[&str]) -> Parsed<&Self> {
-        let mut seen = Vec::new();
-        for (key, _) in self.entries()? {
-            let name = key.choice("key", known)?;
-            if seen.contains(&name) {
-                return Err(key.fault(format!("`{name}` is given twice")));
-            }
-            seen.push(name);
-        }
-        Ok(self)
+    /// Returns the entries of a table. Any other value has none.
+    pub fn entries(&self) -> &[(Located<String>, Node)] {
+        if let Value::Table(entries) = &self.value { entries } else { &[] }
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.entries().ok()?.iter().find(|(name, _)| name.is_word(key)).map(|(_, value)| value)
+        self.entries().iter().find(|(name, _)| text::is_word(name, key)).map(|(_, value)| value)
     }
 
-    pub fn require(&self, key: &str) -> Parsed<&Node> {
-        self.get(key).ok_or_else(|| self.fault(format!("`{key}` is missing here")))
+    /// Returns a table with only those entries that have one of these keys.
+    pub fn only(&self, keys: &[&str]) -> Self {
+        let is_wanted = |name: &str| keys.iter().any(|key| text::is_word(name, key));
+        let entries = self.entries().iter().filter(|(name, _)| is_wanted(name));
+        self.with(Value::Table(entries.cloned().collect()))
     }
 
-    /// Reads a key's value, if the table has the key.
-    pub fn optional<'a, T>(
-        &'a self,
-        key: &str,
-        read: impl FnOnce(&'a Node) -> Parsed<T>,
-    ) -> Parsed<Option<T>> {
-        self.get(key).map(read).transpose()
+    /// Refuses anything but a table that has some of these keys, each once.
+    pub fn check_keys(&self, known: &[&str]) -> Parsed<()> {
+        let Value::Table(entries) = &self.value else { return Err(self.expected("a table")) };
+        choose_keys(entries.iter().map(|(key, _)| key), "key", known).map(drop)
     }
 
-    /// Reads each entry of a key's table, whose keys become names in source code or expressions.
-    pub fn named<T>(
-        &self,
-        key: &str,
-        read: impl Fn(&Node) -> Parsed<T>,
-    ) -> Parsed<Vec<(String, T)>> {
-        let entry = |(name, value): &(Node, Node)| match name.text()? {
-            text if crate::base::expr::is_name(text) => Ok((text.into(), read(value)?)),
-            _ => Err(name.expected("a name of letters, digits and underscores")),
-        };
-        self.optional(key, Node::entries)?.unwrap_or_default().iter().map(entry).collect()
-    }
-
-    /// Reads each item of a key's list; without the key there are none.
-    pub fn each<'a, T>(
-        &'a self,
-        key: &str,
-        read: impl FnMut(&'a Node) -> Parsed<T>,
-    ) -> Parsed<Vec<T>> {
-        self.get(key).map_or(&[][..], Node::items).iter().map(read).collect()
+    /// Whether this node, or a key or value inside it, was written at `span`.
+    pub fn holds(&self, span: &Span) -> bool {
+        self.span == *span
+            || matches!(&self.value, Value::List(items) if items.iter().any(|item| item.holds(span)))
+            || self.entries().iter().any(|(key, value)| key.span == *span || value.holds(span))
     }
 }
 
-/// The value without its layout or comments.
+/// Returns the one of `known` that each key names. TOML cannot tell that two keys in different
+/// letter cases are the same one, so that is refused here.
+pub fn choose_keys<'a, T: fmt::Display + Clone + PartialEq>(
+    keys: impl Iterator<Item = &'a Located<String>>,
+    what: &str,
+    known: &[T],
+) -> Parsed<Vec<T>> {
+    let mut chosen = Vec::new();
+    for key in keys {
+        let name = key.choice(what, known)?;
+        if chosen.contains(&name) {
+            return Err(key.error(format!("`{name}` is given twice")));
+        }
+        chosen.push(name);
+    }
+    Ok(chosen)
+}
+
+/// Writes the value without its layout or comments. Reports hold hashes of this text.
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &self.value {
-            Value::Integer(value) => write!(f, "{value}"),
-            Value::Float(value) => write!(f, "{value:?}"),
-            Value::Bool(value) => write!(f, "{value}"),
-            Value::Text(text) => write!(f, "{text:?}"),
+            Value::Scalar(literal) => literal.fmt(f),
             Value::List(items) => write!(f, "[{}]", text::join(items, ", ")),
-            Value::Table(entries) => write!(
-                f,
-                "{{ {} }}",
-                text::join(entries.iter().map(|(key, value)| format!("{key} = {value}")), ", ")
-            ),
+            Value::Table(entries) => {
+                let entries =
+                    entries.iter().map(|(key, value)| format!("{:?} = {value}", key.value));
+                write!(f, "{{ {} }}", text::join(entries, ", "))
+            }
         }
     }
 }

@@ -1,73 +1,94 @@
-//! The `tolerance` key.
+//! The forms of the `tolerance` key.
 
-use super::node::{Node, Parsed};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::deserializer::two_forms;
+use super::node::choose_keys;
+use super::values::{Literal, value_kind};
+use crate::base::diagnostic::{Located, Parsed};
 use crate::data::Element;
-use crate::workloads::Bound;
+use crate::workloads::Tolerance;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tolerance {
-    /// The derived bound times this.
-    Scaled(f64),
-    /// `abs + rel * S`.
-    Given { rel: f64, abs: f64 },
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+pub enum ToleranceKey {
+    ByType(#[schemars(with = "IndexMap<Element, Rule>")] IndexMap<Located<String>, Rule>),
+    ForAll(Rule),
 }
 
-impl Tolerance {
-    pub const DERIVED: Self = Self::Scaled(1.0);
+two_forms!(ToleranceKey: ByType if names_a_type, else ForAll);
 
-    /// The tolerance for one type. A table by type that lacks it leaves it derived.
-    pub fn parse(node: &Node, element: Element) -> Parsed<Self> {
-        let types = Element::ALL.map(|element| element.to_string());
-        if !types.iter().any(|name| node.get(name).is_some()) {
-            return Self::parse_one(node);
-        }
-        for (_, value) in node.only_keys(&types.each_ref().map(String::as_str))?.entries()? {
-            Self::parse_one(value)?;
-        }
-        Ok(node.optional(&element.to_string(), Self::parse_one)?.unwrap_or(Self::DERIVED))
+fn names_a_type(value: &Literal) -> bool {
+    Element::ALL.iter().any(|element| value.has_key(&element.to_string()))
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+pub enum Rule {
+    Parts(Located<Parts>),
+    Short(ShortRule),
+}
+
+two_forms!(Rule: Parts if Literal::is_table, else Short);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Parts {
+    /// An output may be off by this share of the sum of its terms' magnitudes.
+    rel: Option<Amount>,
+    /// An output may be off by this much besides.
+    abs: Option<Amount>,
+    /// The derived bound is multiplied by this.
+    scale: Option<Amount>,
+}
+
+#[derive(Clone, Copy)]
+struct Amount(f64);
+
+fn amount(literal: &Literal) -> Result<f64, String> {
+    let amount = literal.number().ok().filter(|amount| *amount >= 0.0);
+    amount.ok_or_else(|| literal.expected("a number from 0 up"))
+}
+
+value_kind!(for Amount, { "type": "number", "minimum": 0 }, |literal| amount(&literal).map(Self));
+
+/// The word "derived", or a number that stands for `rel`.
+pub struct ShortRule(Tolerance);
+
+value_kind!(for ShortRule, { "anyOf": [{ "type": "number" }, { "const": "derived" }] }, |literal| {
+    if literal.is_word("derived") {
+        return Ok(Self(Tolerance::DERIVED));
     }
+    Ok(Self(Tolerance::Given { rel: amount(&literal)?, abs: 0.0 }))
+});
 
-    fn parse_one(node: &Node) -> Parsed<Self> {
-        let amount = |node: &Node| {
-            node.number()
-                .ok()
-                .filter(|value| *value >= 0.0)
-                .ok_or_else(|| node.expected("a number from 0 up"))
+impl ToleranceKey {
+    /// Returns the tolerance for one type. A table by type that lacks it leaves it derived.
+    pub fn for_type(&self, element: Element) -> Parsed<Tolerance> {
+        let rules = match self {
+            Self::ForAll(rule) => return rule.tolerance(),
+            Self::ByType(rules) => rules,
         };
-        if node.is_word("derived") {
-            return Ok(Self::DERIVED);
-        }
-        if node.entries().is_err() {
-            return Ok(Self::Given { rel: amount(node)?, abs: 0.0 });
-        }
-        node.only_keys(&["rel", "abs", "scale"])?;
-        match (
-            node.optional("rel", amount)?,
-            node.optional("abs", amount)?,
-            node.optional("scale", amount)?,
-        ) {
-            (None, None, Some(scale)) => Ok(Self::Scaled(scale)),
-            (rel, abs, None) if rel.or(abs).is_some() => {
-                Ok(Self::Given { rel: rel.unwrap_or(0.0), abs: abs.unwrap_or(0.0) })
+        let types = choose_keys(rules.keys(), "key", Element::ALL)?;
+        let tolerances = rules.values().map(Rule::tolerance).collect::<Parsed<Vec<_>>>()?;
+        let own = types.iter().position(|other| *other == element);
+        Ok(own.map_or(Tolerance::DERIVED, |at| tolerances[at]))
+    }
+}
+
+impl Rule {
+    fn tolerance(&self) -> Parsed<Tolerance> {
+        let parts = match self {
+            Self::Short(short) => return Ok(short.0),
+            Self::Parts(parts) => parts,
+        };
+        match [parts.rel, parts.abs, parts.scale].map(|part| part.map(|amount| amount.0)) {
+            [None, None, Some(scale)] => Ok(Tolerance::Scaled(scale)),
+            [rel, abs, None] if rel.or(abs).is_some() => {
+                Ok(Tolerance::Given { rel: rel.unwrap_or(0.0), abs: abs.unwrap_or(0.0) })
             }
-            _ => Err(node.fault("give `rel` and `abs`, or `scale` alone")),
-        }
-    }
-
-    #[inline]
-    pub fn allowance(self, bound: Bound, element: Element) -> f64 {
-        match self {
-            Self::Scaled(scale) => scale * bound.allowance,
-            Self::Given { rel, abs } => abs + rel * bound.magnitude + element.smallest_normal(),
-        }
-    }
-
-    /// The report's `tolerance`, given the formula of the derived bound.
-    pub fn describe(self, derived: &str) -> String {
-        match self {
-            Self::DERIVED => derived.into(),
-            Self::Scaled(scale) => format!("scale={scale} of {derived}"),
-            Self::Given { rel, abs } => format!("abs={abs:e} rel={rel:e}"),
+            _ => Err(parts.error("give `rel` and `abs`, or `scale` alone")),
         }
     }
 }

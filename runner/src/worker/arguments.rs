@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use benchrun_api::{Arg, Parameter, ParameterKind, Scalar, Signature, Type};
 
-use super::guarded::Guarded;
+use super::guarded::GuardedBuffer;
 use crate::base::expr::Value;
 use crate::base::outcome::{Attempt, Status};
 use crate::base::text;
@@ -13,55 +13,48 @@ use crate::data::Element;
 use crate::device::{Buffer, Launch, OpenDevice, Program};
 use crate::plan::LaunchPlan;
 
-pub struct Binder<'a> {
+pub struct ArgumentBinder<'a> {
     device: &'a OpenDevice,
     program: Option<Program>,
-    buffers: &'a [Guarded],
+    buffers: &'a [GuardedBuffer],
     element: Element,
     signatures: HashMap<String, Signature>,
 }
 
-impl<'a> Binder<'a> {
+impl<'a> ArgumentBinder<'a> {
     pub fn new(
         device: &'a OpenDevice,
         program: Option<Program>,
-        buffers: &'a [Guarded],
+        buffers: &'a [GuardedBuffer],
         element: Element,
     ) -> Self {
         Self { device, program, buffers, element, signatures: HashMap::new() }
     }
 
-    pub fn bind<'p>(&mut self, launch: &'p LaunchPlan) -> Attempt<Launch<'p>> {
-        let program = self.program.filter(|_| !launch.entry.starts_with('@'));
+    pub fn bind_all<'p>(&mut self, launches: &'p [LaunchPlan]) -> Attempt<Vec<Launch<'p>>> {
+        launches.iter().map(|launch| self.bind(launch)).collect()
+    }
+
+    fn bind<'p>(&mut self, launch: &'p LaunchPlan) -> Attempt<Launch<'p>> {
+        let LaunchPlan { ref entry, groups, group_size, local_bytes, .. } = *launch;
+        let program = self.program.filter(|_| !entry.starts_with('@'));
         let parameters = match program {
             Some(program) => self.declared(program, launch)?,
             None => self.of_routine(launch),
         };
-        let args = launch.args.iter().zip(&parameters).enumerate().map(
-            |(index, ((written, value), parameter))| {
-                self.convert(*value, parameter).map_err(|reason| {
-                    let declared = if parameter.name.is_empty() {
-                        String::new()
-                    } else {
-                        format!(" (its parameter `{}`)", parameter.name)
-                    };
-                    Status::Error.because(format!(
-                        "argument {} of `{}`{declared} is `{written}`, {reason}",
-                        index + 1,
-                        launch.entry
-                    ))
-                })
-            },
-        );
-        let LaunchPlan { groups, group_size, local_bytes, .. } = *launch;
-        Ok(Launch {
-            program,
-            entry: &launch.entry,
-            args: args.collect::<Attempt<_>>()?,
-            groups,
-            group_size,
-            local_bytes,
-        })
+        let mut args = Vec::new();
+        for (number, ((written, value), parameter)) in (1..).zip(launch.args.iter().zip(parameters))
+        {
+            args.push(self.convert(*value, &parameter).map_err(|reason| {
+                let declared = match parameter.name.as_str() {
+                    "" => String::new(),
+                    name => format!(" (its parameter `{name}`)"),
+                };
+                let argument = format!("argument {number} of `{entry}`{declared}");
+                Status::Error.because(format!("{argument} is `{written}`, {reason}"))
+            })?);
+        }
+        Ok(Launch { program, entry, args, groups, group_size, local_bytes })
     }
 
     fn declared(&mut self, program: Program, launch: &LaunchPlan) -> Attempt<Vec<Parameter>> {
@@ -71,17 +64,14 @@ impl<'a> Binder<'a> {
         }
         let Signature { parameters, max_group_size } = &self.signatures[entry];
         if parameters.len() != launch.args.len() {
-            let names = text::join(
-                parameters.iter().map(|parameter| &parameter.name).filter(|name| !name.is_empty()),
-                ", ",
-            );
+            let names = parameters.iter().map(|parameter| &parameter.name);
+            let names = text::join(names.filter(|name| !name.is_empty()), ", ");
             let takes = text::count(parameters.len(), "argument")
                 + &if names.is_empty() { names } else { format!(" ({names})") };
             let given = text::join(launch.args.iter().map(|(written, _)| written), ", ");
-            return Err(Status::Error.because(format!(
-                "`{entry}` takes {takes}, but `args` has {} ({given})",
-                launch.args.len()
-            )));
+            let count = launch.args.len();
+            let message = format!("`{entry}` takes {takes}, but `args` has {count} ({given})");
+            return Err(Status::Error.because(message));
         }
         let items = launch.group_size.into_iter().fold(1, u64::saturating_mul);
         if items > *max_group_size {
@@ -101,18 +91,13 @@ impl<'a> Binder<'a> {
             }
             _ => None,
         };
+        // A workload of integers passes its other numbers in the widest type.
+        let float = if self.element.is_float() { self.element.info().abi } else { Type::F64 };
         let parameter = |(_, value): &(String, Value)| {
             let (kind, ty) = match value {
                 Value::Buffer(_) => (ParameterKind::Pointer, None),
                 Value::Integer(_) => (ParameterKind::Value, filled.or(Some(Type::I64))),
-                Value::Float(_) => (
-                    ParameterKind::Value,
-                    filled.or(Some(if self.element == Element::F32 {
-                        Type::F32
-                    } else {
-                        Type::F64
-                    })),
-                ),
+                Value::Float(_) => (ParameterKind::Value, filled.or(Some(float))),
             };
             Parameter { name: String::new(), kind, ty }
         };
@@ -123,11 +108,12 @@ impl<'a> Binder<'a> {
         let Value::Buffer(index) = value else { return scalar(value, parameter).map(Arg::Scalar) };
         let view = &self.buffers[index].view;
         match (parameter.kind, parameter.ty) {
-            (ParameterKind::Pointer, Some(ty)) if !can_point_at(ty, view.ty) => Err(format!(
-                "a buffer of {}, but the kernel declares a pointer to {}",
-                name(view.ty),
-                name(ty)
-            )),
+            (ParameterKind::Pointer, Some(ty)) if !can_point_at(ty, view.ty) => {
+                let (actual, declared) = (name(view.ty), name(ty));
+                Err(format!(
+                    "a buffer of {actual}, but the kernel declares a pointer to {declared}"
+                ))
+            }
             (ParameterKind::Pointer, _) => Ok(Arg::Buffer(view.clone())),
             (ParameterKind::Bits, Some(ty)) if ty.bytes() == 8 => Ok(Arg::Buffer(view.clone())),
             (_, ty) => Err(format!(
@@ -172,18 +158,14 @@ fn scalar(value: Value, parameter: &Parameter) -> Result<Scalar, String> {
             let least = if signed || unknown_sign { -1i128 << (width - 1) } else { 0 };
             let beyond = 1i128 << if signed && !unknown_sign { width - 1 } else { width };
             if !(least..beyond).contains(&number.into()) {
-                return Err(format!(
-                    "and {number} does not fit the {} that the kernel declares",
-                    name(ty)
-                ));
+                let ty = name(ty);
+                return Err(format!("and {number} does not fit the {ty} that the kernel declares"));
             }
             number as u64 & u64::MAX >> (64 - width)
         }
         _ => {
-            return Err(format!(
-                "a floating-point number, but the kernel declares an integer of {} bytes",
-                ty.bytes()
-            ));
+            let declared = format!("an integer of {} bytes", ty.bytes());
+            return Err(format!("a floating-point number, but the kernel declares {declared}"));
         }
     };
     Ok(Scalar { ty, bits })

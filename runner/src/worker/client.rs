@@ -6,21 +6,21 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::Child;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::protocol::{self, Buffers, Loaded, PULSE, Pace, Phase, Reply, Request, Sample};
-use super::sanitizer::Sanitizer;
+use super::protocol::{self, HEARTBEAT_INTERVAL, Phase, Reply, Request};
+use super::{AfterVisit, LoadTimes, Sample, SamplingPlan, sanitizer};
 use crate::base::outcome::{Attempt, Failure, Status};
 use crate::base::{interrupt, linux, text};
 use crate::data::Array;
-use crate::device::{Description, Device, Origin};
+use crate::device::{Description, Device, PluginSource, Sanitizer};
 use crate::plan::Plan;
 
-/// The least time allowed for what the spec's `timeout` does not cover.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// A worker gets at least this long for what the spec's `timeout` does not cover.
+const DRIVER_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What a kernel prints past this is lost, and takes no memory.
 const MAX_LOG_BYTES: u64 = 1 << 20;
@@ -28,9 +28,9 @@ const MAX_LOG_BYTES: u64 = 1 << 20;
 pub struct Worker {
     child: Child,
     socket: UnixStream,
-    /// Its standard output and error.
+    /// The worker's standard output and error both go here.
     log: File,
-    /// For one build or one launch sequence.
+    /// One build or one launch sequence may take this long.
     pub timeout: Duration,
 }
 
@@ -39,48 +39,43 @@ impl Worker {
         let start = || -> io::Result<Self> {
             let ((socket, theirs), log) =
                 (UnixStream::pair()?, linux::bounded_file(MAX_LOG_BYTES)?);
-            socket.set_read_timeout(Some(PULSE))?;
-            let mut command =
-                sanitizer.map_or_else(|| Command::new(linux::own_program()), Sanitizer::command);
-            if !matches!(sanitizer, Some(Sanitizer::Compute(..))) {
-                // What `ps` shows, in place of a path under /proc.
-                command.arg0("benchrun");
-            }
-            // In a group of its own, it does not get the terminal's Ctrl-C.
-            command.arg(super::ARGUMENT).process_group(0);
+            socket.set_read_timeout(Some(HEARTBEAT_INTERVAL))?;
+            let mut command = sanitizer::command(sanitizer);
+            // In a process group of its own, the worker does not get the terminal's Ctrl-C.
+            command.arg(protocol::ARGUMENT).process_group(0);
             command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log.try_clone()?);
-            Ok(Self { child: command.spawn()?, socket, log, timeout: PATIENCE })
+            Ok(Self { child: command.spawn()?, socket, log, timeout: DRIVER_TIMEOUT })
         };
         start().map_err(|error| Status::Error.because(format!("cannot start a worker: {error}")))
     }
 
-    pub fn describe(origin: &Origin, sanitizer: Option<&Sanitizer>) -> Attempt<Description> {
-        Self::start(sanitizer)?.ask(&Request::Describe(origin.clone()))
+    pub fn describe(source: &PluginSource, sanitizer: Option<&Sanitizer>) -> Attempt<Description> {
+        Self::start(sanitizer)?.ask(&Request::Describe(source.clone()))
     }
 
     pub fn open(device: &Device, sanitizer: Option<&Sanitizer>) -> Attempt<Self> {
         let mut worker = Self::start(sanitizer)?;
-        worker.ask(&Request::Open(device.origin.clone(), device.index)).map(|()| worker)
+        worker.ask(&Request::Open(device.plugin.clone(), device.index)).map(|()| worker)
     }
 
-    pub fn load(&mut self, plan: Plan) -> Attempt<Loaded> {
+    pub fn load(&mut self, plan: Plan) -> Attempt<LoadTimes> {
         self.ask(&Request::Load(plan))
     }
 
     /// Makes a checked run into `outputs`, and returns the seconds of their download.
-    pub fn check(&mut self, outputs: &[Array]) -> Attempt<f64> {
-        self.ask(&Request::Check(outputs.iter().map(Array::handle).collect()))
+    pub fn check(&mut self, outputs: &mut [Array]) -> Attempt<f64> {
+        self.ask(&Request::Check(outputs.iter_mut().map(Array::handle_for_writing).collect()))
     }
 
-    pub fn time(&mut self, pace: Pace) -> Attempt<Vec<Sample>> {
-        self.ask(&Request::Time(pace))
+    pub fn time(&mut self, sampling: SamplingPlan) -> Attempt<Vec<Sample>> {
+        self.ask(&Request::Time(sampling))
     }
 
-    pub fn unload(&mut self, buffers: Buffers) -> Attempt<()> {
+    pub fn unload(&mut self, buffers: AfterVisit) -> Attempt<()> {
         self.ask(&Request::Unload(buffers))
     }
 
-    /// What the worker has printed since this was last called.
+    /// Returns what the worker has printed since this was last called.
     pub fn take_log(&mut self) -> String {
         let log = self.log();
         // The position is shared with the worker, which then writes from the start again.
@@ -90,9 +85,8 @@ impl Worker {
 
     fn log(&mut self) -> String {
         let mut bytes = vec![0; self.log.stream_position().unwrap_or(0) as usize];
-        self.log
-            .read_exact_at(&mut bytes, 0)
-            .map_or(String::new(), |()| String::from_utf8_lossy(&bytes).into_owned())
+        let read = self.log.read_exact_at(&mut bytes, 0);
+        read.map_or(String::new(), |()| String::from_utf8_lossy(&bytes).into_owned())
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Attempt<T> {
@@ -100,15 +94,8 @@ impl Worker {
         let mut exchange = || {
             protocol::send(&self.socket, request)?;
             loop {
-                let allowed = if phase == Phase::Other {
-                    self.timeout.max(PATIENCE)
-                } else {
-                    self.timeout + PULSE
-                };
-                match protocol::receive(Waiting {
-                    socket: &self.socket,
-                    deadline: Instant::now() + allowed,
-                })? {
+                let deadline = Instant::now() + self.time_limit(phase) + HEARTBEAT_INTERVAL;
+                match protocol::receive(Waiting { socket: &self.socket, deadline })? {
                     Reply::Began(next) => phase = next,
                     Reply::Done(Ok(answer)) => return protocol::decode(&answer).map(Ok),
                     Reply::Done(Err(failure)) => return Ok(Err(failure)),
@@ -116,6 +103,10 @@ impl Worker {
             }
         };
         exchange().unwrap_or_else(|error: io::Error| Err(self.explain(&error, phase)))
+    }
+
+    fn time_limit(&self, phase: Phase) -> Duration {
+        if phase == Phase::Other { self.timeout.max(DRIVER_TIMEOUT) } else { self.timeout }
     }
 
     fn explain(&mut self, error: &io::Error, phase: Phase) -> Failure {
@@ -128,9 +119,7 @@ impl Worker {
             Phase::Other => "a call to the driver",
         };
         if error.kind() == ErrorKind::TimedOut {
-            let limit =
-                if phase == Phase::Other { self.timeout.max(PATIENCE) } else { self.timeout };
-            let limit = humantime::format_duration(limit);
+            let limit = humantime::format_duration(self.time_limit(phase));
             return Status::Timeout.because(format!(
                 "{doing} did not end within {limit}; if it is only slow, raise `timeout`"
             ));
@@ -140,13 +129,10 @@ impl Worker {
         let end =
             self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
         let log = self.log();
-        let last_words = log
-            .lines()
-            .rfind(|line| !line.trim().is_empty())
-            .map(|line| format!(": {line:.300}"))
-            .unwrap_or_default();
-        Status::Crashed
-            .because(text::printable(&format!("the worker died in {doing} ({end}){last_words}")))
+        let last_line = log.lines().rfind(|line| !line.trim().is_empty());
+        let last_words = last_line.map(|line| format!(": {line:.300}")).unwrap_or_default();
+        let message = format!("the worker died in {doing} ({end}){last_words}");
+        Status::Crashed.because(text::printable(&message))
     }
 }
 

@@ -1,6 +1,8 @@
 //! A device buffer between two guard zones.
+#![allow(unsafe_code)]
 
 use std::io;
+use std::ops::Deref;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -14,37 +16,32 @@ use crate::plan::{BufferPlan, Role};
 /// Poison is written, and inputs are compared, this much at a time.
 const CHUNK_BYTES: usize = 1 << 20;
 
-pub struct Guarded {
+pub struct GuardedBuffer {
     pub plan: BufferPlan,
     pub view: View<Buffer>,
-    pub on_host: bool,
 }
 
 fn unmapped(error: io::Error) -> Failure {
     Status::Error.because(format!("the worker cannot map the runner's memory: {error}"))
 }
 
-impl Guarded {
-    pub fn allocate(
-        device: &OpenDevice,
-        plan: BufferPlan,
-        guard_bytes: usize,
-        on_host: bool,
-    ) -> Attempt<Self> {
-        let buffer = Rc::new(device.allocate(plan.bytes() + 2 * guard_bytes, on_host)?);
-        let guarded = Self {
-            view: View { buffer, offset: guard_bytes, bytes: plan.bytes(), ty: plan.element.abi() },
-            plan,
-            on_host,
-        };
-        guarded
-            .guards()
-            .into_iter()
-            .try_for_each(|start| guarded.poison(device, start, guard_bytes))?;
+fn map_input(handle: MemoryHandle) -> Attempt<impl Deref<Target = [u8]>> {
+    // SAFETY: the runner keeps a plan's inputs alive and unchanged while it waits for an answer,
+    // and no mapping outlives the request.
+    unsafe { handle.map() }.map_err(unmapped)
+}
+
+impl GuardedBuffer {
+    pub fn allocate(device: &OpenDevice, plan: BufferPlan) -> Attempt<Self> {
+        let (guard, bytes) = (plan.guard_bytes, plan.bytes());
+        let buffer = Rc::new(device.allocate(bytes + 2 * guard, plan.is_on_host)?);
+        let view = View { buffer, offset: guard, bytes, ty: plan.element.info().abi };
+        let guarded = Self { view, plan };
+        guarded.guards().into_iter().try_for_each(|start| guarded.poison(device, start, guard))?;
         Ok(guarded)
     }
 
-    /// Where the guard zones start. Each is as long as the view's offset.
+    /// Returns where the guard zones start.
     fn guards(&self) -> [usize; 2] {
         [0, self.view.offset + self.view.bytes]
     }
@@ -65,22 +62,23 @@ impl Guarded {
         let Role::Input(handle) = self.plan.role else {
             return self.poison(device, self.view.offset, self.view.bytes).map(|()| 0.0);
         };
-        let (input, start) = (handle.map().map_err(unmapped)?, Instant::now());
+        let (input, start) = (map_input(handle)?, Instant::now());
         device.write(&self.view.buffer, self.view.offset, &input)?;
         Ok(start.elapsed().as_secs_f64())
     }
 
-    /// Returns the seconds that it took.
+    /// Returns the seconds that the download took.
     pub fn download(&self, device: &OpenDevice, into: MemoryHandle) -> Attempt<f64> {
-        let (mut output, start) = (into.map_mut().map_err(unmapped)?, Instant::now());
+        // SAFETY: the runner holds the only reference to this array, and is waiting for the answer.
+        let (mut output, start) = (unsafe { into.map_mut() }.map_err(unmapped)?, Instant::now());
         device.read(&self.view.buffer, self.view.offset, &mut output)?;
         Ok(start.elapsed().as_secs_f64())
     }
 
     /// Fails if a kernel wrote to a guard zone or changed an input.
     pub fn examine(&self, device: &OpenDevice) -> Attempt<()> {
-        let (name, width) = (&self.plan.name, self.plan.element.bytes());
-        let pattern = self.pattern(self.view.offset);
+        let (name, len, width) = (&self.plan.name, self.plan.len, self.plan.element.bytes());
+        let pattern = self.pattern(self.plan.guard_bytes);
         for start in self.guards() {
             let Some((first, last)) = self.changes(device, start, &pattern)? else { continue };
             let (reach, side) = match start {
@@ -89,12 +87,11 @@ impl Guarded {
             };
             let at_least = if reach == pattern.len() { "at least " } else { "" };
             return Err(Status::Wrong.because(format!(
-                "wrote {at_least}{reach} bytes {side} of {name}, which has {} elements",
-                self.plan.len
+                "wrote {at_least}{reach} bytes {side} of {name}, which has {len} elements"
             )));
         }
         let Role::Input(handle) = self.plan.role else { return Ok(()) };
-        match self.changes(device, self.view.offset, &handle.map().map_err(unmapped)?)? {
+        match self.changes(device, self.view.offset, &map_input(handle)?)? {
             Some((first, _)) => Err(Status::Wrong.because(format!(
                 "changed the input {name}[{first}]; inputs are read-only, so work in `scratch`"
             ))),
@@ -102,7 +99,7 @@ impl Guarded {
         }
     }
 
-    /// The first and last element from `start` on that differ from `original`.
+    /// Returns the first and last element from `start` on that differ from `original`.
     fn changes(
         &self,
         device: &OpenDevice,

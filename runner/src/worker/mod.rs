@@ -3,15 +3,14 @@
 
 mod arguments;
 mod client;
+mod discover;
 mod guarded;
+mod loaded_kernel;
 mod protocol;
 pub mod sanitizer;
 mod serve;
-mod stage;
 
 pub use client::Worker;
-pub use protocol::{Buffers, Loaded, Pace, Sample};
+pub use discover::discover;
+pub use protocol::{ARGUMENT, AfterVisit, LoadTimes, Sample, SamplingPlan};
 pub use serve::serve;
-
-/// The hidden first argument that makes a process a worker.
-pub const ARGUMENT: &str = "__worker";

@@ -1,41 +1,45 @@
 //! What the runner and a worker say to each other over their socket. Arrays go by shared memory.
 
 use std::io::{self, Read, Write};
-use std::time::Duration;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::base::linux::MemoryHandle;
 use crate::base::outcome::Failure;
-use crate::device::Origin;
+use crate::device::PluginSource;
 use crate::plan::Plan;
 
-/// How often, at most, a worker that is launching says so. More would disturb the timing.
-pub const PULSE: Duration = Duration::from_millis(250);
+/// This hidden first argument makes a process a worker.
+pub const ARGUMENT: &str = "__worker";
 
-/// Each is answered by a [`Reply::Done`] with the type named here.
+/// A worker that is launching says so at most this often. More would disturb the timing.
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Each request is answered by a [`Reply::Done`] that holds the type named here.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Gives a `Description`.
-    Describe(Origin),
-    Open(Origin, usize),
-    /// Builds, uploads, poisons, and runs `setup`. Gives [`Loaded`].
+    /// The answer is a `Description`.
+    Describe(PluginSource),
+    Open(PluginSource, usize),
+    /// The worker builds, uploads, poisons and runs `setup`. The answer is [`LoadTimes`].
     Load(Plan),
-    /// Poisons the outputs, launches, downloads the outputs into these arrays, and examines the
-    /// inputs and guard zones. Gives the seconds of the download.
+    /// The worker poisons the outputs, launches, downloads the outputs into these arrays, and
+    /// examines the inputs and guard zones. The answer is the seconds of the download.
     Check(Vec<MemoryHandle>),
-    /// Gives a `Vec` of [`Sample`].
-    Time(Pace),
-    Unload(Buffers),
+    /// The answer is a `Vec` of [`Sample`].
+    Time(SamplingPlan),
+    Unload(AfterVisit),
 }
 
 /// What becomes of a plan's buffers.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Buffers {
-    Free,
+pub enum AfterVisit {
+    FreeBuffers,
     /// The next plan takes over those that it has too, so that a rival's inputs are in place.
-    Keep,
+    KeepBuffers,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,13 +53,13 @@ pub enum Reply {
 pub enum Phase {
     Build,
     Launch,
-    /// Loading a driver or moving data, which the spec's `timeout` does not cover.
+    /// The worker loads a driver or moves data, which the spec's `timeout` does not cover.
     Other,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Loaded {
-    /// `None` where there is no source.
+pub struct LoadTimes {
+    /// A kernel without source has no build.
     pub build_s: Option<f64>,
     pub upload_s: f64,
     pub setup_s: f64,
@@ -63,20 +67,40 @@ pub struct Loaded {
 
 /// How one visit times a kernel.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Pace {
+pub struct SamplingPlan {
     pub warmup: u32,
     pub samples: u32,
-    /// Launch sequences in one sample.
+    /// One sample spans this many launch sequences.
     pub repeats: u32,
     pub cold: bool,
 }
 
-/// Times of one launch sequence.
+/// Both times are those of one launch sequence.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Sample {
     pub time_s: f64,
     pub wall_s: f64,
     pub throttled: bool,
+}
+
+/// Tells the runner what the worker is doing, so that the runner can hold it to a deadline.
+pub struct Heartbeat<'a> {
+    socket: &'a UnixStream,
+    last: (Phase, Instant),
+}
+
+impl<'a> Heartbeat<'a> {
+    pub fn new(socket: &'a UnixStream) -> Self {
+        Self { socket, last: (Phase::Other, Instant::now()) }
+    }
+
+    pub fn begin(&mut self, phase: Phase) {
+        if phase != self.last.0 || self.last.1.elapsed() >= HEARTBEAT_INTERVAL {
+            // If the runner has gone, the next reply will find out.
+            let _ = send(self.socket, &Reply::Began(phase));
+            self.last = (phase, Instant::now());
+        }
+    }
 }
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {

@@ -5,19 +5,18 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::base::linux;
+use crate::base::backends::{self, SanitizerKind};
+use crate::base::{linux, text};
+use crate::device::{DeviceFacts, Sanitizer};
 
-/// Oclgrind is thousands of times slower than a device, so it gets no problem larger than this.
-pub const MAX_OCLGRIND_BYTES: u64 = 512 << 10;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Sanitizer {
-    /// With the path of its ICD library. Its wrapper command misses programs that load OpenCL late.
-    Oclgrind(PathBuf),
-    /// With the program's path and one of its tools.
-    Compute(PathBuf, &'static str),
-    /// A simulated device does its own checking.
-    Simulator,
+/// Returns the tools that can watch a device's kernels, or what to install.
+pub fn find(backend: &str, facts: &DeviceFacts) -> Result<Vec<Sanitizer>, String> {
+    match backends::find(backend).and_then(|backend| backend.sanitizer) {
+        Some(SanitizerKind::Oclgrind) => Ok(vec![find_oclgrind()?]),
+        Some(SanitizerKind::ComputeSanitizer) if facts.simulated => Ok(vec![Sanitizer::Simulator]),
+        Some(SanitizerKind::ComputeSanitizer) => find_compute_sanitizer(),
+        None => Ok(Vec::new()),
+    }
 }
 
 fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
@@ -25,64 +24,57 @@ fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
     folders.into_iter().map(move |folder| folder.join(program))
 }
 
-impl Sanitizer {
-    pub fn oclgrind() -> Result<Self, String> {
-        let prefixes = on_path("oclgrind").filter(|program| program.is_file());
-        let prefixes = prefixes.filter_map(|program| {
-            Some(program.canonicalize().ok()?.ancestors().nth(2)?.to_owned())
-        });
-        let mut libraries = prefixes.flat_map(|prefix| {
-            ["lib/oclgrind", "lib", "lib64"]
-                .map(|folder| prefix.join(folder).join("liboclgrind-rt-icd.so"))
-        });
-        let missing = "--sanitize needs Oclgrind, which is not on PATH; install it (on Debian and Ubuntu: apt install oclgrind)";
-        libraries.find(|library| library.is_file()).map(Self::Oclgrind).ok_or(missing.into())
-    }
-
-    /// One for each tool, as only one can watch a process.
-    pub fn compute() -> Result<Vec<Self>, String> {
-        const PROGRAM: &str = "compute-sanitizer";
-        let toolkits = ["CUDA_HOME", "CUDA_PATH"]
-            .into_iter()
-            .filter_map(env::var_os)
-            .chain(["/usr/local/cuda".into()]);
-        let mut programs = on_path(PROGRAM)
-            .chain(toolkits.map(|toolkit| Path::new(&toolkit).join("bin").join(PROGRAM)));
-        let missing = "--sanitize needs compute-sanitizer, which is not on PATH or under CUDA_HOME; it comes with the CUDA toolkit";
-        let program = programs.find(|program| program.is_file()).ok_or(missing)?;
-        Ok(["memcheck", "racecheck", "synccheck"]
-            .map(|tool| Self::Compute(program.clone(), tool))
-            .into())
-    }
-
-    /// This program, watched by the tool.
-    pub fn command(&self) -> Command {
-        let own = linux::own_program();
-        let mut command =
-            Command::new(if let Self::Compute(program, _) = self { program } else { &own });
-        match self {
-            Self::Oclgrind(library) => command.env("OCL_ICD_VENDORS", library).envs([
-                ("OCLGRIND_DATA_RACES", "1"),
-                ("OCLGRIND_UNINITIALIZED", "1"),
-                ("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable"),
-                ("OCLGRIND_MAX_ERRORS", "3"),
-            ]),
-            // The plugin probes for what a driver has, and handles the refusals itself.
-            Self::Compute(_, tool) => command
-                .args(["--tool", tool, "--report-api-errors", "no", "--show-backtrace", "device"])
-                .arg(env::current_exe().unwrap_or(own)),
-            Self::Simulator => &mut command,
-        };
-        command
-    }
+pub fn find_oclgrind() -> Result<Sanitizer, String> {
+    let programs = on_path("oclgrind").filter_map(|program| program.canonicalize().ok());
+    let prefixes = programs.filter_map(|program| Some(program.ancestors().nth(2)?.to_owned()));
+    let folders = prefixes.flat_map(|at| ["lib/oclgrind", "lib", "lib64"].map(|lib| at.join(lib)));
+    let mut libraries = folders.map(|folder| folder.join("liboclgrind-rt-icd.so"));
+    let missing = "--sanitize needs Oclgrind, which is not on PATH; install it (on Debian and Ubuntu: apt install oclgrind)";
+    libraries.find(|library| library.is_file()).map(Sanitizer::Oclgrind).ok_or(missing.into())
 }
 
-/// The first fault that a tool printed, with its source line.
+/// Returns one sanitizer for each tool, because only one tool can watch a process.
+fn find_compute_sanitizer() -> Result<Vec<Sanitizer>, String> {
+    const PROGRAM: &str = "compute-sanitizer";
+    let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);
+    let toolkits = named.chain(["/usr/local/cuda".into()]);
+    let in_toolkits = toolkits.map(|toolkit| Path::new(&toolkit).join("bin").join(PROGRAM));
+    let missing = "--sanitize needs compute-sanitizer, which is not on PATH or under CUDA_HOME; it comes with the CUDA toolkit";
+    let program = on_path(PROGRAM).chain(in_toolkits).find(|path| path.is_file()).ok_or(missing)?;
+    let tools = ["memcheck", "racecheck", "synccheck"];
+    Ok(tools.map(|tool| Sanitizer::Compute(program.clone(), tool)).into())
+}
+
+/// Returns the command that starts this program, watched by the tool if there is one.
+pub fn command(sanitizer: Option<&Sanitizer>) -> Command {
+    let own = linux::own_program();
+    if let Some(Sanitizer::Compute(program, tool)) = sanitizer {
+        let mut command = Command::new(program);
+        // The plugin probes for what a driver has, and handles the refusals itself.
+        command.args(["--tool", tool, "--report-api-errors", "no", "--show-backtrace", "device"]);
+        command.arg(env::current_exe().unwrap_or(own));
+        return command;
+    }
+    let mut command = Command::new(own);
+    // Without this name, `ps` would show a path under /proc.
+    std::os::unix::process::CommandExt::arg0(&mut command, "benchrun");
+    if let Some(Sanitizer::Oclgrind(library)) = sanitizer {
+        command.env("OCL_ICD_VENDORS", library).envs([
+            ("OCLGRIND_DATA_RACES", "1"),
+            ("OCLGRIND_UNINITIALIZED", "1"),
+            ("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable"),
+            ("OCLGRIND_MAX_ERRORS", "3"),
+        ]);
+    }
+    command
+}
+
+/// Returns the first fault that a tool printed, with its source line.
 pub fn finding(log: &str) -> Option<String> {
     oclgrind_finding(log).or_else(|| compute_finding(log))
 }
 
-/// A headline, then indented lines of which the first names the kernel.
+/// Oclgrind prints a headline and then indented lines, of which the first names the kernel.
 fn oclgrind_finding(log: &str) -> Option<String> {
     let (before, after) = log.split_once("\n\tKernel:")?;
     let headline =
@@ -93,22 +85,19 @@ fn oclgrind_finding(log: &str) -> Option<String> {
         let (line, file) = line.trim().strip_prefix("At line ")?.split_once(" of ")?;
         Some(format!("{}:{}", file.trim_end_matches(':'), line.split(' ').next()?))
     });
-    let (kernel, places) = (after.lines().next()?.trim(), crate::base::text::join(places, " and "));
-    Some(format!(
-        "Oclgrind: {} in `{kernel}`{}{places}",
-        headline.trim(),
-        if places.is_empty() { "" } else { " at " }
-    ))
+    let (kernel, places) = (after.lines().next()?.trim(), text::join(places, " and "));
+    let at = if places.is_empty() { "" } else { " at " };
+    Some(format!("Oclgrind: {} in `{kernel}`{at}{places}", headline.trim()))
 }
 
-/// Lines that start with a row of `=`: a headline, then indented details.
+/// compute-sanitizer starts its lines with a row of `=`. A headline comes before indented details.
 fn compute_finding(log: &str) -> Option<String> {
     let mut lines = log.lines().filter_map(|line| line.strip_prefix("========= "));
     let is_routine =
         |line: &str| ["COMPUTE-SANITIZER", "SUMMARY"].iter().any(|word| line.contains(word));
     let headline = lines.find(|line| !line.trim().is_empty() && !is_routine(line))?;
     let details = lines.take_while(|line| line.starts_with(' ')).take(2).map(str::trim);
-    Some(crate::base::text::words([headline.trim()].into_iter().chain(details)))
+    Some(text::words([headline.trim()].into_iter().chain(details)))
 }
 
 #[cfg(test)]

@@ -5,52 +5,51 @@ use std::f64::consts::TAU;
 use rayon::prelude::*;
 
 use super::shapes::UNIFORM;
-use super::{About, Bound, Expect, Generator, Instance, Operands, Output, Problem, Workload};
+use super::{Bound, Expect, Generator, Instance, Output, Problem, Workload, WorkloadInfo};
 use crate::base::outcome::Attempt;
-use crate::data::Array;
+use crate::data::{Array, FileCache, Operands};
 
 pub struct BlackScholes;
 
-static ABOUT: About = About {
+static INFO: WorkloadInfo = WorkloadInfo {
     name: "black-scholes",
     definition: "The call and put prices of n European options",
     generators: &[Generator {
-        about: "Spot from U(5,30), strike from U(1,100) and years from U(0.25,10)",
+        description: "Spot from U(5,30), strike from U(1,100) and years from U(0.25,10)",
         ..UNIFORM
     }],
     check: "Within 32*u*(spot + strike), with the normal distribution of Abramowitz and Stegun 26.2.17",
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
 /// A nominal count; items_per_s is the better rate.
 const FLOPS_PER_OPTION: usize = 60;
 
 impl Workload for BlackScholes {
-    fn about(&self) -> &About {
-        &ABOUT
+    fn info(&self) -> &WorkloadInfo {
+        &INFO
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {
         5.0 * problem.dense_bytes()
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
         let (n, element) = (problem.side(0), problem.element);
         let (rate, volatility) = (element.round(0.02), element.round(0.3));
-        let [spot, strike, years] =
-            [("spot", 5.0, 30.0), ("strike", 1.0, 100.0), ("years", 0.25, 10.0)].map(
-                |(name, low, high)| Array::uniform(element, n, problem.stream(name), low, high),
-            );
+        let uniform = |name, low, high| Array::uniform(element, n, problem.stream(name), low, high);
+        let (spot, strike) = (uniform("spot", 5.0, 30.0)?, uniform("strike", 1.0, 100.0)?);
+        let years = uniform("years", 0.25, 10.0)?;
         let pairs = Array::build(2 * n, |into: &mut [f64]| {
             into.as_chunks_mut().0.par_iter_mut().enumerate().for_each(|(i, pair)| {
                 *pair = prices(spot.get(i), strike.get(i), years.get(i), rate, volatility).into();
             });
-        });
+        })?;
         let outputs = [("call", 0), ("put", 1)].map(|(name, which)| {
             let (spot, strike, pairs) = (spot.clone(), strike.clone(), pairs.clone());
             // A near-worthless option is a difference of large numbers, so a relative test would
             // fail correct kernels.
-            let expect = Expect::near("32*u*(spot+strike)", move |i| {
+            let expect = Expect::near("32*u*(spot+strike)", vec![pairs.clone()], move |i| {
                 let magnitude = spot.get(i) + strike.get(i);
                 Bound {
                     expected: pairs.get(2 * i + which),

@@ -16,8 +16,12 @@ pub enum Terms {
     OneSign,
 }
 
-/// 0.1% in f32. A kernel whose error passes it is too inaccurate, however long the sum.
-const CAP: f64 = 16384.0;
+/// No sum is allowed more roundings than this, however long it is.
+const MOST_ROUNDINGS: f64 = 16384.0;
+
+/// Nor is a sum allowed more than this share of its terms' magnitudes, about 0.1%, whatever its
+/// type. In a narrow type, a count of roundings alone would soon accept any answer.
+const LARGEST_RELATIVE_ERROR: f64 = 1.0 / 1024.0;
 
 impl Terms {
     pub fn rule(self) -> &'static str {
@@ -32,24 +36,46 @@ impl Terms {
     #[inline]
     pub fn bound(self, sum: Sum, k: usize, element: Element) -> Bound {
         let k = k as f64;
-        let factor = match self {
-            Self::Any => CAP,
-            Self::RandomSigns => 16.0,
-            Self::OneSign => CAP.min(16.0 + k / 8.0),
-        };
-        let allowance = factor.min(k + 1.0) * element.roundoff() * sum.magnitude
+        let allowance = self.relative_error(k, element.roundoff()) * sum.magnitude
             + k * element.smallest_normal();
         Bound { expected: sum.value(), magnitude: sum.magnitude, allowance }
     }
+
+    #[inline]
+    fn relative_error(self, k: f64, roundoff: f64) -> f64 {
+        let roundings = match self {
+            Self::Any => MOST_ROUNDINGS,
+            Self::RandomSigns => 16.0,
+            Self::OneSign => MOST_ROUNDINGS.min(16.0 + k / 8.0),
+        };
+        // Storing the result rounds it once, so that much is always allowed.
+        (roundings.min(k + 1.0) * roundoff).min(LARGEST_RELATIVE_ERROR.max(roundoff))
+    }
 }
 
-/// The largest magnitude for `k` integer terms of random sign whose partial sums should stay
-/// within 2^24, where f32 is exact: that is then over 13 standard deviations away.
-pub fn exact_term_limit(k: usize) -> usize {
-    ((1 << 21) as f64 / (k.max(1) as f64).sqrt()).clamp(1.0, 1024.0) as usize
+/// Returns the largest magnitude for `k` integer terms of random sign whose partial sums should
+/// stay exact in the type. The end of the exact range is then over 13 standard deviations away.
+pub fn exact_term_limit(k: usize, element: Element) -> usize {
+    (element.exact_limit() / 8.0 / (k.max(1) as f64).sqrt()).clamp(1.0, 1024.0) as usize
 }
 
 /// The same limit for each of two factors.
-pub fn exact_factor_limit(k: usize) -> usize {
-    exact_term_limit(k).isqrt()
+pub fn exact_factor_limit(k: usize, element: Element) -> usize {
+    exact_term_limit(k, element).isqrt()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_narrow_float_would_not_get_an_allowance_that_accepts_zeros() {
+        // These are the roundoffs of bfloat16, IEEE half precision, f32 and f64.
+        for roundoff in [8, 11, 24, 53].map(|digits| 0.5f64.powi(digits)) {
+            for terms in [Terms::Any, Terms::RandomSigns, Terms::OneSign] {
+                let allowed = terms.relative_error(1e9, roundoff);
+                assert!((roundoff..0.005).contains(&allowed), "{roundoff} gives {allowed}");
+            }
+        }
+    }
 }

@@ -4,21 +4,22 @@ use std::f64::consts::PI;
 
 use rayon::prelude::*;
 
-use super::{About, Bound, Expect, Instance, Output, Problem, Workload, images};
+use super::{Bound, Expect, Instance, Output, Problem, Workload, WorkloadInfo, images};
+use crate::base::note::Note;
 use crate::base::outcome::Attempt;
 use crate::data::input::FileKind;
-use crate::data::{Array, Element};
+use crate::data::{Array, Element, FileCache};
 
 pub struct Canny;
 
-static ABOUT: About = About {
+static INFO: WorkloadInfo = WorkloadInfo {
     name: "canny",
     definition: "1 on the edges of image x and 0 elsewhere, by one threshold and no hysteresis",
     generators: &[images::DISCS],
     files: Some(FileKind::Image),
     check: "Every pixel holds a value that an error of 64u in the gradient's magnitude allows",
     takes_tolerance: false,
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
 const THRESHOLD: f64 = 0.1;
@@ -31,8 +32,8 @@ const ONE: i16 = 2;
 const FLOPS_PER_PIXEL: usize = 60;
 
 impl Workload for Canny {
-    fn about(&self) -> &About {
-        &ABOUT
+    fn info(&self) -> &WorkloadInfo {
+        &INFO
     }
 
     fn host_bytes(&self, problem: &Problem) -> f64 {
@@ -40,15 +41,15 @@ impl Workload for Canny {
         4.0 * self.operand_bytes(problem)
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
-        let x = problem.shaped(images::pixels(problem)?);
+    fn instance(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Instance> {
+        let x = problem.shaped(images::pixels(problem, files)?);
         let (n, gradient) =
-            (x.array.len(), Gradient::of(&x.array, problem.side(0), problem.side(1)));
+            (x.array.len(), Gradient::of(&x.array, problem.side(0), problem.side(1))?);
         let slack = 64.0 * problem.element.roundoff();
         let allowed = Array::from_fn(Element::I16, n, |at| {
             let [may_be_zero, may_be_one] = gradient.allowed(at, slack);
             f64::from(i16::from(may_be_zero) * ZERO + i16::from(may_be_one) * ONE)
-        });
+        })?;
 
         let [undecided, edges] = [ZERO + ONE, ONE].map(|values| {
             let count = allowed.slice::<i16>().iter().filter(|allowed| **allowed == values).count();
@@ -56,12 +57,9 @@ impl Workload for Canny {
         });
         let is_awkward = problem.generator().is_some()
             && images::DISCS.shapes.awkward.contains(&&problem.shape[..]);
-        let warning = (!is_awkward && (undecided > 1.0 || edges < 0.1)).then(|| {
-            format!(
-                "the image is a poor test: {undecided:.2}% of its pixels allow either value, and \
-                 {edges:.2}% are certain edges"
-            )
-        });
+        let is_poor = !is_awkward && (undecided > 1.0 || edges < 0.1);
+        let (note, arrays) =
+            (is_poor.then_some(Note::PoorImage { undecided, edges }), vec![allowed.clone()]);
 
         let bounds = Bound::each(move |at, got| match allowed.slice::<i16>()[at] {
             ONE => Bound::exact(1.0),
@@ -71,10 +69,10 @@ impl Workload for Canny {
             "z",
             problem.element,
             &x.shape,
-            Expect::Near { rule: "0 or 1 as 64*u allows", bounds, solution: None },
+            Expect::Near { rule: "0 or 1 as 64*u allows", bounds, arrays, solution: None },
         );
         Ok(Instance {
-            warning,
+            note,
             ..Instance::new(problem.grid().input("x", x), [z], Some(FLOPS_PER_PIXEL * n), n)
         })
     }
@@ -89,7 +87,7 @@ struct Gradient {
 }
 
 impl Gradient {
-    fn of(x: &Array, rows: usize, cols: usize) -> Self {
+    fn of(x: &Array, rows: usize, cols: usize) -> Attempt<Self> {
         let taps = |weight: fn(f64) -> f64| {
             [-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0].map(|p: f64| weight(p) * (-p * p / 2.0).exp())
         };
@@ -115,14 +113,15 @@ impl Gradient {
             Array::build(image.len(), |into| into.par_chunks_mut(cols).enumerate().for_each(line))
         };
         let smooth =
-            filtered(&filtered(&x.converted(Element::F64), smoothing, true), smoothing, false);
-        let components = [false, true].map(|is_across| filtered(&smooth, derivative, is_across));
+            filtered(&filtered(&x.converted(Element::F64)?, smoothing, true)?, smoothing, false)?;
+        let components =
+            [filtered(&smooth, derivative, false)?, filtered(&smooth, derivative, true)?];
         drop(smooth);
         let [down, across] = components.each_ref().map(Array::slice::<f64>);
         let magnitudes = Array::from_fn(Element::F64, x.len(), |at| {
             (down[at] * down[at] + across[at] * across[at]).sqrt()
-        });
-        Self { rows, cols, components, magnitudes }
+        })?;
+        Ok(Self { rows, cols, components, magnitudes })
     }
 
     /// Whether the pixel may be 0, and whether it may be 1, if magnitudes are off by up to `slack`.

@@ -2,45 +2,46 @@
 
 use indexmap::IndexMap;
 
-use super::shapes::{GRID, VECTOR};
+use super::shapes::{GRID, UNIFORM, VECTOR};
 use super::{
-    About, Expect, Generator, Input, Instance, Operands, Output, Problem, Shapes, Workload, matmul,
+    Expect, Generator, Instance, Output, Problem, Reference, Shapes, Workload, WorkloadInfo, matmul,
 };
+use crate::base::diagnostic::{Located, Parsed, SourceMap, SpecError};
 use crate::base::expr::{Scope, Value};
+use crate::base::formula::Formula;
 use crate::base::outcome::{Attempt, Status};
 use crate::base::text;
-use crate::data::{Array, Element};
-use crate::spec::Formula;
-use crate::spec::node::{Node, Parsed};
+use crate::data::{Array, Element, FileCache, Input, Operands};
 
 pub struct Custom {
-    pub about: About,
-    /// Besides the sides of the size.
-    pub scalars: Vec<(&'static str, Formula)>,
-    pub inputs: Vec<(&'static str, Declared)>,
-    pub outputs: Vec<(&'static str, Declared)>,
+    pub info: WorkloadInfo,
+    pub label: String,
+    pub input_label: String,
+    /// These scalars come after the sides of the size, and may use them.
+    pub scalars: Vec<(String, Formula)>,
+    pub inputs: Vec<(String, Located<Declaration>)>,
+    pub outputs: Vec<(String, Located<Declaration>)>,
     pub flops: Option<Formula>,
     pub bytes: Option<Formula>,
-    /// The kernel that decides the outputs that have no file.
-    pub reference: Option<String>,
-    pub validates: bool,
-    /// Of the declaration and its files.
+    pub reference: Reference,
+    /// The fingerprint covers the declaration and its files.
     pub fingerprint: u64,
+    pub sources: SourceMap,
 }
 
-pub struct Declared {
-    pub place: Node,
-    /// `None` for `T`.
+/// What a spec says about one operand.
+pub struct Declaration {
+    /// An operand with no type of its own has the problem's.
     pub element: Option<Element>,
-    /// `None` for that of its file.
+    /// An operand with no shape of its own has its file's.
     pub shape: Option<Vec<Formula>>,
     pub values: Values,
 }
 
 pub enum Values {
-    /// Without a range, U(-1,1) or all of an integer type.
+    /// Without a range, floats come from U(-1,1) and integers from their whole type.
     Uniform(Option<(f64, f64)>),
-    /// From a file, with its shape.
+    /// The values come from a file, which has this shape.
     Given(Array, Vec<usize>),
 }
 
@@ -50,7 +51,7 @@ impl Values {
     }
 }
 
-impl Scope for IndexMap<&'static str, Value> {
+impl Scope for IndexMap<String, Value> {
     fn value(&self, name: &str) -> Result<Value, String> {
         self.get(name)
             .copied()
@@ -66,40 +67,36 @@ fn with_sides<const COUNT: usize>(size: &[u64]) -> Result<Vec<u64>, String> {
     }
 }
 
+/// Returns the generator for sizes of `COUNT` sides, and the same with no awkward sizes.
+const fn generators<const COUNT: usize>(usual: Shapes) -> [Generator; 2] {
+    let shapes = Shapes { of_size: with_sides::<COUNT>, ..usual };
+    let fixed = Shapes { awkward: &[], ..shapes };
+    [Generator { shapes, ..UNIFORM }, Generator { shapes: fixed, ..UNIFORM }]
+}
+
+static GENERATORS: [[Generator; 2]; 3] =
+    [generators::<1>(VECTOR), generators::<2>(GRID), generators::<3>(matmul::SHAPES)];
+
 impl Custom {
-    /// Awkward sizes make sense only where no file fixes the shapes.
-    pub fn about(label: &str, input: &str, size: Vec<u64>, is_generated: bool) -> About {
-        let usual = match size.len() {
-            1 => Shapes { of_size: with_sides::<1>, ..VECTOR },
-            2 => Shapes { of_size: with_sides::<2>, ..GRID },
-            _ => Shapes { of_size: with_sides::<3>, ..matmul::SHAPES },
-        };
-        let shapes = Shapes {
-            defaults: vec![&*size.leak()].leak(),
-            awkward: if is_generated { usual.awkward } else { &[] },
-            ..usual
-        };
-        let generators =
-            vec![Generator { name: input.to_string().leak(), about: "", shapes }].leak();
-        About { name: label.to_string().leak(), types: &Element::ALL, generators, ..About::USUAL }
+    pub const NAME: &str = "custom";
+
+    /// Describes a workload whose sizes have one to three sides. Awkward sizes make sense only
+    /// where no file fixes the shapes.
+    pub fn info_for(sides: usize, has_files: bool) -> WorkloadInfo {
+        let generators = std::slice::from_ref(&GENERATORS[sides - 1][usize::from(has_files)]);
+        WorkloadInfo { name: Self::NAME, types: Element::ALL, generators, ..WorkloadInfo::USUAL }
     }
 
     /// Whether some output is judged by a tolerance, which the spec must then give.
     pub fn needs_tolerance(&self, element: Element) -> bool {
-        self.validates
+        self.reference != Reference::Nothing
             && self.outputs.iter().any(|(_, output)| output.element.unwrap_or(element).is_float())
     }
 
-    pub fn names(&self) -> Vec<&'static str> {
-        let operands = self.inputs.iter().chain(&self.outputs).map(|(name, _)| *name);
-        self.about.generators[0]
-            .shapes
-            .names
-            .iter()
-            .copied()
-            .chain(self.scalars.iter().map(|(name, _)| *name))
-            .chain(operands)
-            .collect()
+    fn names(&self) -> Vec<String> {
+        let sides = self.info.generators[0].shapes.names.iter().map(|name| name.to_string());
+        let operands = self.inputs.iter().chain(&self.outputs).map(|(name, _)| name.clone());
+        sides.chain(self.scalars.iter().map(|(name, _)| name.clone())).chain(operands).collect()
     }
 
     /// Finds what is wrong with the declaration at this size and type, without making anything.
@@ -107,9 +104,7 @@ impl Custom {
         let (scalars, names) = (self.scalars_at(shape)?, self.names());
         for (index, (name, operand)) in self.inputs.iter().chain(&self.outputs).enumerate() {
             if names.iter().filter(|other| *other == name).count() > 1 {
-                return Err(operand
-                    .place
-                    .fault(format!("`{name}` already names something else here")));
+                return Err(operand.error(format!("`{name}` already names something else here")));
             }
             operand.shape_in(&scalars)?;
             operand.check_values(operand.element.unwrap_or(element), index >= self.inputs.len())?;
@@ -117,66 +112,18 @@ impl Custom {
         self.flops.iter().chain(&self.bytes).try_for_each(|count| count.count(&scalars).map(drop))
     }
 
-    fn scalars_at(&self, shape: &[u64]) -> Parsed<IndexMap<&'static str, Value>> {
-        let sides = self.about.generators[0].shapes.names.iter().zip(shape);
+    fn scalars_at(&self, shape: &[u64]) -> Parsed<IndexMap<String, Value>> {
+        let sides = self.info.generators[0].shapes.names.iter().zip(shape);
         let mut scalars: IndexMap<_, _> =
-            sides.map(|(name, side)| (*name, Value::Integer(*side as i64))).collect();
+            sides.map(|(name, side)| (name.to_string(), Value::Integer(*side as i64))).collect();
         for (name, formula) in &self.scalars {
-            scalars.insert(name, formula.value(&scalars)?);
+            scalars.insert(name.clone(), formula.value(&scalars)?);
         }
         Ok(scalars)
     }
-
-    fn make(&self, problem: &Problem) -> Parsed<Instance> {
-        let mut operands =
-            Operands { scalars: self.scalars_at(&problem.shape)?, ..Operands::default() };
-        for (name, input) in &self.inputs {
-            let (shape, element) =
-                (input.shape_in(&operands.scalars)?, input.element.unwrap_or(problem.element));
-            let (len, stream) = (shape.iter().product(), problem.stream(name));
-            let array = match input.values {
-                Values::Given(ref array, _) => array.converted(element),
-                Values::Uniform(None) => Problem { element, ..problem.clone() }.uniform(name, len),
-                Values::Uniform(Some((low, high))) if element.is_float() => {
-                    Array::uniform(element, len, stream, low, high)
-                }
-                Values::Uniform(Some((low, high))) => {
-                    Array::random(element, len, stream, |random, _| {
-                        low + random.below((high - low + 1.0) as usize) as f64
-                    })
-                }
-            };
-            operands = operands.input(name, Input::shaped(array, &shape));
-        }
-        let outputs = self.outputs.iter().map(|(name, output)| {
-            let element = output.element.unwrap_or(problem.element);
-            let expect = match output.values.given() {
-                _ if !self.validates => Expect::Anything,
-                // Floats keep the file's precision.
-                Some((array, _)) => Expect::like(array.converted(if element.is_float() {
-                    Element::F64
-                } else {
-                    element
-                })),
-                None => Expect::Reference,
-            };
-            Ok(Output::new(name, element, &output.shape_in(&operands.scalars)?, expect))
-        });
-        let outputs = outputs.collect::<Parsed<Vec<_>>>()?;
-        let [flops, bytes] = [&self.flops, &self.bytes]
-            .map(|count| count.as_ref().map(|count| count.count(&operands.scalars)).transpose());
-        let mut instance = Instance::new(
-            operands,
-            outputs,
-            flops?.map(|flops| flops as usize),
-            problem.dense_bytes() as usize / problem.element.bytes(),
-        );
-        instance.work.bytes = bytes?.unwrap_or(instance.work.bytes);
-        Ok(instance)
-    }
 }
 
-impl Declared {
+impl Located<Declaration> {
     fn shape_in(&self, scalars: &dyn Scope) -> Parsed<Vec<usize>> {
         let of_file = self.values.given().map(|(_, shape)| shape);
         let Some(sides) = &self.shape else { return Ok(of_file.unwrap_or_default().into()) };
@@ -192,7 +139,7 @@ impl Declared {
                 if long_sides(file) != long_sides(&shape)
                     && (len(file) != len(&shape) || file.len().min(shape.len()) > 1) =>
             {
-                Err(self.place.fault(format!(
+                Err(self.error(format!(
                     "the shape is {}, but the file's is {}",
                     text::join(&shape, "x"),
                     text::join(file, "x")
@@ -209,7 +156,7 @@ impl Declared {
             }
             rounded => rounded == value,
         };
-        let misfit = match &self.values {
+        let unfit_value = match &self.values {
             Values::Uniform(range) => range
                 .iter()
                 .flat_map(|(low, high)| [*low, *high])
@@ -219,24 +166,40 @@ impl Declared {
                 .find(|&at| !fits(array.get(at)))
                 .map(|at| format!("element {at} of the file, {},", array.show(at))),
         };
-        misfit.map_or(Ok(()), |misfit| {
-            Err(self.place.fault(format!("{misfit} is not a finite {element}")))
+        unfit_value.map_or(Ok(()), |unfit_value| {
+            Err(self.error(format!("{unfit_value} is not a finite {element}")))
         })
     }
 }
 
 impl Workload for Custom {
-    fn about(&self) -> &About {
-        &self.about
+    fn info(&self) -> &WorkloadInfo {
+        &self.info
     }
 
-    fn custom(&self) -> Option<&Custom> {
-        Some(self)
+    fn label(&self) -> &str {
+        &self.label
+    }
+
+    fn input_label(&self, _: &Generator) -> &str {
+        &self.input_label
+    }
+
+    fn reference(&self) -> &Reference {
+        &self.reference
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.fingerprint
+    }
+
+    fn operand_names(&self, _: &Problem, _: &str) -> Attempt<Vec<String>> {
+        Ok(self.names())
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {
         let scalars = self.scalars_at(&problem.shape).unwrap_or_default();
-        let bytes = |(_, operand): &(_, Declared)| {
+        let bytes = |(_, operand): &(_, Located<Declaration>)| {
             let width = operand.element.unwrap_or(problem.element).bytes() as f64;
             operand
                 .shape_in(&scalars)
@@ -247,8 +210,50 @@ impl Workload for Custom {
         self.inputs.iter().chain(&self.outputs).map(bytes).sum()
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
-        // The spec's own sizes have been checked, so a fault here is of an awkward one.
-        self.make(problem).map_err(|fault| Status::Skipped.because(fault.brief()))
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+        // The spec's own sizes have been checked, so an error here is at an awkward one.
+        let skip = |error: SpecError| Status::Skipped.because(self.sources.explain(error).brief());
+        let scalars = self.scalars_at(&problem.shape).map_err(skip)?;
+        let mut operands = Operands { scalars: scalars.clone(), ..Operands::default() };
+        for (name, input) in &self.inputs {
+            let shape = input.shape_in(&scalars).map_err(skip)?;
+            let element = input.element.unwrap_or(problem.element);
+            let (len, stream) = (shape.iter().product(), problem.stream(name));
+            let array = match input.values {
+                Values::Given(ref array, _) => array.converted(element),
+                Values::Uniform(None) => Problem { element, ..problem.clone() }.uniform(name, len),
+                Values::Uniform(Some((low, high))) if element.is_float() => {
+                    Array::uniform(element, len, stream, low, high)
+                }
+                Values::Uniform(Some((low, high))) => {
+                    Array::random(element, len, stream, |random, _| {
+                        low + random.below((high - low + 1.0) as usize) as f64
+                    })
+                }
+            };
+
+            operands = operands.input(name, Input::shaped(array?, &shape));
+        }
+        let mut outputs = Vec::new();
+        for (name, output) in &self.outputs {
+            let element = output.element.unwrap_or(problem.element);
+            // Expected floats keep the precision of their file.
+            let kept_as = if element.is_float() { Element::F64 } else { element };
+            let expect = match output.values.given() {
+                _ if self.reference == Reference::Nothing => Expect::Anything,
+                Some((array, _)) => Expect::like(array.converted(kept_as)?),
+                None => Expect::Reference,
+            };
+            let shape = output.shape_in(&scalars).map_err(skip)?;
+            outputs.push(Output::new(name, element, &shape, expect));
+        }
+        let [flops, bytes] = [&self.flops, &self.bytes].map(|count| {
+            count.as_ref().map(|count| count.count(&scalars).map_err(skip)).transpose()
+        });
+        let items = problem.dense_bytes() as usize / problem.element.bytes();
+        let mut instance = Instance::new(operands, outputs, None, items);
+        (instance.work.flops, instance.work.bytes) =
+            (flops?, bytes?.unwrap_or(instance.work.bytes));
+        Ok(instance)
     }
 }

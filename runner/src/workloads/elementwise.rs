@@ -2,12 +2,12 @@
 
 use super::bounds::Terms;
 use super::shapes::UNIFORM;
-use super::{About, Expect, Instance, Operands, Output, Problem, Workload};
+use super::{Expect, Instance, Output, Problem, Workload, WorkloadInfo};
 use crate::base::outcome::Attempt;
-use crate::data::Sum;
+use crate::data::{FileCache, Operands, Sum};
 
 pub struct Elementwise {
-    about: About,
+    info: WorkloadInfo,
     /// Some of `a`, `x` and `y`.
     operands: &'static [&'static str],
     flops: usize,
@@ -30,32 +30,32 @@ const fn rounded(
     value: fn(f64, f64, f64) -> f64,
 ) -> Elementwise {
     let check = "Equal to the result rounded in the element type";
-    let about = About {
+    let info = WorkloadInfo {
         name,
         definition,
         generators: &[UNIFORM],
         check,
         takes_tolerance: false,
-        ..About::USUAL
+        ..WorkloadInfo::USUAL
     };
-    Elementwise { about, operands, flops: 1, formula: Formula::Rounded(value) }
+    Elementwise { info, operands, flops: 1, formula: Formula::Rounded(value) }
 }
 
-pub static MAP_ABS: Elementwise = rounded("map-abs", "z = abs(x)", &["x"], |_, x, _| x.abs());
-pub static MAP_PLUS: Elementwise = rounded("map-plus", "z = x + a", &["a", "x"], |a, x, _| x + a);
-pub static MAP_SQUARE: Elementwise = rounded("map-square", "z = x * x", &["x"], |_, x, _| x * x);
-pub static VEC_ADD: Elementwise = rounded("vec-add", "z = x + y", &["x", "y"], |_, x, y| x + y);
-pub static VEC_MUL: Elementwise = rounded("vec-mul", "z = x * y", &["x", "y"], |_, x, y| x * y);
-pub static COPY: Elementwise =
+pub const MAP_ABS: Elementwise = rounded("map-abs", "z = abs(x)", &["x"], |_, x, _| x.abs());
+pub const MAP_PLUS: Elementwise = rounded("map-plus", "z = x + a", &["a", "x"], |a, x, _| x + a);
+pub const MAP_SQUARE: Elementwise = rounded("map-square", "z = x * x", &["x"], |_, x, _| x * x);
+pub const VEC_ADD: Elementwise = rounded("vec-add", "z = x + y", &["x", "y"], |_, x, y| x + y);
+pub const VEC_MUL: Elementwise = rounded("vec-mul", "z = x * y", &["x", "y"], |_, x, y| x * y);
+pub const COPY: Elementwise =
     Elementwise { flops: 0, ..rounded("copy", "z = x", &["x"], |_, x, _| x) };
-pub static AXPY: Elementwise = Elementwise {
-    about: About {
+pub const AXPY: Elementwise = Elementwise {
+    info: WorkloadInfo {
         name: "axpy",
         aliases: &["saxpy"],
         definition: "z = a * x + y, out of place",
         generators: &[UNIFORM],
         check: "Within 3*u*S, fused or not",
-        ..About::USUAL
+        ..WorkloadInfo::USUAL
     },
     operands: &["a", "x", "y"],
     flops: 2,
@@ -63,15 +63,15 @@ pub static AXPY: Elementwise = Elementwise {
 };
 
 impl Workload for Elementwise {
-    fn about(&self) -> &About {
-        &self.about
+    fn info(&self) -> &WorkloadInfo {
+        &self.info
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {
         problem.dense_bytes() * if self.operands.contains(&"y") { 3.0 } else { 2.0 }
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
         let (n, element) = (problem.side(0), problem.element);
         // Away from 0, so that leaving `a` out always shows.
         let a = element.round(problem.stream("a").part(0).uniform(0.25, 1.0));
@@ -80,16 +80,16 @@ impl Workload for Elementwise {
             operands = if name == "a" {
                 operands.number(name, a)
             } else {
-                operands.input(name, problem.uniform(name, n))
+                operands.input(name, problem.uniform(name, n)?)
             };
         }
         let x = operands.array("x").clone();
         let y = operands.inputs.get("y").map_or(&x, |y| &y.array).clone();
         let expect = match self.formula {
             Formula::Rounded(value) => {
-                Expect::equal_to(element, n, |i| value(a, x.get(i), y.get(i)))
+                Expect::equal_to(element, n, |i| value(a, x.get(i), y.get(i)))?
             }
-            Formula::MultiplyAdd => Expect::near(Terms::Any.rule(), move |i| {
+            Formula::MultiplyAdd => Expect::near(Terms::Any.rule(), Vec::new(), move |i| {
                 let mut sum = Sum::default();
                 sum.add_product(a, x.get(i));
                 sum.add(y.get(i));

@@ -4,16 +4,16 @@ use rayon::prelude::*;
 
 use super::shapes::{POSITIVE, UNIFORM};
 use super::{
-    About, Expect, Input, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output, Probe,
-    Problem, Workload,
+    Expect, Instance, OptionKind, OptionSpec, OptionValue, Output, Probe, Problem, Workload,
+    WorkloadInfo,
 };
 use crate::base::outcome::{Attempt, Status};
 use crate::data::sparse::split;
-use crate::data::{Array, CHUNK, Element, Native, Random, with_native};
+use crate::data::{Array, CHUNK, Element, FileCache, Input, Native, Operands, Random, with_native};
 
 pub struct Filter;
 
-static ABOUT: About = About {
+static INFO: WorkloadInfo = WorkloadInfo {
     name: "filter",
     definition: "The elements of x above a threshold, in order, and their count",
     generators: &[UNIFORM, POSITIVE],
@@ -33,7 +33,7 @@ static ABOUT: About = About {
     ],
     check: "The count, then equal up to it; again with nothing kept and with everything kept",
     takes_tolerance: false,
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
 /// One element in this many equals the threshold.
@@ -46,11 +46,11 @@ struct Test {
 }
 
 impl Workload for Filter {
-    fn about(&self) -> &About {
-        &ABOUT
+    fn info(&self) -> &WorkloadInfo {
+        &INFO
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
         problem.fit_32_bits()?;
         let (test, low) = (
             Test::of(problem),
@@ -61,9 +61,9 @@ impl Workload for Filter {
                 Status::Skipped.because(format!("the threshold overflows {}", problem.element))
             );
         }
-        Ok(test.on(problem, "x", |random, i| {
+        test.on(problem, "x", |random, i| {
             if i % TIE_SPACING == 1 { test.threshold } else { random.uniform(low, 1.0) }
-        }))
+        })
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
@@ -88,7 +88,7 @@ impl Test {
         Self { threshold, direction: if problem.count("keep") == Some(1) { -1.0 } else { 1.0 } }
     }
 
-    fn kept<T: Native>(&self, x: &Array) -> Array {
+    fn kept<T: Native>(&self, x: &Array) -> Attempt<Array> {
         let passes = |value: &&T| self.direction * value.to_f64() > self.direction * self.threshold;
         let chunks = || x.slice::<T>().par_chunks(CHUNK);
         let counts: Vec<_> = chunks().map(|chunk| chunk.iter().filter(passes).count()).collect();
@@ -106,23 +106,23 @@ impl Test {
         problem: &Problem,
         purpose: &str,
         draw: impl Fn(&mut Random, usize) -> f64 + Sync,
-    ) -> Instance {
+    ) -> Attempt<Instance> {
         let (n, element) = (problem.side(0), problem.element);
-        let x = Array::random(element, n, problem.stream(purpose), draw);
-        let kept = with_native!(element, T => self.kept::<T>(&x));
+        let x = Array::random(element, n, problem.stream(purpose), draw)?;
+        let kept = with_native!(element, T => self.kept::<T>(&x))?;
         let bytes = (x.bytes().len() + kept.bytes().len()) as u64;
         let count = Output::new(
             "count",
             Element::U32,
             &[1],
-            Expect::Equal(Array::from_slice(&[kept.len() as u32])),
+            Expect::Equal(Array::from_slice(&[kept.len() as u32])?),
         );
         let scalars = Operands::default()
             .count("n", n)
             .number("threshold", self.threshold)
             .count("below", (self.direction < 0.0).into());
         // A comparison ignores NaN, so a stray read must find a value that is kept.
-        let operands = scalars.input("x", Input::spoiled_by(x, self.direction * f64::INFINITY));
+        let operands = scalars.input("x", Input::guarded_by(x, self.direction * f64::INFINITY));
         let mut instance = Instance::new(
             operands,
             [count, Output::new("z", element, &[n], Expect::Equal(kept))],
@@ -130,6 +130,6 @@ impl Test {
             n,
         );
         instance.work.bytes = bytes;
-        instance
+        Ok(instance)
     }
 }

@@ -5,28 +5,28 @@ use rayon::prelude::*;
 use super::shapes::GRID;
 use super::{Generator, Problem, Shapes, Source};
 use crate::base::outcome::{Attempt, Status};
-use crate::data::picture::{self, Picture};
-use crate::data::{Array, CHUNK};
+use crate::data::picture::Picture;
+use crate::data::{Array, CHUNK, FileCache};
 
 pub const DISCS: Generator = Generator {
     name: "discs",
-    about: "64 grey discs on a grey ground, with noise",
+    description: "64 grey discs on a grey ground, with noise",
     shapes: Shapes { defaults: &[&[512]], ..GRID },
 };
 
 /// Grey levels from 0 to 1 or, for an integer type, as stored.
-pub fn pixels(problem: &Problem) -> Attempt<Array> {
+pub fn pixels(problem: &Problem, files: &mut FileCache) -> Attempt<Array> {
     let picture = match &problem.source {
-        Source::File { path, .. } => picture::read(path)?,
-        Source::Generated(_) => discs(problem),
+        Source::File { path, .. } => files.picture(path)?,
+        Source::Generated(_) => &discs(problem),
     };
     if picture.levels.len() != problem.elements() {
         return Err(Status::Error.because("the image has changed since its header was read"));
     }
     let white = if problem.element.is_float() { picture.white.into() } else { 1.0 };
-    Ok(Array::from_fn(problem.element, picture.levels.len(), |at| {
+    Array::from_fn(problem.element, picture.levels.len(), |at| {
         f64::from(picture.levels[at]) / white
-    }))
+    })
 }
 
 fn discs(problem: &Problem) -> Picture {

@@ -1,17 +1,17 @@
 //! A problem's inputs, and what its outputs must be.
 
-use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use crate::base::expr::Value;
-use crate::data::{Array, Element, Poison};
+use crate::base::note::Note;
+use crate::base::outcome::Attempt;
+use crate::data::{Array, Element, Operands};
 
 pub struct Instance {
     pub operands: Operands,
     pub outputs: Vec<Output>,
     pub work: Work,
-    /// Goes into the `message` of every row.
-    pub warning: Option<String>,
+    /// This note goes on every row of the problem.
+    pub note: Option<Note>,
 }
 
 impl Instance {
@@ -30,7 +30,17 @@ impl Instance {
                 .sum::<u64>();
         let work =
             Work { flops: flops.map(|flops| flops as u64), bytes, items: items as u64, nnz: None };
-        Self { operands, outputs, work, warning: None }
+        Self { operands, outputs, work, note: None }
+    }
+
+    /// Returns every array that the instance keeps alive.
+    pub fn arrays(&self) -> impl Iterator<Item = &Array> {
+        let expected = self.outputs.iter().flat_map(|output| match &output.expect {
+            Expect::Anything | Expect::Reference => &[],
+            Expect::Equal(values) => std::slice::from_ref(values),
+            Expect::Near { arrays, .. } => &arrays[..],
+        });
+        self.operands.arrays().chain(expected)
     }
 }
 
@@ -45,82 +55,16 @@ pub struct Work {
     pub nnz: Option<u64>,
 }
 
-/// The scalars and input buffers that kernels can name.
-#[derive(Clone, Default)]
-pub struct Operands {
-    pub scalars: IndexMap<&'static str, Value>,
-    pub inputs: IndexMap<&'static str, Input>,
-}
-
-#[derive(Clone)]
-pub struct Input {
-    pub array: Array,
-    pub shape: Vec<usize>,
-    /// The bytes of the element that fills its guard zones, chosen to spoil a result if read.
-    pub spoiler: Vec<u8>,
-}
-
-impl Input {
-    /// A vector for a kernel that ignores NaN.
-    pub fn spoiled_by(array: Array, spoiler: f64) -> Self {
-        Self { spoiler: array.element().encode(spoiler), ..array.into() }
-    }
-
-    pub fn shaped(array: Array, shape: &[usize]) -> Self {
-        Self { spoiler: array.element().poison(Poison::Input), shape: shape.into(), array }
-    }
-}
-
-impl From<Array> for Input {
-    fn from(array: Array) -> Self {
-        let len = array.len();
-        Self::shaped(array, &[len])
-    }
-}
-
-impl Operands {
-    pub fn count(mut self, name: &'static str, value: usize) -> Self {
-        self.scalars.insert(name, Value::Integer(value as i64));
-        self
-    }
-
-    /// A scalar of the element type.
-    pub fn number(mut self, name: &'static str, value: f64) -> Self {
-        self.scalars.insert(name, Value::Float(value));
-        self
-    }
-
-    pub fn input(mut self, name: &'static str, input: impl Into<Input>) -> Self {
-        self.inputs.insert(name, input.into());
-        self
-    }
-
-    pub fn array(&self, name: &str) -> &Array {
-        &self.inputs[name].array
-    }
-
-    pub fn count_of(&self, name: &str) -> usize {
-        match self.scalars[name] {
-            Value::Integer(count) => count as usize,
-            _ => unreachable!("`{name}` is not a count"),
-        }
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.inputs.values().map(|input| input.array.bytes().len() as u64).sum()
-    }
-}
-
 pub struct Output {
-    pub name: &'static str,
+    pub name: String,
     pub element: Element,
     pub shape: Vec<usize>,
     pub expect: Expect,
 }
 
 impl Output {
-    pub fn new(name: &'static str, element: Element, shape: &[usize], expect: Expect) -> Self {
-        Self { name, element, shape: shape.into(), expect }
+    pub fn new(name: &str, element: Element, shape: &[usize], expect: Expect) -> Self {
+        Self { name: name.into(), element, shape: shape.into(), expect }
     }
 
     pub fn len(&self) -> usize {
@@ -134,7 +78,7 @@ pub type BoundsFn = Box<dyn Fn(&Array, usize, &mut [Bound]) + Send + Sync>;
 
 pub const BOUNDS_AT_ONCE: usize = 1024;
 
-/// What takes memory is kept in an [`Array`], so that batches know their size.
+/// What an output must hold.
 pub enum Expect {
     /// `validate = false`.
     Anything,
@@ -147,8 +91,10 @@ pub enum Expect {
         /// The derived allowance as a formula, for the report's `tolerance`.
         rule: &'static str,
         bounds: BoundsFn,
+        /// `bounds` keeps these arrays alive besides the inputs. A batch counts their memory.
+        arrays: Vec<Array>,
         /// Makes the true result for `--dump`, where `bounds` judges a residual.
-        solution: Option<Box<dyn Fn() -> Array + Send + Sync>>,
+        solution: Option<Box<dyn Fn() -> Attempt<Array> + Send + Sync>>,
     },
 }
 
@@ -156,22 +102,28 @@ impl Expect {
     /// Integers equal these values, and floats are within the spec's tolerance of them.
     pub fn like(values: Array) -> Self {
         if values.element().is_float() {
-            Self::near("", move |i| Bound::exact(values.get(i)))
+            Self::near("", vec![values.clone()], move |i| Bound::exact(values.get(i)))
         } else {
             Self::Equal(values)
         }
     }
 
     /// Element i equals `value(i)` rounded to the type.
-    pub fn equal_to(element: Element, len: usize, value: impl Fn(usize) -> f64 + Sync) -> Self {
-        Self::Equal(Array::from_fn(element, len, value))
+    pub fn equal_to(
+        element: Element,
+        len: usize,
+        value: impl Fn(usize) -> f64 + Sync,
+    ) -> Attempt<Self> {
+        Array::from_fn(element, len, value).map(Self::Equal)
     }
 
     pub fn near(
         rule: &'static str,
+        arrays: Vec<Array>,
         bound: impl Fn(usize) -> Bound + Send + Sync + 'static,
     ) -> Self {
-        Self::Near { rule, bounds: Bound::each(move |index, _| bound(index)), solution: None }
+        let bounds = Bound::each(move |index, _| bound(index));
+        Self::Near { rule, bounds, arrays, solution: None }
     }
 }
 
@@ -179,13 +131,13 @@ impl Expect {
 pub struct StoredBounds(Array);
 
 impl StoredBounds {
-    pub fn new(len: usize, bound: impl Fn(usize) -> Bound + Sync) -> Self {
-        Self(Array::build(3 * len, |into: &mut [f64]| {
+    pub fn new(len: usize, bound: impl Fn(usize) -> Bound + Sync) -> Attempt<Self> {
+        Ok(Self(Array::build(3 * len, |into: &mut [f64]| {
             into.as_chunks_mut().0.par_iter_mut().enumerate().for_each(|(index, slot)| {
                 let Bound { expected, magnitude, allowance } = bound(index);
                 *slot = [expected, magnitude, allowance];
             });
-        }))
+        })?))
     }
 
     #[inline]
@@ -195,7 +147,7 @@ impl StoredBounds {
     }
 
     pub fn expect(self, rule: &'static str) -> Expect {
-        Expect::near(rule, move |index| self.get(index))
+        Expect::near(rule, vec![self.0.clone()], move |index| self.get(index))
     }
 }
 

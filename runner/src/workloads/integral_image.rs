@@ -3,67 +3,64 @@
 use rayon::prelude::*;
 
 use super::bounds::exact_term_limit;
-use super::{About, Bound, Expect, Instance, Output, Probe, Problem, Workload, images};
+use super::{Bound, Expect, Instance, Output, Probe, Problem, Workload, WorkloadInfo, images};
 use crate::base::outcome::Attempt;
 use crate::data::input::FileKind;
-use crate::data::{Array, Element, Native, Sum};
+use crate::data::{Array, Element, FileCache, Native, Sum, with_native};
 
 pub struct IntegralImage;
 
-static ABOUT: About = About {
+static INFO: WorkloadInfo = WorkloadInfo {
     name: "integral-image",
     definition: "z[i][j] = the sum of x[p][q] over p <= i and q <= j; u32 takes raw pixels and wraps",
     types: &[Element::F32, Element::F64, Element::U32],
     generators: &[images::DISCS],
     files: Some(FileKind::Image),
     check: "Within (i+j+2)*u*z, which holds for rows then columns or the reverse; exact on small integers",
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
-/// Keeps the allowance under a quarter of the result in f32, however long a side is.
-const MOST_ROUNDINGS: usize = 1 << 22;
+/// No pixel is allowed more roundings than this, however long a side is.
+const MOST_ROUNDINGS: f64 = (1 << 22) as f64;
 
 const BANDS: usize = 16;
 const LEAST_BAND_ROWS: usize = 64;
 
 impl Workload for IntegralImage {
-    fn about(&self) -> &About {
-        &ABOUT
+    fn info(&self) -> &WorkloadInfo {
+        &INFO
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
-        let (x, cols, element) = (images::pixels(problem)?, problem.side(1), problem.element);
+    fn instance(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Instance> {
+        let (x, cols, element) =
+            (images::pixels(problem, files)?, problem.side(1), problem.element);
         if element == Element::U32 {
-            let sums = sums(&x, cols, |sum| sum as u64 as u32);
+            let sums = sums(&x, cols, |sum| sum as u64 as u32)?;
             return Ok(judged(problem, x, Expect::Equal(sums)));
         }
-        let sums = sums(&x, cols, f64::from);
-        let expect = Expect::near("(i+j+2)*u*S", move |at| {
-            let (sum, roundings) = (sums.get(at), (at / cols + at % cols + 2).min(MOST_ROUNDINGS));
-            Bound { allowance: roundings as f64 * element.roundoff() * sum, ..Bound::exact(sum) }
+        let sums = sums(&x, cols, f64::from)?;
+        let expect = Expect::near("(i+j+2)*u*S", vec![sums.clone()], move |at| {
+            let (sum, roundings) = (sums.get(at), (at / cols + at % cols + 2) as f64);
+            // The allowance stays under a quarter of the result in any type.
+            let relative = (roundings.min(MOST_ROUNDINGS) * element.roundoff()).min(0.25);
+            Bound { allowance: relative * sum, ..Bound::exact(sum) }
         });
         Ok(judged(problem, x, expect))
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
         let probe = Probe::new("the exact probe", || {
-            let x = problem.integers(
-                "exact x",
-                problem.elements(),
-                exact_term_limit(problem.elements()),
-            );
-            let sums = match problem.element {
-                Element::F32 => sums(&x, problem.side(1), |sum| sum as f32),
-                _ => sums(&x, problem.side(1), f64::from),
-            };
-            judged(problem, x, Expect::Equal(sums))
+            let (n, element) = (problem.elements(), problem.element);
+            let x = problem.integers("exact x", n, exact_term_limit(n, element))?;
+            let sums = with_native!(element, T => sums(&x, problem.side(1), T::from_f64))?;
+            Ok(judged(problem, x, Expect::Equal(sums)))
         });
         if problem.element.is_float() { vec![probe] } else { Vec::new() }
     }
 }
 
 /// In bands of rows, each of which starts from the columns' totals above it.
-fn sums<T: Native>(x: &Array, cols: usize, store: impl Fn(f64) -> T + Sync) -> Array {
+fn sums<T: Native>(x: &Array, cols: usize, store: impl Fn(f64) -> T + Sync) -> Attempt<Array> {
     let band = cols * (x.len() / cols).div_ceil(BANDS).max(LEAST_BAND_ROWS);
     let rows_of = |first: usize| (first..x.len().min(first + band)).step_by(cols);
     let column_totals = |index: usize| {

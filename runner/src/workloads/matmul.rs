@@ -6,11 +6,9 @@ use rayon::prelude::*;
 
 use super::bounds::{Terms, exact_factor_limit};
 use super::shapes::UNIFORM;
-use super::{
-    About, Expect, Generator, Input, Instance, Operands, Output, Probe, Problem, Shapes, Workload,
-};
+use super::{Expect, Generator, Instance, Output, Probe, Problem, Shapes, Workload, WorkloadInfo};
 use crate::base::outcome::Attempt;
-use crate::data::{Array, Element, Sum};
+use crate::data::{Array, Element, FileCache, Input, Operands, Sum};
 
 pub struct Matmul;
 
@@ -21,12 +19,12 @@ pub const SHAPES: Shapes = Shapes {
     awkward: &[&[1, 1, 1], &[7, 5, 3], &[33, 65, 17]],
 };
 
-static ABOUT: About = About {
+static INFO: WorkloadInfo = WorkloadInfo {
     name: "matmul",
     definition: "c = ab, where a is m x k and b is k x n",
     generators: &[Generator { shapes: SHAPES, ..UNIFORM }],
     check: "Each entry within min(k+1,16)*u*S, which rejects f16 and TF32 arithmetic; exact on small integers",
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
 fn three_sides(size: &[u64]) -> Result<Vec<u64>, String> {
@@ -43,8 +41,8 @@ fn sides(problem: &Problem) -> [usize; 3] {
 }
 
 impl Workload for Matmul {
-    fn about(&self) -> &About {
-        &ABOUT
+    fn info(&self) -> &WorkloadInfo {
+        &INFO
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {
@@ -57,19 +55,20 @@ impl Workload for Matmul {
         self.operand_bytes(problem) + problem.dense_bytes() / 16.0
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
         let ([m, k, n], element) = (sides(problem), problem.element);
-        let (a, b) = (problem.uniform("a", m * k), problem.uniform("b", k * n));
+        let (a, b) = (problem.uniform("a", m * k)?, problem.uniform("b", k * n)?);
         let product = |terms: &[[Change; 2]]| sum_of_products(&a, &b, n, terms);
-        let values = if element == Element::F64 {
+        // A plain sum in f64 is a reference only for a type of under half its precision.
+        let values = if element.roundoff().powi(2) < Element::F64.roundoff() {
             // The leading parts lie on a grid so coarse that their products add up exactly. The
             // rest is smaller by that grid's step, and so is its rounding error. (Ozaki, Ogita,
             // Oishi and Rump, "Error-free transformations of matrix multiplication", 2012.)
             let grid = 2f64.powi((52 - k.next_power_of_two().ilog2() as i32) / 2);
             let leading = |value: f64| (value * grid).round() / grid;
             let trailing = |value: f64| value - leading(value);
-            let mut values = product(&[[&leading, &leading]]);
-            let rest = product(&[[&leading, &trailing], [&trailing, &identity]]);
+            let mut values = product(&[[&leading, &leading]])?;
+            let rest = product(&[[&leading, &trailing], [&trailing, &identity]])?;
             values
                 .slice_mut::<f64>()
                 .iter_mut()
@@ -77,15 +76,15 @@ impl Workload for Matmul {
                 .for_each(|(value, rest)| *value += rest);
             values
         } else {
-            product(&[[&identity, &identity]])
+            product(&[[&identity, &identity]])?
         };
-        let magnitudes = product(&[[&f64::abs, &f64::abs]]).converted(element);
+        let magnitudes = product(&[[&f64::abs, &f64::abs]])?.converted(element)?;
         let terms = Terms::RandomSigns;
         Ok(judged(
             problem,
             a,
             b,
-            Expect::near(terms.rule(), move |at| {
+            Expect::near(terms.rule(), vec![values.clone(), magnitudes.clone()], move |at| {
                 terms.bound(Sum::of(values.get(at), magnitudes.get(at)), k, element)
             }),
         ))
@@ -94,10 +93,11 @@ impl Workload for Matmul {
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
         vec![Probe::new("the exact probe", || {
             let [m, k, n] = sides(problem);
-            let [a, b] = [("exact a", m * k), ("exact b", k * n)]
-                .map(|(name, len)| problem.integers(name, len, exact_factor_limit(k)));
-            let values = sum_of_products(&a, &b, n, &[[&identity, &identity]]);
-            judged(problem, a, b, Expect::Equal(values.converted(problem.element)))
+            let largest = exact_factor_limit(k, problem.element);
+            let a = problem.integers("exact a", m * k, largest)?;
+            let b = problem.integers("exact b", k * n, largest)?;
+            let values = sum_of_products(&a, &b, n, &[[&identity, &identity]])?;
+            Ok(judged(problem, a, b, Expect::Equal(values.converted(problem.element)?)))
         })]
     }
 }
@@ -119,18 +119,18 @@ fn judged(problem: &Problem, a: Array, b: Array, expect: Expect) -> Instance {
 type Change<'a> = &'a (dyn Fn(f64) -> f64 + Sync);
 
 /// In f64, where b has `n` columns. A band of the result stays in cache while b streams past it.
-fn sum_of_products(a: &Array, b: &Array, n: usize, terms: &[[Change; 2]]) -> Array {
+fn sum_of_products(a: &Array, b: &Array, n: usize, terms: &[[Change; 2]]) -> Attempt<Array> {
     const BAND: usize = 16;
     let k = b.len() / n;
-    Array::build(a.len() / k * n, |c: &mut [f64]| {
-        for [change_a, change_b] in terms {
-            let b = Array::from_fn(Element::F64, b.len(), |at| change_b(b.get(at)));
-            c.par_chunks_mut(BAND * n).enumerate().for_each(|(band, c)| {
-                let rows = (band * BAND * k..).take(c.len() / n * k);
-                add_product(c, n, &Vec::from_iter(rows.map(|at| change_a(a.get(at)))), b.slice());
-            });
-        }
-    })
+    let mut c = Array::zeros(Element::F64, a.len() / k * n)?;
+    for [change_a, change_b] in terms {
+        let b = Array::from_fn(Element::F64, b.len(), |at| change_b(b.get(at)))?;
+        c.slice_mut().par_chunks_mut(BAND * n).enumerate().for_each(|(band, c)| {
+            let rows = (band * BAND * k..).take(c.len() / n * k);
+            add_product(c, n, &Vec::from_iter(rows.map(|at| change_a(a.get(at)))), b.slice());
+        });
+    }
+    Ok(c)
 }
 
 /// c += ab, where b and c have `n` columns.
@@ -159,10 +159,15 @@ mod tests {
 
     #[test]
     fn the_f64_reference_is_as_good_as_a_double_double_sum() {
-        let problem = Problem { element: Element::F64, ..Problem::example(&Matmul) };
-        let ([_, k, n], instance) = (sides(&problem), Matmul.instance(&problem).unwrap());
+        let problem = Problem {
+            element: Element::F64,
+            ..Problem::example(crate::workloads::find("matmul").unwrap())
+        };
+        let ([_, k, n], instance) =
+            (sides(&problem), problem.instance(&mut FileCache::default()).unwrap());
         let (a, b) = (instance.operands.array("a"), instance.operands.array("b"));
-        let expected = crate::workloads::validate::expected(&instance.outputs[0], a).unwrap();
+        let expected =
+            crate::workloads::validate::expected(&instance.outputs[0], a).unwrap().unwrap();
         for at in 0..expected.len() {
             let mut sum = Sum::default();
             (0..k).for_each(|inner| {

@@ -1,14 +1,11 @@
 //! The inputs that the sparse workloads share.
 
-use std::path::PathBuf;
-use std::sync::Mutex;
-
 use rayon::prelude::*;
 
 use super::{Generator, OptionKind, OptionSpec, OptionValue, Problem, Shapes, Source};
 use crate::base::outcome::{Attempt, Failure, Status};
-use crate::data::sparse::{Csr, MAX_INDEX, generate, market};
-use crate::data::{Array, Element, Sum};
+use crate::data::sparse::{Csr, MAX_INDEX, generate};
+use crate::data::{Array, Element, FileCache, Sum};
 
 const ANY_SHAPE: Shapes = Shapes {
     names: &["rows", "cols"],
@@ -19,7 +16,7 @@ const ANY_SHAPE: Shapes = Shapes {
 
 pub const POISSON_2D: Generator = Generator {
     name: "poisson-2d",
-    about: "The five-point pattern on a square grid; a size is rounded to a whole grid",
+    description: "The five-point pattern on a square grid; a size is rounded to a whole grid",
     shapes: Shapes {
         of_size: grid::<2>,
         defaults: &[&[65_025]],
@@ -30,7 +27,7 @@ pub const POISSON_2D: Generator = Generator {
 
 pub const POISSON_3D: Generator = Generator {
     name: "poisson-3d",
-    about: "The 27-point pattern on a cube; a size is rounded to a whole grid",
+    description: "The 27-point pattern on a cube; a size is rounded to a whole grid",
     shapes: Shapes {
         of_size: grid::<3>,
         defaults: &[&[64_000]],
@@ -41,13 +38,13 @@ pub const POISSON_3D: Generator = Generator {
 
 pub const POWER_LAW: Generator = Generator {
     name: "power-law",
-    about: "Rows and columns with weights (i + 10)^(-2/3), in shuffled order",
+    description: "Rows and columns with weights (i + 10)^(-2/3), in shuffled order",
     shapes: ANY_SHAPE,
 };
 
 pub const SQUARE_RANDOM: Generator = Generator {
     name: "random",
-    about: "Row lengths uniform in a range, and uniform columns",
+    description: "Row lengths uniform in a range, and uniform columns",
     shapes: Shapes { defaults: &[&[512]], ..ANY_SHAPE },
 };
 
@@ -75,21 +72,21 @@ pub const RANDOM: Generator = Generator {
 pub const OPTIONS: &[OptionSpec] = &[
     OptionSpec {
         name: "min_row",
-        about: "The fewest entries drawn for a row",
+        description: "The fewest entries drawn for a row",
         kind: OptionKind::Count(0),
         default: Some(OptionValue::Count(0)),
         generator: Some("random"),
     },
     OptionSpec {
         name: "max_row",
-        about: "The most entries drawn for a row: by default 170 at 512x512, and otherwise 41",
+        description: "The most entries drawn for a row: by default 170 at 512x512, and otherwise 41",
         kind: OptionKind::Count(0),
         default: None,
         generator: Some("random"),
     },
     OptionSpec {
         name: "mean_row",
-        about: "The entries drawn for a row, on average",
+        description: "The entries drawn for a row, on average",
         kind: OptionKind::Count(1),
         default: Some(OptionValue::Count(10)),
         generator: Some("power-law"),
@@ -136,9 +133,9 @@ pub fn operand_bytes(problem: &Problem) -> f64 {
 }
 
 /// The problem's matrix in f64.
-pub fn matrix(problem: &Problem) -> Attempt<Csr> {
+pub fn matrix(problem: &Problem, files: &mut FileCache) -> Attempt<Csr> {
     let generator = match &problem.source {
-        Source::File { path, .. } => return read_once(path),
+        Source::File { path, .. } => return files.matrix(path),
         Source::Generated(generator) => generator,
     };
     // Row lengths are random, so the count of entries gets a margin.
@@ -152,26 +149,18 @@ pub fn matrix(problem: &Problem) -> Attempt<Csr> {
         return Err(Status::Skipped.because(message));
     }
     let (rows, cols, stream) = (problem.side(0), problem.side(1), problem.stream("matrix"));
-    Ok(match (generator.name, row_range(problem)) {
+    match (generator.name, row_range(problem)) {
         ("poisson-2d", _) => generate::poisson_2d(grid_side(rows as u64, 2) as usize, stream),
         ("poisson-3d", _) => generate::poisson_3d(grid_side(rows as u64, 3) as usize, stream),
         ("power-law", _) => {
             generate::power_law(rows, cols, problem.count("mean_row").unwrap_or(0), stream)
         }
         (_, [shortest, longest]) if shortest > longest => {
-            return Err(Status::Skipped
-                .because(format!("min_row ({shortest}) is above max_row ({longest})")));
+            Err(Status::Skipped
+                .because(format!("min_row ({shortest}) is above max_row ({longest})")))
         }
         (_, range) => generate::random(rows, cols, range, stream),
-    })
-}
-
-/// A file's problems follow one another, so keeping the last file read serves them all.
-fn read_once(path: &PathBuf) -> Attempt<Csr> {
-    static LAST: Mutex<Option<(PathBuf, Attempt<Csr>)>> = Mutex::new(None);
-    let mut last = LAST.lock().expect("reading does not panic");
-    last.take_if(|(read, _)| read != path);
-    last.get_or_insert_with(|| (path.clone(), market::read(path))).1.clone()
+    }
 }
 
 pub fn overflows(element: Element) -> Failure {
@@ -185,8 +174,8 @@ pub fn rounded(matrix: &Csr, scale: f64, element: Element) -> Attempt<Csr> {
         return Err(overflows(element));
     }
     Ok(matrix.with_values(match scale {
-        1.0 => matrix.values.converted(element),
-        _ => Array::from_fn(element, values.len(), |at| scale * values[at]),
+        1.0 => matrix.values.converted(element)?,
+        _ => Array::from_fn(element, values.len(), |at| scale * values[at])?,
     }))
 }
 

@@ -76,7 +76,7 @@ mod tests {
     use crate::data::Element;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn each_block_goes_on_where_the_one_before_ended(
@@ -89,7 +89,7 @@ mod tests {
             let ends = lengths.iter().scan(0, |end, length| { *end += length; Some(*end) });
             let offsets: Vec<_> = [0].into_iter().chain(ends).collect();
             let n = offsets[lengths.len()];
-            let twos = Array::from_fn(Element::F32, n, |_| 2.0);
+            let twos = Array::from_fn(Element::F32, n, |_| 2.0).unwrap();
             let prefixes = Prefixes::new(&twos, &offsets, is_exclusive);
             let mut found = Vec::new();
             for first in (0..n).step_by(BLOCK) {

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::{Generator, Input, Operands, Workload};
+use super::{Generator, Instance, Workload};
 use crate::base::outcome::{Attempt, Status};
 use crate::data::sparse::MAX_INDEX;
-use crate::data::{Array, Element, Stream};
+use crate::data::{Array, Element, FileCache, Input, Operands, Stream};
 
 #[derive(Clone)]
 pub struct Problem {
-    pub workload: &'static dyn Workload,
+    pub workload: Arc<dyn Workload>,
     pub source: Source,
     pub shape: Vec<u64>,
     pub element: Element,
@@ -27,6 +28,8 @@ pub enum Source {
         path: PathBuf,
         /// At least as many as it holds, by its header.
         elements: u64,
+        /// This is the size of the file itself, which may be compressed.
+        file_bytes: u64,
     },
 }
 
@@ -66,22 +69,27 @@ impl fmt::Display for OptionValue {
 
 impl Problem {
     /// The workload's first generator and type at a small size, with no options.
-    pub fn example(workload: &'static dyn Workload) -> Self {
-        let generator = &workload.about().generators[0];
+    pub fn example(workload: &Arc<dyn Workload>) -> Self {
+        let generator = &workload.info().generators[0];
         let size = generator.shapes.awkward.last().unwrap_or(&generator.shapes.defaults[0]);
         Self {
-            workload,
+            workload: workload.clone(),
             source: Source::Generated(generator),
             shape: (generator.shapes.of_size)(size).expect("a generator takes its own sizes"),
-            element: workload.about().types[0],
+            element: workload.info().types[0],
             options: BTreeMap::new(),
             seed: 1,
         }
     }
 
-    /// About how many bytes the operands take. A file that cannot be read has none.
+    /// Estimates how many bytes the operands take. A file that cannot be read has none.
     pub fn operand_bytes(&self) -> f64 {
         if self.shape.is_empty() { 0.0 } else { self.workload.operand_bytes(self) }
+    }
+
+    /// Makes the instance that is timed.
+    pub fn instance(&self, files: &mut FileCache) -> Attempt<Instance> {
+        self.workload.instance(self, files)
     }
 
     pub fn side(&self, index: usize) -> usize {
@@ -96,7 +104,7 @@ impl Problem {
     /// The spec's value or the default, if there is either.
     pub fn option(&self, name: &str) -> Option<OptionValue> {
         let default =
-            || self.workload.about().options.iter().find(|option| option.name == name)?.default;
+            || self.workload.info().options.iter().find(|option| option.name == name)?.default;
         self.options.get(name).copied().or_else(default)
     }
 
@@ -133,7 +141,7 @@ impl Problem {
     }
 
     /// Floats from U(-1,1), or integers from their whole range.
-    pub fn uniform(&self, purpose: &str, len: usize) -> Array {
+    pub fn uniform(&self, purpose: &str, len: usize) -> Attempt<Array> {
         if self.element.is_float() {
             Array::uniform(self.element, len, self.stream(purpose), -1.0, 1.0)
         } else {
@@ -142,7 +150,7 @@ impl Problem {
     }
 
     /// Integers of random sign, from 1 to `largest`. None is 0, so a lost term always shows.
-    pub fn integers(&self, purpose: &str, len: usize, largest: usize) -> Array {
+    pub fn integers(&self, purpose: &str, len: usize, largest: usize) -> Attempt<Array> {
         Array::random(self.element, len, self.stream(purpose), |random, _| random.nonzero(largest))
     }
 

@@ -3,12 +3,12 @@
 use super::bounds::{Terms, exact_term_limit};
 use super::prefixes::Prefixes;
 use super::shapes::UNIFORM;
-use super::{About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Workload};
+use super::{Bound, Expect, Instance, Output, Probe, Problem, Workload, WorkloadInfo};
 use crate::base::outcome::Attempt;
-use crate::data::{Array, Element};
+use crate::data::{Array, Element, FileCache, Operands};
 
 pub struct Scan {
-    about: About,
+    info: WorkloadInfo,
     /// Then it is also exclusive.
     is_segmented: bool,
 }
@@ -16,41 +16,41 @@ pub struct Scan {
 const CHECK: &str =
     "Each output within min(k+1,16)*u*S over its own k terms; exact on small integers";
 
-pub static SCAN_SUM: Scan = Scan {
-    about: About {
+pub const SCAN_SUM: Scan = Scan {
+    info: WorkloadInfo {
         name: "scan-sum",
         definition: "The inclusive prefix sum of x; u32 wraps",
         types: &[Element::F32, Element::F64, Element::U32],
         generators: &[UNIFORM],
         check: CHECK,
-        ..About::USUAL
+        ..WorkloadInfo::USUAL
     },
     is_segmented: false,
 };
 
-pub static SCAN_SEG_SUM: Scan = Scan {
-    about: About {
+pub const SCAN_SEG_SUM: Scan = Scan {
+    info: WorkloadInfo {
         name: "scan-seg-sum",
         aliases: &["scanseg-sum"],
         definition: "The exclusive prefix sum of each segment of x",
         generators: &[UNIFORM],
         check: CHECK,
-        ..About::USUAL
+        ..WorkloadInfo::USUAL
     },
     is_segmented: true,
 };
 
 impl Workload for Scan {
-    fn about(&self) -> &About {
-        &self.about
+    fn info(&self) -> &WorkloadInfo {
+        &self.info
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
         if self.is_segmented {
             problem.fit_32_bits()?;
         }
         let (n, element, offsets) = (problem.side(0), problem.element, self.offsets(problem));
-        let x = problem.uniform("x", n);
+        let x = problem.uniform("x", n)?;
         if element == Element::U32 {
             let mut sum = 0u32;
             let sums = Array::build(n, |sums: &mut [u32]| {
@@ -58,8 +58,8 @@ impl Workload for Scan {
                     sum = sum.wrapping_add(*term);
                     *slot = sum;
                 }
-            });
-            return Ok(self.judged(x, &offsets, Expect::Equal(sums)));
+            })?;
+            return self.judged(x, &offsets, Expect::Equal(sums));
         }
         let prefixes = Prefixes::new(&x, &offsets, self.is_segmented);
         let bounds = Box::new(move |_: &Array, first, into: &mut [Bound]| {
@@ -67,19 +67,24 @@ impl Workload for Scan {
                 into[i - first] = Terms::RandomSigns.bound(sum, k, element);
             });
         });
-        let expect = Expect::Near { rule: Terms::RandomSigns.rule(), bounds, solution: None };
-        Ok(self.judged(x, &offsets, expect))
+        let expect = Expect::Near {
+            rule: Terms::RandomSigns.rule(),
+            bounds,
+            arrays: Vec::new(),
+            solution: None,
+        };
+        self.judged(x, &offsets, expect)
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
         let probe = Probe::new("the exact probe", move || {
             let (n, offsets) = (problem.side(0), self.offsets(problem));
             let longest = offsets.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
-            let x = problem.integers("exact x", n, exact_term_limit(longest));
+            let x = problem.integers("exact x", n, exact_term_limit(longest, problem.element))?;
             let prefixes = Prefixes::new(&x, &offsets, self.is_segmented);
             let sums = Array::from_chunks(problem.element, n, &|first, into| {
                 prefixes.each(first..first + into.len(), |i, sum, _| into[i - first] = sum.value());
-            });
+            })?;
             self.judged(x, &offsets, Expect::Equal(sums))
         });
         if problem.element.is_float() { vec![probe] } else { Vec::new() }
@@ -112,17 +117,17 @@ impl Scan {
         [0, 0].into_iter().chain(ends).chain([n]).collect()
     }
 
-    fn judged(&self, x: Array, offsets: &[usize], expect: Expect) -> Instance {
+    fn judged(&self, x: Array, offsets: &[usize], expect: Expect) -> Attempt<Instance> {
         let (n, z) = (x.len(), Output::new("z", x.element(), &[x.len()], expect));
         let mut operands = Operands::default().count("n", n).input("x", x);
         if self.is_segmented {
-            let stored = Array::from_fn(Element::U32, offsets.len(), |at| offsets[at] as f64);
+            let stored = Array::from_fn(Element::U32, offsets.len(), |at| offsets[at] as f64)?;
             operands =
                 operands.count("segments", offsets.len() - 1).input("segment_offsets", stored);
         }
         let mut instance = Instance::new(operands, [z], Some(n), n);
         // The lengths are what a kernel must read, and there is one offset more than that.
         instance.work.bytes -= 4 * u64::from(self.is_segmented);
-        instance
+        Ok(instance)
     }
 }

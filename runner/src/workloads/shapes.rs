@@ -17,9 +17,9 @@ pub const GRID: Shapes = Shapes {
 };
 
 pub const UNIFORM: Generator =
-    Generator { name: "uniform", about: "Independent values from U(-1,1)", shapes: VECTOR };
+    Generator { name: "uniform", description: "Independent values from U(-1,1)", shapes: VECTOR };
 pub const POSITIVE: Generator =
-    Generator { name: "positive", about: "Independent values from U(0,1)", shapes: VECTOR };
+    Generator { name: "positive", description: "Independent values from U(0,1)", shapes: VECTOR };
 pub const UNIFORM_GRID: Generator = Generator { shapes: GRID, ..UNIFORM };
 
 pub fn vector(size: &[u64]) -> Result<Vec<u64>, String> {

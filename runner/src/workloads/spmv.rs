@@ -2,17 +2,16 @@
 
 use super::bounds::{Terms, exact_factor_limit};
 use super::{
-    About, Bound, Expect, Instance, Operands, Output, Probe, Problem, StoredBounds, Workload,
-    matrices,
+    Bound, Expect, Instance, Output, Probe, Problem, StoredBounds, Workload, WorkloadInfo, matrices,
 };
 use crate::base::outcome::Attempt;
-use crate::data::Array;
 use crate::data::input::FileKind;
 use crate::data::sparse::{Csr, layout};
+use crate::data::{Array, FileCache, Operands};
 
 pub struct Spmv;
 
-static ABOUT: About = About {
+static INFO: WorkloadInfo = WorkloadInfo {
     name: "spmv",
     aliases: &["smvm"],
     definition: "y = Ax for a sparse matrix A, overwriting y",
@@ -26,23 +25,23 @@ static ABOUT: About = About {
     formats: &layout::FORMATS,
     options: matrices::OPTIONS,
     check: "Each row of k entries within min(k+1,2^14)*u*S; exact on small integers in the same pattern",
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
 impl Workload for Spmv {
-    fn about(&self) -> &About {
-        &ABOUT
+    fn info(&self) -> &WorkloadInfo {
+        &INFO
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {
         matrices::operand_bytes(problem)
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Instance> {
         let element = problem.element;
-        let matrix = matrices::rounded(&matrices::matrix(problem)?, 1.0, element)?;
-        let x = problem.uniform("x", matrix.cols);
-        let bounds = StoredBounds::new(matrix.rows(), |row| bound(&matrix, &x, row));
+        let matrix = matrices::rounded(&matrices::matrix(problem, files)?, 1.0, element)?;
+        let x = problem.uniform("x", matrix.cols)?;
+        let bounds = StoredBounds::new(matrix.rows(), |row| bound(&matrix, &x, row))?;
         // No partial sum, in any order, passes a row's magnitude.
         if (0..matrix.rows()).any(|row| !element.round(bounds.get(row).magnitude).is_finite()) {
             return Err(matrices::overflows(element));
@@ -53,18 +52,18 @@ impl Workload for Spmv {
     fn probes<'a>(&'a self, problem: &'a Problem, timed: &'a Instance) -> Vec<Probe<'a>> {
         vec![Probe::new("the exact probe", || {
             let pattern = layout::matrix_of(&timed.operands);
-            let largest = exact_factor_limit(pattern.longest_row());
+            let largest = exact_factor_limit(pattern.longest_row(), problem.element);
             let matrix =
-                pattern.with_values(problem.integers("exact values", pattern.nnz(), largest));
-            let x = problem.integers("exact x", matrix.cols, largest);
+                pattern.with_values(problem.integers("exact values", pattern.nnz(), largest)?);
+            let x = problem.integers("exact x", matrix.cols, largest)?;
             let expect = Expect::equal_to(problem.element, matrix.rows(), |row| {
                 bound(&matrix, &x, row).expected
-            });
-            product(&matrix, x, expect)
+            })?;
+            Ok(product(&matrix, x, expect))
         })]
     }
 
-    fn layout(&self, format: &str, operands: &Operands) -> Attempt<Operands> {
+    fn in_format(&self, format: &str, operands: &Operands) -> Attempt<Operands> {
         let matrix = layout::convert(format, &layout::matrix_of(operands))?;
         Ok(matrix.input("x", operands.array("x").clone()))
     }

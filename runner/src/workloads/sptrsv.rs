@@ -1,16 +1,16 @@
 //! The sparse triangular solve.
 
 use super::{
-    About, Bound, Expect, Instance, Operands, Output, Probe, Problem, Work, Workload, matrices,
+    Bound, Expect, Instance, Output, Probe, Problem, Work, Workload, WorkloadInfo, matrices,
 };
 use crate::base::outcome::{Attempt, Status};
 use crate::data::input::FileKind;
 use crate::data::sparse::{Csr, layout, levels};
-use crate::data::{Array, Element};
+use crate::data::{Array, Element, FileCache, Operands};
 
 pub struct Sptrsv;
 
-static ABOUT: About = About {
+static INFO: WorkloadInfo = WorkloadInfo {
     name: "sptrsv",
     definition: "Solve Lx = b, where L is I plus the transpose of the strict upper triangle of a square sparse A",
     generators: &[
@@ -23,26 +23,26 @@ static ABOUT: About = About {
     formats: &["csr", "levels"],
     options: matrices::OPTIONS,
     check: "The residual of each row of m entries within 2(m+2)*u*(|b| + |L||x|); again with entries of one size",
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
 impl Workload for Sptrsv {
-    fn about(&self) -> &About {
-        &ABOUT
+    fn info(&self) -> &WorkloadInfo {
+        &INFO
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {
         matrices::operand_bytes(problem)
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Instance> {
         let (rows, cols) = (problem.shape[0], problem.shape[1]);
         if rows != cols {
             return Err(Status::Skipped.because(format!(
                 "the solve needs a square matrix, and this is not square: {rows}x{cols}"
             )));
         }
-        let matrix = matrices::matrix(problem)?;
+        let matrix = matrices::matrix(problem, files)?;
         // With every row of L - I summing to at most 1/2, no x passes twice the largest b.
         let largest = lower_row_sums(&matrix, f64::abs).into_iter().fold(0.0, f64::max);
         if !largest.is_finite() {
@@ -54,7 +54,7 @@ impl Workload for Sptrsv {
         }
         let scaled = matrices::rounded(&matrix, scale, problem.element)?;
         drop(matrix);
-        Ok(solve(problem, &scaled))
+        solve(problem, &scaled)
     }
 
     /// One scale for the whole matrix can push its small entries under the allowance.
@@ -72,12 +72,15 @@ impl Workload for Sptrsv {
                         / (2.0 * counts[cols[at] as usize].max(1.0))
                 },
             );
-            solve(problem, &pattern.with_values(values))
+            solve(problem, &pattern.with_values(values?))
         })]
     }
 
-    fn layout(&self, _format: &str, operands: &Operands) -> Attempt<Operands> {
-        Ok(levels::convert(&layout::matrix_of(operands)).input("b", operands.array("b").clone()))
+    fn in_format(&self, format: &str, operands: &Operands) -> Attempt<Operands> {
+        if format == INFO.formats[0] {
+            return Ok(operands.clone());
+        }
+        Ok(levels::convert(&layout::matrix_of(operands))?.input("b", operands.array("b").clone()))
     }
 }
 
@@ -93,14 +96,15 @@ fn lower_row_sums(matrix: &Csr, term: impl Fn(f64) -> f64) -> Vec<f64> {
     sums
 }
 
-fn solve(problem: &Problem, matrix: &Csr) -> Instance {
-    let (element, rows, lower) = (problem.element, matrix.rows(), matrix.upper_transposed());
-    let b = problem.uniform("b", rows);
+fn solve(problem: &Problem, matrix: &Csr) -> Attempt<Instance> {
+    let (element, rows, lower) = (problem.element, matrix.rows(), matrix.upper_transposed()?);
+    let b = problem.uniform("b", rows)?;
     let (used, width) = (lower.nnz() as u64, element.bytes() as u64);
     let bytes = used * (width + 4) + 4 * (rows as u64 + 1) + 2 * rows as u64 * width;
     let work = Work { flops: Some(2 * used), bytes, items: used, nnz: Some(matrix.nnz() as u64) };
     let operands = layout::csr(matrix).input("b", b.clone());
 
+    let arrays = lower.arrays().map(Array::clone).into();
     let solution = Some(Box::new({
         let (lower, b) = (lower.clone(), b.clone());
         move || {
@@ -113,9 +117,9 @@ fn solve(problem: &Problem, matrix: &Csr) -> Instance {
     // Judging each x against the kernel's own earlier ones is the residual test, which holds for
     // substitution in any order, whatever the conditioning.
     let bounds = Bound::each(move |row, x| substitute(&lower, &b, row, |col| x.get(col)));
-    let expect = Expect::Near { rule: "2(m+2)*u*S", bounds, solution };
+    let expect = Expect::Near { rule: "2(m+2)*u*S", bounds, arrays, solution };
     let x = Output::new("x", element, &[rows], expect);
-    Instance { operands, outputs: vec![x], work, warning: None }
+    Ok(Instance { operands, outputs: vec![x], work, note: None })
 }
 
 /// What x must be in `row`, given its earlier elements.

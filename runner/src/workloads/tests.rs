@@ -1,18 +1,17 @@
 //! Every validator accepts the right answer and rejects the usual wrong ones.
 
-use super::{validate, *};
-use crate::data::{Array, Poison, with_native};
-use crate::spec::Tolerance;
+use super::*;
+use crate::data::{Array, FileCache, Poison, with_native};
 
 /// The expected values in the output's own type and length, and how many of them are judged.
 fn right_answer(output: &Output) -> (Array, usize) {
-    let expected = validate::expected(output, &Array::zeros(output.element, output.len()))
-        .unwrap()
-        .converted(output.element);
+    let zeros = Array::zeros(output.element, output.len()).unwrap();
+    let expected =
+        validate::expected(output, &zeros).unwrap().unwrap().converted(output.element).unwrap();
     let padded = with_native!(output.element, T => Array::build(output.len(), |all: &mut [T]| {
         all[..expected.len()].copy_from_slice(expected.slice());
     }));
-    (padded, expected.len())
+    (padded.unwrap(), expected.len())
 }
 
 fn wrong_answers(output: &Output) -> Vec<(&'static str, Array)> {
@@ -35,24 +34,27 @@ fn wrong_answers(output: &Output) -> Vec<(&'static str, Array)> {
         bytemuck::cast_slice_mut(all).copy_from_slice(&poison);
     }));
     let mut answers = vec![
-        ("all zeros", Array::zeros(element, len)),
-        ("untouched", untouched),
+        ("all zeros", Array::zeros(element, len).unwrap()),
+        ("untouched", untouched.unwrap()),
         ("a wrong first element", changed_at(0)),
         ("a wrong last element", changed_at(right_answer(output).1 - 1)),
-        ("too short", Array::zeros(element, len - 1)),
+        ("too short", Array::zeros(element, len - 1).unwrap()),
     ];
-    answers.extend(element.is_float().then(|| ("NaN", Array::from_fn(element, len, |_| f64::NAN))));
+    answers.extend(
+        element.is_float().then(|| ("NaN", Array::from_fn(element, len, |_| f64::NAN).unwrap())),
+    );
     answers
 }
 
 #[test]
 fn only_the_right_answer_passes() {
-    for (workload, element) in ALL.iter().flat_map(|workload| {
-        workload.about().types.iter().map(move |element| (*workload, *element))
-    }) {
+    for (workload, element) in ALL
+        .iter()
+        .flat_map(|workload| workload.info().types.iter().map(move |element| (workload, *element)))
+    {
         let (problem, name) =
-            (Problem { element, ..Problem::example(workload) }, workload.about().name);
-        let timed = workload.instance(&problem).unwrap();
+            (Problem { element, ..Problem::example(workload) }, workload.info().name);
+        let timed = problem.instance(&mut FileCache::default()).unwrap();
         let right = |instance: &Instance| {
             instance.outputs.iter().map(|output| right_answer(output).0).collect::<Vec<_>>()
         };
@@ -74,7 +76,7 @@ fn only_the_right_answer_passes() {
             }
         }
         for probe in workload.probes(&problem, &timed) {
-            let instance = (probe.make)();
+            let instance = (probe.make)().unwrap();
             assert_eq!(
                 failure(&instance, &right(&instance)),
                 None,
@@ -98,22 +100,22 @@ fn the_manual_lists_every_workload_as_it_is() {
         .filter(|line| line.starts_with("| `") && line.matches(" | ").count() == 4)
         .collect();
     assert_eq!(rows.len(), ALL.len());
-    for about in ALL.iter().map(|workload| workload.about()) {
+    for info in infos() {
         let row = rows
             .iter()
-            .find(|row| row.starts_with(&format!("| `{}`", about.name)))
-            .expect(about.name);
+            .find(|row| row.starts_with(&format!("| `{}`", info.name)))
+            .expect(info.name);
         assert!(
-            row.contains(&format!("| {} |", crate::base::text::join(about.types, " "))),
+            row.contains(&format!("| {} |", crate::base::text::join(info.types, " "))),
             "{row}"
         );
-        assert!(about.aliases.iter().all(|alias| row.contains(&format!("`{alias}`"))), "{row}");
-        for name in about
+        assert!(info.aliases.iter().all(|alias| row.contains(&format!("`{alias}`"))), "{row}");
+        for name in info
             .options
             .iter()
             .map(|option| option.name)
-            .chain(about.generators.iter().map(|generator| generator.name))
-            .chain(about.formats.iter().copied())
+            .chain(info.generators.iter().map(|generator| generator.name))
+            .chain(info.formats.iter().copied())
         {
             assert!(manual.contains(&format!("`{name}`")), "{name}");
         }

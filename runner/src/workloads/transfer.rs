@@ -2,15 +2,16 @@
 
 use super::shapes::{UNIFORM, VECTOR};
 use super::{
-    About, Expect, Generator, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output,
-    Problem, Shapes, Workload,
+    Expect, Generator, Instance, OptionKind, OptionSpec, OptionValue, Output, Problem, Shapes,
+    Workload, WorkloadInfo,
 };
 use crate::base::outcome::Attempt;
 use crate::data::Element::{F32, F64, I16, I32, I64, U32};
+use crate::data::{FileCache, Operands};
 
 pub struct BlockCopy;
 
-static ABOUT: About = About {
+static INFO: WorkloadInfo = WorkloadInfo {
     name: "block-copy",
     aliases: &["io"],
     definition: "Copy x, of one to three dimensions, to the device or from it",
@@ -27,17 +28,18 @@ static ABOUT: About = About {
     )],
     check: "Identical, in a separate poisoned buffer",
     takes_tolerance: false,
-    ..About::USUAL
+    is_transfer: true,
+    ..WorkloadInfo::USUAL
 };
 
 impl Workload for BlockCopy {
-    fn about(&self) -> &About {
-        &ABOUT
+    fn info(&self) -> &WorkloadInfo {
+        &INFO
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
         let n = problem.elements();
-        let x = problem.shaped(problem.uniform("x", n));
+        let x = problem.shaped(problem.uniform("x", n)?);
         let z = Output::new("z", problem.element, &x.shape, Expect::Equal(x.array.clone()));
         let scalars = Operands::default()
             .count("n", n)

@@ -5,10 +5,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{BOUNDS_AT_ONCE, Bound, BoundsFn, Expect, Output};
+use super::{BOUNDS_AT_ONCE, Bound, BoundsFn, Expect, Output, Tolerance};
 use crate::base::outcome::{Attempt, Failure, Status};
 use crate::data::{Array, Element, Poison};
-use crate::spec::Tolerance;
 
 /// How near the outputs came. Both figures are infinite if an element is not finite.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -33,10 +32,8 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    /// The failure, if there is one, after some words on when it happened.
-    pub fn verdict(self, preface: &str) -> Attempt<()> {
-        self.failure
-            .map_or(Ok(()), |failure| Err(failure.status.because(format!("{preface}{failure}"))))
+    pub fn verdict(self) -> Attempt<()> {
+        self.failure.map_or(Ok(()), Err)
     }
 }
 
@@ -116,21 +113,20 @@ pub fn judge(outputs: &[Output], got: &[Array], tolerance: Tolerance) -> Judgeme
     judgement
 }
 
-fn is_untouched(got: &Array, index: usize, poison: &[u8]) -> bool {
-    got.bytes()[index * poison.len()..].starts_with(poison)
+fn bytes_at(array: &Array, index: usize) -> &[u8] {
+    let width = array.element().bytes();
+    &array.bytes()[index * width..][..width]
 }
 
-/// All that can be asked of the kernel that decides what is right.
+/// The kernel that decides what is right can only be asked to write a finite number everywhere.
 fn as_reference(output: &Output, got: &Array) -> (Tally, Option<Failure>) {
     let poison = output.element.poison(Poison::Output);
     let tally = Tally::over(got.len(), |tally, index| {
-        let value = if is_untouched(got, index, &poison) { f64::NAN } else { got.get(index) };
+        let value = if bytes_at(got, index) == poison { f64::NAN } else { got.get(index) };
         tally.add(index, value, value, 0.0);
     });
-    (
-        tally,
-        tally.first_wrong.map(|index| mismatch(output, got, index, "a finite number", tally.wrong)),
-    )
+    let failure = |index| mismatch(output, got, index, "a finite number", tally.wrong);
+    (tally, tally.first_wrong.map(failure))
 }
 
 fn equal(output: &Output, got: &Array, expected: &Array) -> (Tally, Option<Failure>) {
@@ -144,13 +140,10 @@ fn equal(output: &Output, got: &Array, expected: &Array) -> (Tally, Option<Failu
         let (found, wanted) = (got.get(index), expected.get(index));
         // Two different i64 can be the same f64.
         let differ_unseen = found == wanted
-            && got.element() == Element::I64
-            && got.slice::<i64>()[index] != expected.slice::<i64>()[index];
-        if differ_unseen {
-            tally.add(index, 1.0, 0.0, 0.0)
-        } else {
-            tally.add(index, found, wanted, 0.0)
-        }
+            && !got.element().is_float()
+            && bytes_at(got, index) != bytes_at(expected, index);
+        let (found, wanted) = if differ_unseen { (1.0, 0.0) } else { (found, wanted) };
+        tally.add(index, found, wanted, 0.0);
     });
     let failure = tally.first_wrong.map(|index| {
         mismatch(output, got, index, &format!("exactly {}", expected.show(index)), tally.wrong)
@@ -174,10 +167,7 @@ fn near(
     let failure = tally.first_wrong.map(|index| {
         let within = index % BOUNDS_AT_ONCE;
         let bound = block_of(bounds, got, index - within..index + 1)[within];
-        let expected = match output.element {
-            Element::F32 => format!("{:?}", bound.expected as f32),
-            _ => format!("{:?}", bound.expected),
-        };
+        let expected = output.element.show(bound.expected);
         let wanted = match tolerance.allowance(bound, output.element) {
             0.0 => format!("exactly {expected}"),
             allowance => format!("{expected} within {allowance:.2e}"),
@@ -196,7 +186,7 @@ fn block_of(bounds: &BoundsFn, got: &Array, block: Range<usize>) -> [Bound; BOUN
 }
 
 fn mismatch(output: &Output, got: &Array, index: usize, wanted: &str, wrong: usize) -> Failure {
-    let untouched = is_untouched(got, index, &output.element.poison(Poison::Output));
+    let untouched = bytes_at(got, index) == output.element.poison(Poison::Output);
     let (found, hint) = match got.get(index) {
         _ if untouched => ("was never written".into(), ""),
         value if value.is_nan() => (
@@ -209,7 +199,7 @@ fn mismatch(output: &Output, got: &Array, index: usize, wanted: &str, wrong: usi
         [_, cols] => format!(" (row {}, column {})", index / cols, index % cols),
         _ => String::new(),
     };
-    let (name, len) = (output.name, output.len());
+    let (name, len) = (&output.name, output.len());
     Status::Wrong.because(format!(
         "{name}[{index}]{position} {found}, expected {wanted} ({wrong} of {len} wrong){hint}"
     ))
@@ -227,10 +217,10 @@ pub fn rule(outputs: &[Output], tolerance: Tolerance) -> String {
 }
 
 /// What an output should hold, if anything says.
-pub fn expected(output: &Output, got: &Array) -> Option<Array> {
+pub fn expected(output: &Output, got: &Array) -> Option<Attempt<Array>> {
     match &output.expect {
         Expect::Anything | Expect::Reference => None,
-        Expect::Equal(expected) => Some(expected.clone()),
+        Expect::Equal(expected) => Some(Ok(expected.clone())),
         Expect::Near { solution: Some(solve), .. } => Some(solve()),
         Expect::Near { bounds, .. } => {
             Some(Array::from_chunks(Element::F64, output.len(), &|first, chunk| {
@@ -242,5 +232,77 @@ pub fn expected(output: &Output, got: &Array) -> Option<Array> {
                 }
             }))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Expects these values, each within a thousandth.
+    fn near_to(values: &[f64], shape: &[usize]) -> Output {
+        let values = values.to_vec();
+        let bound = move |at: usize| Bound { allowance: 1e-3, ..Bound::exact(values[at]) };
+        Output::new("z", Element::F64, shape, Expect::near("1e-3", Vec::new(), bound))
+    }
+
+    fn judged<T: crate::data::Native>(
+        output: Output,
+        got: &[T],
+        tolerance: Tolerance,
+    ) -> Judgement {
+        judge(&[output], &[Array::from_slice(got).unwrap()], tolerance)
+    }
+
+    fn complaint<T: crate::data::Native>(output: Output, got: &[T]) -> String {
+        judged(output, got, Tolerance::DERIVED).verdict().unwrap_err().message
+    }
+
+    #[test]
+    fn an_error_within_the_allowance_passes_and_is_measured() {
+        let judgement = judged(near_to(&[1.0, 2.0], &[2]), &[1.0, 2.0005], Tolerance::DERIVED);
+        assert!(judgement.failure.is_none() && !judgement.accepts_zeros);
+        assert!((judgement.errors.ratio - 0.5).abs() < 1e-9);
+    }
+
+    #[test]
+    fn the_first_wrong_element_is_named_with_its_place_and_the_count() {
+        let mut got = vec![1.0; 3000];
+        (got[2049], got[2999]) = (1.5, 0.0);
+        assert_eq!(
+            complaint(near_to(&[1.0; 3000], &[3, 1000]), &got),
+            "z[2049] (row 2, column 49) is 1.5, expected 1.0 within 1.00e-3 (2 of 3000 wrong)"
+        );
+    }
+
+    #[test]
+    fn no_tolerance_accepts_a_value_that_is_not_finite() {
+        for value in [f64::NAN, f64::INFINITY] {
+            let anything = Tolerance::Given { rel: 0.0, abs: f64::INFINITY };
+            assert!(judged(near_to(&[1.0], &[1]), &[value], anything).failure.is_some());
+        }
+    }
+
+    #[test]
+    fn poison_is_told_from_a_computed_nan() {
+        let poison: f64 = bytemuck::pod_read_unaligned(&Element::F64.poison(Poison::Output));
+        assert!(complaint(near_to(&[1.0], &[1]), &[poison]).starts_with("z[0] was never written"));
+        assert!(complaint(near_to(&[1.0], &[1]), &[f64::NAN]).starts_with("z[0] is NaN"));
+        let reference = Output::new("z", Element::F64, &[2], Expect::Reference);
+        assert!(complaint(reference, &[7.0, poison]).starts_with("z[1] was never written"));
+    }
+
+    #[test]
+    fn integers_that_are_the_same_double_still_differ() {
+        let expected = Expect::Equal(Array::from_slice(&[1i64 << 60]).unwrap());
+        let output = Output::new("z", Element::I64, &[1], expected);
+        assert!(complaint(output, &[(1i64 << 60) + 1]).contains("exactly 1152921504606846976"));
+    }
+
+    #[test]
+    fn a_tolerance_that_would_pass_zeros_is_noticed() {
+        let loose = Tolerance::Scaled(5000.0);
+        assert!(judged(near_to(&[1.0, -2.0], &[2]), &[1.0, -2.0], loose).accepts_zeros);
+        assert!(!judged(near_to(&[0.0], &[1]), &[0.0], loose).accepts_zeros);
     }
 }

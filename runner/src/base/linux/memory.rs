@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::os::unix::fs::MetadataExt;
 
 use memmap2::{Advice, MmapMut, MmapOptions};
 use rayon::prelude::*;
@@ -68,18 +68,17 @@ impl DerefMut for Mapping {
 pub struct SharedMemory {
     file: File,
     map: Mapping,
-    serial: u64,
+    inode: u64,
     /// With what rounding added and truncation left.
     pub footprint: u64,
 }
 
 impl SharedMemory {
     pub fn new(bytes: usize) -> io::Result<Self> {
-        static MADE: AtomicU64 = AtomicU64::new(0);
         let footprint = bytes.max((bytes + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE);
         let file = super::bounded_file(footprint as u64)?;
-        // SAFETY: the file is sealed, and a worker writes to it only while the runner waits for
-        // that worker's reply and holds no slice of it.
+        // SAFETY: the file is sealed. Others reach it only through `MemoryHandle::map_mut`, whose
+        // caller promises that no slice of this mapping is held meanwhile.
         let mut map =
             unsafe { Mapping::new(&file, footprint, libc::PROT_READ | libc::PROT_WRITE, 0)? };
         if footprint >= HUGE_PAGE {
@@ -91,7 +90,7 @@ impl SharedMemory {
             });
         }
         map.len = bytes;
-        Ok(Self { file, map, serial: MADE.fetch_add(1, Relaxed), footprint: footprint as u64 })
+        Ok(Self { inode: file.metadata()?.ino(), file, map, footprint: footprint as u64 })
     }
 
     #[inline]
@@ -112,7 +111,7 @@ impl SharedMemory {
             process: std::process::id(),
             descriptor: self.file.as_raw_fd(),
             bytes: self.map.len,
-            serial: self.serial,
+            inode: self.inode,
         }
     }
 }
@@ -123,28 +122,37 @@ pub struct MemoryHandle {
     process: u32,
     descriptor: i32,
     bytes: usize,
-    /// Tells it from earlier memory that had the same descriptor.
-    serial: u64,
+    /// The inode tells this memory from earlier memory that had the same descriptor.
+    inode: u64,
 }
 
 impl MemoryHandle {
-    fn open(self, protection: i32) -> io::Result<Mapping> {
+    /// # Safety
+    /// - The caller keeps the promises of [`Self::map`] or [`Self::map_mut`], as `protection` asks.
+    unsafe fn open(self, protection: i32) -> io::Result<Mapping> {
         let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
         let file = File::options().read(true).write(protection != libc::PROT_READ).open(path)?;
         // A huge page that is mapped only in part is mapped as small ones.
         let whole = file.metadata()?.len() as usize;
-        // SAFETY: the file is sealed. The runner never changes an input once it is shared, and
-        // waits while a worker fills an output. `map` hides the means to write.
+        // SAFETY: the file of a `SharedMemory` is sealed, and the caller answers for the writers.
         let map = unsafe { Mapping::new(&file, whole, protection, libc::MAP_POPULATE)? };
         Ok(Mapping { len: self.bytes.min(whole), ..map })
     }
 
-    pub fn map(self) -> io::Result<impl Deref<Target = [u8]>> {
-        self.open(libc::PROT_READ)
+    /// # Safety
+    /// - The handle is that of a [`SharedMemory`] which is still alive.
+    /// - No process writes to that memory while the result is held.
+    pub unsafe fn map(self) -> io::Result<impl Deref<Target = [u8]>> {
+        // SAFETY: the caller's promises hold, and the result's type hides the means to write.
+        unsafe { self.open(libc::PROT_READ) }
     }
 
-    pub fn map_mut(self) -> io::Result<impl DerefMut<Target = [u8]>> {
-        self.open(libc::PROT_READ | libc::PROT_WRITE)
+    /// # Safety
+    /// - The handle is that of a [`SharedMemory`] which is still alive.
+    /// - No process holds another slice of that memory while the result is held.
+    pub unsafe fn map_mut(self) -> io::Result<impl DerefMut<Target = [u8]>> {
+        // SAFETY: the caller's promises hold.
+        unsafe { self.open(libc::PROT_READ | libc::PROT_WRITE) }
     }
 }
 
@@ -166,9 +174,12 @@ mod tests {
         for bytes in [0, 1, HUGE_PAGE / 2 - 1, HUGE_PAGE / 2, HUGE_PAGE + 1, 2 * HUGE_PAGE - 1] {
             let mut memory = SharedMemory::new(bytes).unwrap();
             assert_eq!(memory.bytes(), vec![0; bytes]);
-            memory.handle().map_mut().unwrap().fill(7);
+            // SAFETY: the memory is alive, and this is its only slice.
+            unsafe { memory.handle().map_mut() }.unwrap().fill(7);
             memory.truncate(bytes / 2);
-            assert_eq!(*memory.handle().map().unwrap(), vec![7; bytes / 2]);
+            // SAFETY: the memory is alive, and nothing writes to it any more.
+            let mapped = unsafe { memory.handle().map() }.unwrap();
+            assert_eq!(*mapped, vec![7; bytes / 2]);
         }
     }
 }

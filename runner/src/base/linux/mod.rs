@@ -11,6 +11,9 @@ use std::process::Child;
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 
+use super::outcome::{Attempt, Status};
+use super::text;
+
 pub use memory::{MemoryHandle, SharedMemory, lazy_pages};
 
 fn memory_file() -> io::Result<File> {
@@ -62,6 +65,15 @@ pub fn raise_file_limit() -> u64 {
 
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Skips what the host has no memory for.
+pub fn require_memory(need: u64) -> Attempt<()> {
+    if need <= usable_memory() {
+        return Ok(());
+    }
+    let [need, limit] = [need, usable_memory()].map(text::bytes);
+    Err(Status::Skipped.because(format!("needs about {need} of host memory; the limit is {limit}")))
 }
 
 /// The memory that a run may use: the least of what was free at the first call, the limits of its

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::csr::{exclusive_sum, split};
 use super::{Csr, Entry};
+use crate::base::outcome::Attempt;
 use crate::data::{Array, Element};
 
 /// Where entries come in no order, every band reads them all.
@@ -23,16 +24,16 @@ pub fn assemble<I: Iterator<Item = Entry>>(
     cols: usize,
     parts: usize,
     entries: impl Fn(usize) -> I + Sync,
-) -> Csr {
+) -> Attempt<Csr> {
     let counts: Vec<_> = (0..=rows).map(|_| AtomicU32::new(0)).collect();
     let reaches: Vec<_> =
         (0..parts).into_par_iter().map(|part| count(entries(part), &counts)).collect();
     let mut starts: Vec<_> = counts.into_iter().map(AtomicU32::into_inner).collect();
     let total = exclusive_sum(&mut starts);
 
-    let [mut row_offsets, mut col_indices, mut values] =
-        [(Element::U32, rows + 1), (Element::U32, total), (Element::F64, total)]
-            .map(|(element, len)| Array::zeros(element, len));
+    let mut row_offsets = Array::zeros(Element::U32, rows + 1)?;
+    let mut col_indices = Array::zeros(Element::U32, total)?;
+    let mut values = Array::zeros(Element::F64, total)?;
     let (lengths, all_cols, all_values) =
         (row_offsets.slice_mut::<u32>(), col_indices.slice_mut(), values.slice_mut());
     let bands = bands(&starts, rayon::current_num_threads().min(MOST_BANDS));
@@ -75,7 +76,7 @@ pub fn assemble<I: Iterator<Item = Entry>>(
     exclusive_sum(lengths);
     col_indices.truncate(nnz);
     values.truncate(nnz);
-    Csr { cols, row_offsets, col_indices, values }
+    Ok(Csr { cols, row_offsets, col_indices, values })
 }
 
 /// Passes on the entries of some rows. In no order, each costs cache misses, which overlap only if

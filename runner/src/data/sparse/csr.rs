@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::assemble;
+use crate::base::outcome::Attempt;
 use crate::data::{Array, Element};
 
 /// The most rows, columns or stored entries: indices are u32, and so is one past the last.
@@ -27,7 +28,7 @@ pub struct Csr {
 impl Csr {
     #[cfg(test)]
     pub fn from_entries(rows: usize, cols: usize, parts: Vec<Vec<Entry>>) -> Self {
-        assemble(rows, cols, parts.len(), |part| parts[part].iter().copied())
+        assemble(rows, cols, parts.len(), |part| parts[part].iter().copied()).unwrap()
     }
 
     pub fn rows(&self) -> usize {
@@ -68,8 +69,12 @@ impl Csr {
         Self { values, ..self.clone() }
     }
 
+    pub fn arrays(&self) -> [&Array; 3] {
+        [&self.row_offsets, &self.col_indices, &self.values]
+    }
+
     /// The transpose of the part above the diagonal, in f64.
-    pub fn upper_transposed(&self) -> Self {
+    pub fn upper_transposed(&self) -> Attempt<Self> {
         const BAND: usize = 1024;
         let upper = |row: usize| {
             let upper = self.row(row).filter(move |(col, _)| *col > row);
@@ -126,7 +131,7 @@ pub mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn duplicates_add_up_and_columns_ascend((rows, cols, entries) in entries()) {

@@ -1,6 +1,7 @@
 //! Generated matrices. Each is a function of its shape and stream alone.
 
 use super::{Csr, Entry, assemble};
+use crate::base::outcome::Attempt;
 use crate::data::{Random, Stream};
 
 /// Rows that one task generates. The matrices depend on it, so it can never change.
@@ -11,7 +12,7 @@ fn by_rows(
     cols: usize,
     stream: Stream,
     fill: impl Fn(&mut Random, usize, &mut dyn FnMut(usize, f64)) + Sync,
-) -> Csr {
+) -> Attempt<Csr> {
     assemble(rows, cols, rows.div_ceil(BAND), |band| {
         let (mut random, mut entries) = (stream.part(band), Vec::new());
         for row in band * BAND..rows.min((band + 1) * BAND) {
@@ -24,7 +25,12 @@ fn by_rows(
 }
 
 /// Rows of `shortest` to `longest` entries at uniform columns, where repeats add up.
-pub fn random(rows: usize, cols: usize, [shortest, longest]: [usize; 2], stream: Stream) -> Csr {
+pub fn random(
+    rows: usize,
+    cols: usize,
+    [shortest, longest]: [usize; 2],
+    stream: Stream,
+) -> Attempt<Csr> {
     by_rows(rows, cols, stream, |random, _, add| {
         for _ in 0..shortest + random.below(longest - shortest + 1) {
             add(random.below(cols), random.uniform(-1.0, 1.0));
@@ -43,7 +49,7 @@ fn poisson_value(random: &mut Random, on_diagonal: bool, neighbours: f64) -> f64
 }
 
 /// The five-point pattern on a square grid.
-pub fn poisson_2d(side: usize, stream: Stream) -> Csr {
+pub fn poisson_2d(side: usize, stream: Stream) -> Attempt<Csr> {
     by_rows(side * side, side * side, stream, |random, row, add| {
         let (y, x) = (row / side, row % side);
         for ny in around(y, side) {
@@ -55,7 +61,7 @@ pub fn poisson_2d(side: usize, stream: Stream) -> Csr {
 }
 
 /// The 27-point pattern on a cube.
-pub fn poisson_3d(side: usize, stream: Stream) -> Csr {
+pub fn poisson_3d(side: usize, stream: Stream) -> Attempt<Csr> {
     by_rows(side.pow(3), side.pow(3), stream, |random, row, add| {
         for z in around(row / side / side, side) {
             for y in around(row / side % side, side) {
@@ -68,7 +74,7 @@ pub fn poisson_3d(side: usize, stream: Stream) -> Csr {
 }
 
 /// Rows and columns with weights (i + 10)^(-2/3) in shuffled order.
-pub fn power_law(rows: usize, cols: usize, mean_row: usize, stream: Stream) -> Csr {
+pub fn power_law(rows: usize, cols: usize, mean_row: usize, stream: Stream) -> Attempt<Csr> {
     let mut shuffler = stream.part(usize::MAX);
     let [row_ranks, col_order] = [rows, cols].map(|count| {
         let mut order: Vec<u32> = (0..count as u32).collect();
@@ -100,16 +106,16 @@ mod tests {
 
     #[test]
     fn poisson_matrices_have_their_stencils_and_are_unsymmetric() {
-        assert_eq!(poisson_2d(255, stream()).nnz(), 5 * 255 * 255 - 4 * 255);
-        assert_eq!(poisson_3d(7, stream()).nnz(), (3 * 7usize - 2).pow(3));
-        let dense = poisson_2d(3, stream()).dense();
+        assert_eq!(poisson_2d(255, stream()).unwrap().nnz(), 5 * 255 * 255 - 4 * 255);
+        assert_eq!(poisson_3d(7, stream()).unwrap().nnz(), (3 * 7usize - 2).pow(3));
+        let dense = poisson_2d(3, stream()).unwrap().dense();
         assert!(dense[4][4] >= 2.0 && dense[4][1] <= -0.5 && dense[4][0] == 0.0);
         assert_ne!(dense[4][1], dense[1][4]);
     }
 
     #[test]
     fn power_law_rows_are_skewed_around_their_mean() {
-        let matrix = power_law(20_000, 20_000, 10, stream());
+        let matrix = power_law(20_000, 20_000, 10, stream()).unwrap();
         assert!((195_000..=201_000).contains(&matrix.nnz()), "{}", matrix.nnz());
         assert!(matrix.longest_row() > 400);
     }
@@ -118,7 +124,7 @@ mod tests {
     fn the_number_of_threads_does_not_change_a_matrix() {
         let [one, five] = [1, 5].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| random(2400, 400, [0, 41], stream()))
+            pool.install(|| random(2400, 400, [0, 41], stream()).unwrap())
         });
         assert_eq!(one.values.bytes(), five.values.bytes());
         assert_eq!(one.col_indices.bytes(), five.col_indices.bytes());

@@ -3,12 +3,11 @@
 use rayon::prelude::*;
 
 use super::csr::{exclusive_sum, offsets, split};
-use super::packed::Plan;
+use super::packed::Packing;
 use super::{Csr, MAX_INDEX};
 use crate::base::outcome::{Attempt, Status};
 use crate::base::text;
-use crate::data::{Array, Element, Native, with_native};
-use crate::workloads::Operands;
+use crate::data::{Array, Element, Native, Operands, with_native};
 
 pub const FORMATS: [&str; 8] = ["csr", "csr4", "csr8", "coo", "ell", "hyb", "sliced-ell", PACKED];
 const PACKED: &str = "packed-ell";
@@ -36,7 +35,7 @@ pub fn footprint<'a>(format: &'a str, matrix: &Csr) -> Footprint<'a> {
     let sum =
         |lengths: &mut dyn Iterator<Item = usize>| lengths.map(|length| length as u64).sum::<u64>();
     let (slots, indices) = match format {
-        PACKED => return Footprint::of_plan(&Plan::new(matrix), matrix),
+        PACKED => return Footprint::of_packing(&Packing::new(matrix), matrix),
         "coo" => (nnz, nnz),
         "ell" => (rows * matrix.longest_row() as u64, 0),
         "hyb" => {
@@ -57,8 +56,9 @@ pub fn footprint<'a>(format: &'a str, matrix: &Csr) -> Footprint<'a> {
 }
 
 impl Footprint<'_> {
-    fn of_plan(plan: &Plan, matrix: &Csr) -> Self {
-        let [nnz, slots, words] = [matrix.nnz(), plan.slots(), plan.words()].map(|len| len as u64);
+    fn of_packing(packing: &Packing, matrix: &Csr) -> Self {
+        let [nnz, slots, words] =
+            [matrix.nnz(), packing.slots(), packing.words()].map(|len| len as u64);
         Self { format: PACKED, nnz, slots, words, reach: slots.max(words) }
     }
 
@@ -78,7 +78,7 @@ impl Footprint<'_> {
         } else if reach > MAX_INDEX {
             format!("{MAX_INDEX} slots, for 32-bit indices")
         } else {
-            return crate::workloads::fit_host(bytes.saturating_mul(2));
+            return crate::base::linux::require_memory(bytes.saturating_mul(2));
         };
         let need =
             format!("{format} needs {slots} slots ({}) for {nnz} entries", text::bytes(bytes));
@@ -123,9 +123,9 @@ pub fn convert(format: &str, matrix: &Csr) -> Attempt<Operands> {
         return Ok(csr(matrix));
     }
     if format == PACKED {
-        let plan = Plan::new(matrix);
-        Footprint::of_plan(&plan, matrix).admit(matrix.element())?;
-        return Ok(plan.build(scalars(matrix)));
+        let packing = Packing::new(matrix);
+        Footprint::of_packing(&packing, matrix).admit(matrix.element())?;
+        return packing.build(scalars(matrix));
     }
     footprint(format, matrix).admit(matrix.element())?;
     let (operands, rows) = (scalars(matrix), matrix.rows());
@@ -133,7 +133,7 @@ pub fn convert(format: &str, matrix: &Csr) -> Attempt<Operands> {
         "coo" => {
             let row_indices = Array::build(matrix.nnz(), |indices: &mut [u32]| {
                 (0..rows).for_each(|row| indices[matrix.span(row)].fill(row as u32));
-            });
+            })?;
             with_slots(
                 operands.input("row_indices", row_indices),
                 (matrix.col_indices.clone(), matrix.values.clone()),
@@ -141,27 +141,27 @@ pub fn convert(format: &str, matrix: &Csr) -> Attempt<Operands> {
         }
         "ell" => {
             let width = matrix.longest_row();
-            with_slots(operands.count("width", width), ell(matrix, width))
+            with_slots(operands.count("width", width), ell(matrix, width)?)
         }
         "hyb" => {
             let width = hyb_width(matrix);
-            let (cols, values) = ell(matrix, width);
+            let (cols, values) = ell(matrix, width)?;
             let head = operands
                 .count("width", width)
                 .input("ell_col_indices", cols)
                 .input("ell_values", values);
             let (offsets, tail) =
-                by_rows(matrix, |row| row, width, |length| length.saturating_sub(width));
+                by_rows(matrix, |row| row, width, |length| length.saturating_sub(width))?;
             with_rows(head, offsets, tail)
         }
-        "sliced-ell" => sliced_ell(operands, matrix),
+        "sliced-ell" => sliced_ell(operands, matrix)?,
         _ => {
             let (offsets, slots) = by_rows(
                 matrix,
                 |row| row,
                 0,
                 |length| length.next_multiple_of(row_multiple(format)),
-            );
+            )?;
             with_rows(operands, offsets, slots)
         }
     })
@@ -194,7 +194,7 @@ fn place<I: Iterator<Item = (usize, usize)>>(
     matrix: &Csr,
     lengths: &[usize],
     sources: impl Fn(usize) -> I + Sync,
-) -> Slots {
+) -> Attempt<Slots> {
     with_native!(matrix.element(), T => place_as::<T, I>(matrix, lengths, sources))
 }
 
@@ -202,11 +202,11 @@ fn place_as<T: Native, I: Iterator<Item = (usize, usize)>>(
     matrix: &Csr,
     lengths: &[usize],
     sources: impl Fn(usize) -> I + Sync,
-) -> Slots {
+) -> Attempt<Slots> {
     let (offsets, cols) = (matrix.row_offsets.slice::<u32>(), matrix.col_indices.slice::<u32>());
     let (values, last_row) = (matrix.values.slice::<T>(), matrix.rows() - 1);
-    let [mut placed_cols, mut placed_values] =
-        [Element::U32, T::ELEMENT].map(|element| Array::zeros(element, lengths.iter().sum()));
+    let mut placed_cols = Array::zeros(Element::U32, lengths.iter().sum())?;
+    let mut placed_values = Array::zeros(T::ELEMENT, lengths.iter().sum())?;
     let pieces = (
         split(placed_cols.slice_mut::<u32>(), lengths.iter().copied()),
         split(placed_values.slice_mut::<T>(), lengths.iter().copied()),
@@ -224,10 +224,10 @@ fn place_as<T: Native, I: Iterator<Item = (usize, usize)>>(
             };
         }
     });
-    (placed_cols, placed_values)
+    Ok((placed_cols, placed_values))
 }
 
-fn ell(matrix: &Csr, width: usize) -> Slots {
+fn ell(matrix: &Csr, width: usize) -> Attempt<Slots> {
     place(matrix, &vec![matrix.rows(); width], |slot| (0..).map(move |row| (row, slot)))
 }
 
@@ -238,7 +238,7 @@ pub(super) fn by_rows(
     row_at: impl Fn(usize) -> usize + Sync,
     skip: usize,
     length: impl Fn(usize) -> usize,
-) -> (Array, Slots) {
+) -> Attempt<(Array, Slots)> {
     const BAND: usize = 1024;
     let rows = matrix.rows();
     let offsets = offsets((0..rows).map(|at| length(matrix.span(row_at(at)).len())));
@@ -248,10 +248,10 @@ pub(super) fn by_rows(
         (band * BAND..rows)
             .flat_map(|at| std::iter::repeat_n(row_at(at), slots(at, at + 1)).zip(skip..))
     });
-    (Array::from_slice(&offsets), placed)
+    Ok((Array::from_slice(&offsets)?, placed?))
 }
 
-fn sliced_ell(operands: Operands, matrix: &Csr) -> Operands {
+fn sliced_ell(operands: Operands, matrix: &Csr) -> Attempt<Operands> {
     let widths: Vec<u32> = slice_widths(matrix).map(|width| width as u32).collect();
     let lengths: Vec<_> = widths.iter().map(|&width| width as usize * SLICE).collect();
     let mut offsets: Vec<u32> = lengths.iter().map(|&length| length as u32).collect();
@@ -260,8 +260,8 @@ fn sliced_ell(operands: Operands, matrix: &Csr) -> Operands {
         (0..).map(move |at| (slice * SLICE + at % SLICE, at / SLICE))
     });
     let slices =
-        operands.count("slices", widths.len()).input("slice_offsets", Array::from_slice(&offsets));
-    with_slots(slices.input("slice_widths", Array::from_slice(&widths)), slots)
+        operands.count("slices", widths.len()).input("slice_offsets", Array::from_slice(&offsets)?);
+    Ok(with_slots(slices.input("slice_widths", Array::from_slice(&widths)?), slots?))
 }
 
 #[cfg(test)]
@@ -314,7 +314,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn every_layout_holds_the_matrix_in_the_bytes_foretold(

@@ -2,17 +2,17 @@
 
 use super::csr::exclusive_sum;
 use super::{Csr, layout};
-use crate::data::Array;
-use crate::workloads::Operands;
+use crate::base::outcome::Attempt;
+use crate::data::{Array, Operands};
 
 /// A level with more rows than this is worth a launch of its own on a GPU.
 const WIDE_LEVEL: u32 = 1024;
 
 /// L - I for the square matrix A, with its rows grouped so that each depends only on earlier
 /// groups.
-pub fn convert(matrix: &Csr) -> Operands {
-    let lower = matrix.upper_transposed();
-    let lower = lower.with_values(lower.values.converted(matrix.element()));
+pub fn convert(matrix: &Csr) -> Attempt<Operands> {
+    let lower = matrix.upper_transposed()?;
+    let lower = lower.with_values(lower.values.converted(matrix.element())?);
     let (rows, cols) = (lower.rows(), lower.col_indices.slice::<u32>());
 
     let mut level_of = vec![0u32; rows];
@@ -38,14 +38,14 @@ pub fn convert(matrix: &Csr) -> Operands {
     }
 
     let (row_offsets, slots) =
-        layout::by_rows(&lower, |at| level_rows[at] as usize, 0, |length| length);
+        layout::by_rows(&lower, |at| level_rows[at] as usize, 0, |length| length)?;
     let operands = layout::scalars(&lower)
         .count("levels", levels)
         .count("stages", stage_offsets.len() - 1)
-        .input("stage_offsets", Array::from_slice(&stage_offsets))
-        .input("level_offsets", Array::from_slice(&level_offsets))
-        .input("level_rows", Array::from_slice(&level_rows));
-    layout::with_rows(operands, row_offsets, slots)
+        .input("stage_offsets", Array::from_slice(&stage_offsets)?)
+        .input("level_offsets", Array::from_slice(&level_offsets)?)
+        .input("level_rows", Array::from_slice(&level_rows)?);
+    Ok(layout::with_rows(operands, row_offsets, slots))
 }
 
 #[cfg(test)]
@@ -56,7 +56,7 @@ mod tests {
     use crate::data::sparse::Entry;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn rows_depend_only_on_earlier_levels(
@@ -64,7 +64,7 @@ mod tests {
         ) {
             let side = rows.max(cols);
             let matrix = Csr::from_entries(side, side, vec![entries]);
-            let (operands, dense) = (convert(&matrix), matrix.dense());
+            let (operands, dense) = (convert(&matrix).unwrap(), matrix.dense());
             let by_position = layout::matrix_of(&operands);
             let order = operands.array("level_rows").slice::<u32>();
             for level in operands.array("level_offsets").slice::<u32>().windows(2) {
@@ -87,7 +87,7 @@ mod tests {
     fn a_wide_level_is_a_stage_and_narrow_ones_share_one() {
         // A chain of three rows, on whose end the 2,000 others depend.
         let entries = (1..2003).map(|col| Entry { row: (col - 1).min(2), col, value: 1.0 });
-        let operands = convert(&Csr::from_entries(2003, 2003, vec![entries.collect()]));
+        let operands = convert(&Csr::from_entries(2003, 2003, vec![entries.collect()])).unwrap();
         assert_eq!(operands.array("level_offsets").slice::<u32>(), [0, 1, 2, 3, 2003]);
         assert_eq!(operands.array("stage_offsets").slice::<u32>(), [0, 3, 4]);
     }

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use super::Csr;
 use super::csr::{offsets, split};
 use super::layout::SLICE;
-use crate::data::{Array, Element, Native, with_native};
-use crate::workloads::Operands;
+use crate::base::outcome::Attempt;
+use crate::data::{Array, Element, Native, Operands, with_native};
 
 /// Rows are sorted inside windows, which threads take whole. A larger window needs less padding,
 /// so the entries of one grow with the matrix.
@@ -246,14 +246,14 @@ fn window_slices(matrix: &Csr, rows: Range<usize>) -> Vec<Slice> {
 }
 
 /// Where each entry of a matrix will go. It depends on the pattern alone.
-pub struct Plan<'a> {
+pub struct Packing<'a> {
     matrix: &'a Csr,
     window_rows: Vec<u32>,
     window_slices: Vec<u32>,
     slices: Vec<Slice>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Packing<'a> {
     pub fn new(matrix: &'a Csr) -> Self {
         let window_rows = window_rows(matrix);
         let windows: Vec<_> = window_rows
@@ -279,29 +279,29 @@ impl<'a> Plan<'a> {
     }
 
     /// Adds the layout to `operands`. Its slots and words must fit 32-bit indices.
-    pub fn build(&self, operands: Operands) -> Operands {
+    pub fn build(&self, operands: Operands) -> Attempt<Operands> {
         let Self { matrix, slices, .. } = self;
         let (words, slots) = (slices.iter().map(Slice::words), slices.iter().map(Slice::slots));
         let heads = slices.iter().zip(offsets(words.clone()));
         let heads: Vec<_> = heads.flat_map(|(slice, first)| slice.head(first as usize)).collect();
-        let mut indices = Array::zeros(Element::U32, self.slice_words());
-        let mut values = Array::zeros(matrix.element(), self.slots());
+        let mut indices = Array::zeros(Element::U32, self.slice_words())?;
+        let mut values = Array::zeros(matrix.element(), self.slots())?;
         with_native!(matrix.element(), T => {
             let indices = split(indices.slice_mut::<u32>(), words);
             (slices, indices, split(values.slice_mut::<T>(), slots.clone()))
                 .into_par_iter()
                 .for_each(|(slice, words, values)| slice.write(matrix, words, values));
         });
-        operands
+        Ok(operands
             .count("windows", self.window_rows.len() - 1)
             .count("slices", slices.len())
             .count("stored", values.len())
-            .input("window_rows", Array::from_slice(&self.window_rows))
-            .input("window_slices", Array::from_slice(&self.window_slices))
-            .input("slice_offsets", Array::from_slice(&offsets(slots)))
-            .input("slice_heads", Array::from_slice(&heads))
+            .input("window_rows", Array::from_slice(&self.window_rows)?)
+            .input("window_slices", Array::from_slice(&self.window_slices)?)
+            .input("slice_offsets", Array::from_slice(&offsets(slots))?)
+            .input("slice_heads", Array::from_slice(&heads)?)
             .input("indices", indices)
-            .input("values", values)
+            .input("values", values))
     }
 }
 

@@ -1,44 +1,37 @@
 //! One order for rows, so that a comparison does not depend on how a file was sorted.
 
+use crate::base::backends::BUILT_IN;
 use crate::data::Element;
-use crate::device::BUILT_IN;
 use crate::report::Row;
 use crate::workloads;
 
-/// Before vendors' and users' kernels.
+/// These kernels come before vendors' and users' kernels.
 const FIRST_KERNELS: [&str; 3] = ["native", "cpu-shaped", "gpu-shaped"];
 
-/// A name's place among the known ones, then its words and numbers in turn, so that 64 comes
-/// before 256.
+/// Names sort by their place among the known ones, and then by their words and numbers in turn, so
+/// that 64 comes before 256.
 type Key<'a> = (usize, Vec<(&'a [u8], u64)>, &'a str);
 
 fn key<'a>(name: &'a str, known: &[impl AsRef<str>]) -> Key<'a> {
     let pieces = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-    let pieces = pieces.map(|piece| {
-        std::str::from_utf8(piece)
-            .ok()
-            .and_then(|digits| digits.parse().ok())
-            .map_or((piece, 0), |number| (&[][..], number))
-    });
+    let number = |piece| std::str::from_utf8(piece).ok()?.parse().ok();
+    let pieces = pieces.map(|piece| number(piece).map_or((piece, 0), |number| (&[][..], number)));
     match known.iter().position(|other| other.as_ref() == name) {
         Some(place) => (place, Vec::new(), name),
         None => (usize::MAX, pieces.collect(), name),
     }
 }
 
-/// By problem and then by rival, each in the catalogue's order.
+/// Sorts by problem and then by rival, each in the catalogue's order.
 pub fn sort<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a Row> {
-    let names: Vec<_> = workloads::ALL.iter().map(|workload| workload.about().name).collect();
-    let (types, backends) = (
-        Element::ALL.map(|element| element.to_string()),
-        Vec::from_iter(BUILT_IN.iter().map(|(name, _)| *name)),
-    );
+    let names: Vec<_> = workloads::infos().map(|info| info.name).collect();
+    let types: Vec<_> = Element::ALL.iter().map(Element::to_string).collect();
+    let backends: Vec<_> = BUILT_IN.iter().map(|backend| backend.name).collect();
     let mut rows: Vec<&Row> = rows.into_iter().collect();
     rows.sort_by_cached_key(|&row| {
         let (case, any) = (&row.case, [""]);
         let workload = key(&case.workload, &names);
-        let formats =
-            workloads::ALL.get(workload.0).map_or(&[][..], |workload| workload.about().formats);
+        let formats = workloads::infos().nth(workload.0).map_or(&[][..], |info| info.formats);
         let problem = [
             workload,
             key(&case.input, &any),

@@ -78,7 +78,7 @@ fn intervals_cover_the_truth() {
 }
 
 #[test]
-fn the_gate_bears_drift_between_runs_and_always_finds_a_case_three_times_slower() {
+fn the_regression_check_bears_drift_between_runs_and_always_finds_a_case_three_times_slower() {
     let trips = |slowdown: f64| {
         share(400, |random| {
             let shift = (0.05 * normal(random)).exp();
@@ -86,7 +86,8 @@ fn the_gate_bears_drift_between_runs_and_always_finds_a_case_three_times_slower(
                 run(random, "old", 1, &[1.0; 20]),
                 run(random, "new", 1, &[&[shift; 19][..], &[shift * slowdown]].concat()),
             );
-            Changes::between(&sort(&old), &sort(&new), None).regressions() > 0
+            let changes = Changes::between(&sort(&old), &sort(&new), None);
+            super::render::Subject::Reports(changes, Default::default()).regressions() > 0
         })
     };
     assert!(trips(1.0) < 0.05, "{}", trips(1.0));

@@ -11,13 +11,13 @@ use crate::report::Row;
 
 /// The outcome of one problem, among its rivals that are `ok` and timed.
 pub struct Standing<'a> {
-    /// By median.
+    /// This rival has the least median.
     pub fastest: &'a Row,
-    /// The others that cannot be called slower than it.
+    /// These others cannot be called slower than the fastest.
     pub tied: Vec<&'a Row>,
-    /// The least that it leads by, if it has rivals and is alone at the top.
+    /// The fastest leads by at least this factor, if it has rivals and is alone at the top.
     pub lead: Option<f64>,
-    /// Each device's fastest.
+    /// These are the fastest rivals of each device.
     pub by_device: Vec<&'a Row>,
 }
 
@@ -27,13 +27,12 @@ pub struct Overview<'a> {
 }
 
 pub(super) fn fastest<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<&'a Row> {
-    rows.filter_map(|row| Some((row, row.checked_time()?)))
-        .min_by(|a, b| a.1.total_cmp(&b.1))
-        .map(|(row, _)| row)
+    let timed = rows.filter_map(|row| Some((row, row.checked_time()?)));
+    timed.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(row, _)| row)
 }
 
 impl<'a> Overview<'a> {
-    /// Of [`sort`](super::sort)ed rows.
+    /// The rows must be [`sort`](super::sort)ed.
     pub fn of(rows: &[&'a Row], margin: Option<f64>) -> Self {
         let timed: Vec<&Row> =
             rows.iter().copied().filter(|row| row.checked_time().is_some()).collect();
@@ -45,46 +44,30 @@ impl<'a> Overview<'a> {
             comparisons.chunk_by(Comparison::shares_problem).filter_map(Standing::of).collect();
         // The problem with the most devices gives their order.
         let fullest = standings.iter().max_by_key(|standing| standing.by_device.len());
-        let devices: IndexSet<&str> = fullest
-            .into_iter()
-            .chain(&standings)
-            .flat_map(|standing| &standing.by_device)
-            .map(|row| &*row.case.device_id)
-            .collect();
+        let best = fullest.into_iter().chain(&standings).flat_map(|standing| &standing.by_device);
+        let devices: IndexSet<&str> = best.map(|row| &*row.case.device_id).collect();
         Self { devices: devices.into_iter().collect(), standings }
     }
 
-    /// The cases that cannot be called slower than their problem's fastest.
+    /// Returns the cases that cannot be called slower than their problem's fastest.
     pub fn best(&self) -> HashSet<&'a CaseColumns> {
         self.standings.iter().flat_map(|standing| standing.best()).map(|row| &row.case).collect()
     }
 
-    /// The geometric mean of each device's speed over the first one's, taking each one's fastest
-    /// rival, over the problems that all of them ran.
+    /// Describes the geometric mean of each device's speed over the first one's, taking each one's
+    /// fastest rival, over the problems that all of them ran.
     pub fn in_words(&self) -> Option<String> {
-        let shared: Vec<_> = self
-            .standings
-            .iter()
-            .filter(|standing| standing.by_device.len() == self.devices.len())
-            .collect();
+        let ran_on_all = |standing: &&Standing| standing.by_device.len() == self.devices.len();
+        let shared: Vec<_> = self.standings.iter().filter(ran_on_all).collect();
         let mean_log = |device: &str| {
-            shared
-                .iter()
-                .filter_map(|standing| standing.on(device)?.checked_time())
-                .map(f64::ln)
-                .sum::<f64>()
-                / shared.len() as f64
+            let times = shared.iter().filter_map(|standing| standing.on(device)?.checked_time());
+            times.map(f64::ln).sum::<f64>() / shared.len() as f64
         };
-        let (first, others) = self
-            .devices
-            .split_first()
-            .filter(|(_, others)| !others.is_empty() && !shared.is_empty())?;
-        let speeds = others.iter().map(|device| {
-            format!(
-                "{device} runs at {} times",
-                text::figure((mean_log(first) - mean_log(device)).exp())
-            )
-        });
+        let has_contest = self.devices.len() > 1 && !shared.is_empty();
+        let (first, others) = self.devices.split_first().filter(|_| has_contest)?;
+        let speed = |device| text::figure((mean_log(first) - mean_log(device)).exp());
+        let speeds =
+            others.iter().map(|device| format!("{device} runs at {} times", speed(device)));
         let problems = text::count(shared.len(), "problem");
         Some(format!(
             "{} the speed of {first}, as a geometric mean of each device's best over the {problems} that all of them ran.",
@@ -94,7 +77,7 @@ impl<'a> Overview<'a> {
 }
 
 impl<'a> Standing<'a> {
-    /// From each rival against the fastest.
+    /// The comparisons set each rival against the fastest.
     fn of(rivals: &[Comparison<'a>]) -> Option<Self> {
         let best = rivals[0].baseline?;
         let others = || rivals.iter().filter(|rival| !std::ptr::eq(rival.row, best));
@@ -102,10 +85,8 @@ impl<'a> Standing<'a> {
             others().filter(|rival| !rival.is_slower()).map(|rival| rival.row).collect();
         let leads = others().filter_map(|rival| Some(1.0 / rival.finding?.speedup));
         let lead = leads.reduce(f64::min).filter(|_| tied.is_empty());
-        let by_device = rivals
-            .chunk_by(|a, b| a.row.case.device_id == b.row.case.device_id)
-            .filter_map(|rivals| fastest(rivals.iter().map(|rival| rival.row)))
-            .collect();
+        let devices = rivals.chunk_by(|a, b| a.row.case.device_id == b.row.case.device_id);
+        let by_device = devices.filter_map(|on| fastest(on.iter().map(|it| it.row))).collect();
         Some(Self { fastest: best, tied, lead, by_device })
     }
 
@@ -117,7 +98,7 @@ impl<'a> Standing<'a> {
         std::iter::once(self.fastest).chain(self.tied.clone())
     }
 
-    /// The winner, or up to `most` of those tied for best, with `between` each.
+    /// Names the winner, or up to `most` of those tied for best, with `between` each.
     pub fn names(&self, most: usize, between: &str) -> String {
         let names = text::join(self.best().take(most).map(|row| row.case.rival_name()), between);
         match self.tied.len() + 1 {

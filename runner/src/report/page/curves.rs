@@ -40,7 +40,7 @@ fn axes(
 }
 
 fn tip(&(_, rate, row): &Point) -> String {
-    format!("{} on {}: {}", row.case.rival_name(), row.case.problem_name(), text::figure(rate))
+    format!("{}: {}", row.case.name(), text::figure(rate))
 }
 
 fn curve(points: impl IntoIterator<Item = (f64, f64)>, series: usize) -> Markup {

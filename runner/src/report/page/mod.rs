@@ -89,9 +89,9 @@ fn folded<T>(items: &[T], show: impl Fn(&[T]) -> Markup) -> Markup {
     }
 }
 
-fn charts(about: &str, charts: Vec<Markup>) -> Option<Markup> {
+fn charts(caption: &str, charts: Vec<Markup>) -> Option<Markup> {
     let grid = |charts: &[Markup]| html! { .charts { @for chart in charts { (chart) } } };
-    (!charts.is_empty()).then(|| html! { p.note { (about) } (folded(&charts, grid)) })
+    (!charts.is_empty()).then(|| html! { p.note { (caption) } (folded(&charts, grid)) })
 }
 
 fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Markup {

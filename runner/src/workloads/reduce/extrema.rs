@@ -1,15 +1,15 @@
 //! The largest and the smallest element.
 
-use super::runs::{self, Runs, SLICE_OPTIONS};
+use super::segments::{self, SLICE_OPTIONS, Segments};
 use crate::base::outcome::Attempt;
-use crate::data::Array;
+use crate::data::{Array, FileCache, Input};
 use crate::workloads::shapes::{UNIFORM, VECTOR, vector};
 use crate::workloads::{
-    About, Expect, Generator, Input, Instance, Probe, Problem, Shapes, Workload,
+    Expect, Generator, Instance, Probe, Problem, Shapes, Workload, WorkloadInfo,
 };
 
 pub struct Extremum {
-    about: About,
+    info: WorkloadInfo,
     /// 1 for the largest and -1 for the smallest.
     direction: f64,
 }
@@ -23,7 +23,7 @@ const fn extremum(
     const NOT_EMPTY: Generator =
         Generator { shapes: Shapes { of_size: not_empty, ..VECTOR }, ..UNIFORM };
     let check = "Equal; again with all values on the losing side of 0, and the winner first, last and between";
-    let about = About {
+    let info = WorkloadInfo {
         name,
         aliases,
         definition,
@@ -31,9 +31,9 @@ const fn extremum(
         options: SLICE_OPTIONS,
         check,
         takes_tolerance: false,
-        ..About::USUAL
+        ..WorkloadInfo::USUAL
     };
-    Extremum { about, direction }
+    Extremum { info, direction }
 }
 
 fn not_empty(size: &[u64]) -> Result<Vec<u64>, String> {
@@ -44,24 +44,24 @@ fn not_empty(size: &[u64]) -> Result<Vec<u64>, String> {
     }
 }
 
-pub static FOLD_MAX: Extremum =
+pub const FOLD_MAX: Extremum =
     extremum("fold-max", &["fold-maximum"], "The largest element of x", 1.0);
-pub static FOLD_MIN: Extremum =
+pub const FOLD_MIN: Extremum =
     extremum("fold-min", &["fold-minimum"], "The smallest element of x", -1.0);
 
 impl Workload for Extremum {
-    fn about(&self) -> &About {
-        &self.about
+    fn info(&self) -> &WorkloadInfo {
+        &self.info
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {
-        runs::operand_bytes(problem, 1)
+        segments::operand_bytes(problem, 1)
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
-        let runs = Runs::of(problem);
-        Ok(self
-            .judged(&runs, runs.draw("x", self.spoiler(), |random, _| random.uniform(-1.0, 1.0))))
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+        let segments = Segments::of(problem);
+        let x = segments.draw("x", self.guard_value(), |random, _| random.uniform(-1.0, 1.0))?;
+        self.judged(&segments, x)
     }
 
     /// These catch a wrong identity, such as 0, and an element that is never looked at.
@@ -71,12 +71,12 @@ impl Workload for Extremum {
             indexmap::IndexSet::from([0, n - 1, problem.stream("winner").part(0).below(n)]);
         let probe = |place: usize| {
             Probe::new(format!("the probe whose extreme is element {place}"), move || {
-                let runs = Runs::of(problem);
-                let mut x = runs.draw("losers", self.spoiler(), |random, _| {
+                let segments = Segments::of(problem);
+                let mut x = segments.draw("losers", self.guard_value(), |random, _| {
                     -self.direction * random.uniform(1.0, 2.0)
-                });
-                x.set(runs.slot(place), -self.direction * 0.75);
-                self.judged(&runs, x)
+                })?;
+                x.set(segments.slot(place), -self.direction * 0.75);
+                self.judged(&segments, x)
             })
         };
         places.into_iter().map(probe).collect()
@@ -85,19 +85,19 @@ impl Workload for Extremum {
 
 impl Extremum {
     /// `fmax` and `fmin` ignore NaN, so a stray read must find the winning infinity.
-    fn spoiler(&self) -> f64 {
+    fn guard_value(&self) -> f64 {
         self.direction * f64::INFINITY
     }
 
-    fn judged(&self, runs: &Runs, x: Array) -> Instance {
+    fn judged(&self, segments: &Segments, x: Array) -> Attempt<Instance> {
         let keep_larger = |best: &mut f64, other: f64| *best = best.max(other);
-        let best = runs.fold(
+        let best = segments.fold(
             0,
             f64::NEG_INFINITY,
             |best, slot| keep_larger(best, self.direction * x.get(slot)),
             keep_larger,
         );
-        let expect = Expect::equal_to(x.element(), 1, |_| self.direction * best);
-        runs.instance(vec![Input::spoiled_by(x, self.spoiler())], expect, 1)
+        let expect = Expect::equal_to(x.element(), 1, |_| self.direction * best)?;
+        Ok(segments.instance(vec![Input::guarded_by(x, self.guard_value())], expect, 1))
     }
 }

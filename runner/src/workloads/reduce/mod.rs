@@ -2,7 +2,7 @@
 
 mod extrema;
 mod products;
-mod runs;
+mod segments;
 mod sums;
 
 pub use extrema::{FOLD_MAX, FOLD_MIN};

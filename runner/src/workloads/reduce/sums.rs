@@ -1,14 +1,14 @@
 //! Sums and dot products.
 
-use super::runs::{self, BLOCK_OPTIONS, Runs, SLICE_OPTIONS};
+use super::segments::{self, BLOCK_OPTIONS, SLICE_OPTIONS, Segments};
 use crate::base::outcome::Attempt;
-use crate::data::{Array, Element, Sum};
+use crate::data::{Array, FileCache, Sum};
 use crate::workloads::bounds::{Terms, exact_factor_limit, exact_term_limit};
 use crate::workloads::shapes::{POSITIVE, UNIFORM, UNIFORM_GRID};
-use crate::workloads::{About, Bound, Instance, Probe, Problem, StoredBounds, Workload};
+use crate::workloads::{Bound, Instance, Probe, Problem, StoredBounds, Workload, WorkloadInfo};
 
 pub struct Summation {
-    about: About,
+    info: WorkloadInfo,
     kind: Kind,
 }
 
@@ -35,14 +35,14 @@ const fn whole(
     let check = if matches!(kind, Kind::Absolute | Kind::DotSum) { ONE_SIGNED } else { SIGNED };
     let generators = &[UNIFORM, POSITIVE];
     Summation {
-        about: About {
+        info: WorkloadInfo {
             name,
             aliases,
             definition,
             generators,
             options: SLICE_OPTIONS,
             check,
-            ..About::USUAL
+            ..WorkloadInfo::USUAL
         },
         kind,
     }
@@ -50,60 +50,61 @@ const fn whole(
 
 const fn by_blocks(name: &'static str, definition: &'static str, kind: Kind) -> Summation {
     Summation {
-        about: About { options: BLOCK_OPTIONS, ..whole(name, &[], definition, kind).about },
+        info: WorkloadInfo { options: BLOCK_OPTIONS, ..whole(name, &[], definition, kind).info },
         kind,
     }
 }
 
-pub static FOLD_SUM: Summation = whole("fold-sum", &[], "The sum of x", Kind::Plain);
-pub static ASUM: Summation = whole("asum", &["sasum"], "The sum of abs(x)", Kind::Absolute);
-pub static DOT: Summation = whole("dot", &["dotp"], "x.y", Kind::Dot);
-pub static DOT_PLUS_ONE: Summation = whole("dot-plus-one", &[], "1 + x.y", Kind::DotPlusOne);
-pub static DOT_SUM: Summation = whole("dot-sum", &[], "x.y + y.y", Kind::DotSum);
-pub static DOT_EXP: Summation = Summation {
-    about: About {
+pub const FOLD_SUM: Summation = whole("fold-sum", &[], "The sum of x", Kind::Plain);
+pub const ASUM: Summation = whole("asum", &["sasum"], "The sum of abs(x)", Kind::Absolute);
+pub const DOT: Summation = whole("dot", &["dotp"], "x.y", Kind::Dot);
+pub const DOT_PLUS_ONE: Summation = whole("dot-plus-one", &[], "1 + x.y", Kind::DotPlusOne);
+pub const DOT_SUM: Summation = whole("dot-sum", &[], "x.y + y.y", Kind::DotSum);
+pub const DOT_EXP: Summation = Summation {
+    info: WorkloadInfo {
         generators: &[UNIFORM],
         check: "Within (expm1(B) + 8u) times the result, where B bounds the dot; within 8u on small integers",
         ..whole("dot-exp", &[], "exp(x.y), with x and y scaled to keep it in range", Kind::DotExp)
-            .about
+            .info
     },
     kind: Kind::DotExp,
 };
-pub static FOLD_2D_SUM: Summation = Summation {
-    about: About {
+pub const FOLD_2D_SUM: Summation = Summation {
+    info: WorkloadInfo {
         generators: &[UNIFORM_GRID],
         options: &[],
-        ..whole("fold-2d-sum", &[], "The sum of each row of x", Kind::Plain).about
+        ..whole("fold-2d-sum", &[], "The sum of each row of x", Kind::Plain).info
     },
     kind: Kind::Plain,
 };
-pub static BLOCK_SUM: Summation = by_blocks("block-sum", "The sum of each block of x", Kind::Plain);
-pub static BLOCK_DOT: Summation =
+pub const BLOCK_SUM: Summation = by_blocks("block-sum", "The sum of each block of x", Kind::Plain);
+pub const BLOCK_DOT: Summation =
     by_blocks("block-dot", "The dot product of each block of x and y", Kind::Dot);
 
 impl Workload for Summation {
-    fn about(&self) -> &About {
-        &self.about
+    fn info(&self) -> &WorkloadInfo {
+        &self.info
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {
-        runs::operand_bytes(problem, self.inputs().len())
+        segments::operand_bytes(problem, self.inputs().len())
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
-        let (runs, is_positive) = (Runs::of(problem), problem.generator() == Some(POSITIVE.name));
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+        let (segments, is_positive) =
+            (Segments::of(problem), problem.generator() == Some(POSITIVE.name));
         let high = match self.kind {
-            Kind::DotExp => 0.5f64.powi(((runs.n.max(1) as f64).log2() / 4.0).round() as i32),
+            Kind::DotExp => 0.5f64.powi(((segments.n.max(1) as f64).log2() / 4.0).round() as i32),
             _ => 1.0,
         };
         let low = if is_positive { 0.0 } else { -high };
         let inputs = self
             .inputs()
             .iter()
-            .map(|name| runs.draw(name, f64::NAN, |random, _| random.uniform(low, high)));
+            .map(|name| segments.draw(name, f64::NAN, |random, _| random.uniform(low, high)));
         let terms =
             if is_positive || self.is_one_signed() { Terms::OneSign } else { Terms::RandomSigns };
-        Ok(self.judged(&runs, inputs.collect(), Some(terms)))
+        self.judged(&segments, inputs.collect::<Attempt<_>>()?, Some(terms))
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
@@ -111,19 +112,19 @@ impl Workload for Summation {
             return self.window_probes(problem);
         }
         vec![Probe::new("the exact probe", move || {
-            let runs = Runs::of(problem);
+            let segments = Segments::of(problem);
             let largest = if self.kind == Kind::Plain {
-                exact_term_limit(runs.length)
+                exact_term_limit(segments.length, problem.element)
             } else {
-                exact_factor_limit(runs.length)
+                exact_factor_limit(segments.length, problem.element)
             };
             let scale = if self.kind == Kind::DotExp { 1.0 / 512.0 } else { 1.0 };
             let draw = |name| {
-                runs.draw(&format!("exact {name}"), f64::NAN, |random, _| {
+                segments.draw(&format!("exact {name}"), f64::NAN, |random, _| {
                     scale * random.nonzero(largest)
                 })
             };
-            self.judged(&runs, self.inputs().iter().map(draw).collect(), None)
+            self.judged(&segments, self.inputs().iter().map(draw).collect::<Attempt<_>>()?, None)
         })]
     }
 }
@@ -140,11 +141,8 @@ impl Summation {
     /// Terms of one sign add up too fast to stay exact, so only a window at a time is not zero.
     fn window_probes<'a>(&'a self, problem: &'a Problem) -> Vec<Probe<'a>> {
         let n = problem.elements();
-        let width = match (problem.element, self.kind) {
-            (Element::F64, _) => n.max(1),
-            (_, Kind::DotSum) => 1 << 23,
-            _ => 1 << 24,
-        };
+        // Each element of `dot-sum` adds two terms.
+        let width = problem.element.exact_limit() as usize >> u8::from(self.kind == Kind::DotSum);
         let mut windows: Vec<usize> = (0..n.div_ceil(width)).collect();
         if n > 1 << 26 && windows.len() > 4 {
             let last = windows.len() - 1;
@@ -156,11 +154,11 @@ impl Summation {
             Probe::new(
                 format!("the exact probe of elements {} to {}", window.start, window.end - 1),
                 move || {
-                    let runs = Runs::of(problem);
-                    let x = runs.draw("exact x", f64::NAN, |random, i| {
+                    let segments = Segments::of(problem);
+                    let x = segments.draw("exact x", f64::NAN, |random, i| {
                         if window.contains(&i) { random.sign() } else { 0.0 }
-                    });
-                    self.judged(&runs, vec![x; self.inputs().len()], None)
+                    })?;
+                    self.judged(&segments, vec![x; self.inputs().len()], None)
                 },
             )
         };
@@ -168,9 +166,14 @@ impl Summation {
     }
 
     /// Without `terms`, the sum must be exact.
-    fn judged(&self, runs: &Runs, inputs: Vec<Array>, terms: Option<Terms>) -> Instance {
+    fn judged(
+        &self,
+        segments: &Segments,
+        inputs: Vec<Array>,
+        terms: Option<Terms>,
+    ) -> Attempt<Instance> {
         let (kind, element, x, y) =
-            (self.kind, runs.problem.element, &inputs[0], &inputs[inputs.len() - 1]);
+            (self.kind, segments.problem.element, &inputs[0], &inputs[inputs.len() - 1]);
         let add = |sum: &mut Sum, slot| match kind {
             Kind::Plain => sum.add(x.get(slot)),
             Kind::Absolute => sum.add(x.get(slot).abs()),
@@ -179,9 +182,11 @@ impl Summation {
             }
             _ => sum.add_product(x.get(slot), y.get(slot)),
         };
-        let bounds = StoredBounds::new(runs.count(), |run| {
-            let (mut sum, mut k) =
-                (runs.fold(run, Sum::default(), add, Sum::merge), runs.span(run).len());
+        let bounds = StoredBounds::new(segments.count(), |segment| {
+            let (mut sum, mut k) = (
+                segments.fold(segment, Sum::default(), add, Sum::merge),
+                segments.span(segment).len(),
+            );
             match kind {
                 Kind::DotSum => k *= 2,
                 Kind::DotPlusOne => {
@@ -201,7 +206,7 @@ impl Summation {
                 magnitude: expected,
                 allowance: expected * (bound.allowance.exp_m1() + 8.0 * element.roundoff()),
             }
-        });
+        })?;
         let (rule, flops) = match (kind, terms.map_or("exact", Terms::rule)) {
             (Kind::DotExp, _) => ("(expm1(B)+8*u)*S", 2),
             (Kind::Plain, rule) => (rule, 1),
@@ -209,6 +214,6 @@ impl Summation {
             (_, rule) => (rule, 2),
         };
         let expect = bounds.expect(rule);
-        runs.instance(inputs.into_iter().map(Into::into).collect(), expect, flops)
+        Ok(segments.instance(inputs.into_iter().map(Into::into).collect(), expect, flops))
     }
 }

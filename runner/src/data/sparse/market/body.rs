@@ -6,7 +6,7 @@ use std::io::{BufRead, Read};
 use rayon::prelude::*;
 
 use super::header::{Header, Symmetry};
-use super::{Fault, line};
+use super::{ReadError, line};
 use crate::base::linux;
 use crate::data::CHUNK;
 use crate::data::sparse::csr::split;
@@ -30,7 +30,7 @@ fn entry(&[place, value]: &Stored) -> Entry {
     Entry { row: (place >> 32) as u32, col: place as u32, value: f64::from_bits(value) }
 }
 
-pub fn read(header: &Header, text: &mut dyn BufRead) -> Result<Csr, Fault> {
+pub fn read(header: &Header, text: &mut dyn BufRead) -> Result<Csr, ReadError> {
     // A block, with the line carried into it, may hold this many entries too many.
     let slots = header.declared as usize + BLOCK_BYTES + PIECE_BYTES;
     let mut pages = linux::lazy_pages(slots * size_of::<Stored>())?;
@@ -42,7 +42,7 @@ pub fn read(header: &Header, text: &mut dyn BufRead) -> Result<Csr, Fault> {
             "the file ends early: {} entries declared on line {} and {} present",
             header.declared, header.line, body.present
         );
-        return Err(Fault::at(body.line, message));
+        return Err(ReadError::at(body.line, message));
     }
     let entries = &mut body.slots[..body.present];
     if header.is_array {
@@ -52,7 +52,7 @@ pub fn read(header: &Header, text: &mut dyn BufRead) -> Result<Csr, Fault> {
     let (rows, cols) = (header.rows as usize, header.cols as usize);
     let parts: Vec<_> = entries.chunks(CHUNK).collect();
     if header.symmetry == Symmetry::General {
-        return Ok(assemble(rows, cols, parts.len(), |part| parts[part].iter().map(entry)));
+        return Ok(assemble(rows, cols, parts.len(), |part| parts[part].iter().map(entry))?);
     }
     let sign = if header.symmetry == Symmetry::Skew { -1.0 } else { 1.0 };
     Ok(assemble(rows, cols, 2 * parts.len(), |part| {
@@ -64,7 +64,7 @@ pub fn read(header: &Header, text: &mut dyn BufRead) -> Result<Csr, Fault> {
                 (row != col).then_some(Entry { row: col, col: row, value: sign * value })
             }
         })
-    }))
+    })?)
 }
 
 struct Body<'a> {
@@ -76,7 +76,7 @@ struct Body<'a> {
 }
 
 impl Body<'_> {
-    fn read(&mut self, text: &mut dyn BufRead) -> Result<(), Fault> {
+    fn read(&mut self, text: &mut dyn BufRead) -> Result<(), ReadError> {
         let mut fill = |block: &mut Vec<u8>| {
             text.take(BLOCK_BYTES as u64).read_to_end(block).map(|read| read == BLOCK_BYTES)
         };
@@ -84,7 +84,7 @@ impl Body<'_> {
         let mut has_more = fill(&mut block)?;
         while has_more {
             let Some(last) = memchr::memrchr(b'\n', &block) else {
-                return Err(Fault::at(self.line + 1, "the line is too long to be an entry"));
+                return Err(ReadError::at(self.line + 1, "the line is too long to be an entry"));
             };
             let ((lines, rest), mut parsed) = (block.split_at(last + 1), Ok(()));
             rest.clone_into(&mut next);
@@ -97,14 +97,14 @@ impl Body<'_> {
             if bytes > MAX_BYTES_WITHOUT_ENTRIES + MAX_BYTES_PER_ENTRY * self.present {
                 let text = crate::base::text::bytes(bytes as u64);
                 let message = format!("only {} entries in {text} of text", self.present);
-                return Err(Fault::at(self.line, message));
+                return Err(ReadError::at(self.line, message));
             }
             std::mem::swap(&mut block, &mut next);
         }
         self.parse(&block)
     }
 
-    fn parse(&mut self, text: &[u8]) -> Result<(), Fault> {
+    fn parse(&mut self, text: &[u8]) -> Result<(), ReadError> {
         let (header, pieces) = (self.header, pieces(text));
         let most_entries = |piece: &&[u8]| {
             let lines = memchr::memchr_iter(b'\n', &piece[..piece.len() - 1]).count() + 1;
@@ -127,7 +127,7 @@ impl Body<'_> {
                 Ok((entries, _)) if entries > room => line::parse(header, piece, room, |_, _| ()),
                 parsed => parsed,
             }
-            .map_err(|fault| Fault {
+            .map_err(|fault| ReadError {
                 line: fault.line.map(|within| self.line + within),
                 ..fault
             })?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
 
-use super::Fault;
+use super::ReadError;
 use crate::base::{linux, text};
 use crate::data::input::has_suffix;
 
@@ -31,8 +31,8 @@ impl<R: Read> Read for Rationed<'_, R> {
 
 pub fn open<T>(
     path: &Path,
-    read: impl Fn(&mut dyn BufRead) -> Result<T, Fault>,
-) -> Result<T, Fault> {
+    read: impl Fn(&mut dyn BufRead) -> Result<T, ReadError>,
+) -> Result<T, ReadError> {
     let decoded = |bytes: &mut dyn Read| {
         let decoder = encoding_rs_io::DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)
@@ -62,7 +62,7 @@ pub fn open<T>(
                 let message = format!(
                     "the archive holds a file of {size}; the limit is the host's memory, {limit}"
                 );
-                return Err(Fault::new(message).skipped());
+                return Err(ReadError::new(message).skipped());
             }
             allowed.set(member.size() + MAX_BYTES_BETWEEN_MEMBERS);
             let name = member.path()?.into_owned();
@@ -72,7 +72,7 @@ pub fn open<T>(
             if name.file_stem() == name.parent().and_then(Path::file_name)
                 || only.as_ref() == Some(&name)
             {
-                let inside = |fault: Fault| Fault {
+                let inside = |fault: ReadError| ReadError {
                     message: format!("{} (in {})", fault.message, name.display()),
                     ..fault
                 };
@@ -91,6 +91,6 @@ pub fn open<T>(
                 text::join(others.iter().take(5).map(|name| name.display()), ", ")
             ),
         };
-        return Err(Fault::new(message));
+        return Err(ReadError::new(message));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-use super::Fault;
+use super::ReadError;
 use crate::base::{linux, text};
 use crate::data::sparse::MAX_INDEX;
 
@@ -41,12 +41,12 @@ impl Header {
         self.declared.saturating_mul(if self.symmetry == Symmetry::General { 1 } else { 2 })
     }
 
-    pub fn read(text: &mut dyn BufRead) -> Result<Self, Fault> {
+    pub fn read(text: &mut dyn BufRead) -> Result<Self, ReadError> {
         let (mut text, mut bytes, mut banner) = (text.take(MAX_HEADER_BYTES), Vec::new(), None);
         for number in 1.. {
             bytes.clear();
             text.read_until(b'\n', &mut bytes)?;
-            let fault = |message: &str| Err(Fault::at(number, message));
+            let fault = |message: &str| Err(ReadError::at(number, message));
             let line = String::from_utf8_lossy(&bytes).trim().to_lowercase();
             let words = line.trim_start_matches('%').trim_start().strip_prefix("matrixmarket");
             match (banner.take(), words) {
@@ -87,14 +87,14 @@ impl Header {
         unreachable!("the header's length is bounded")
     }
 
-    fn from_banner(words: &str, line: u64) -> Result<Self, Fault> {
+    fn from_banner(words: &str, line: u64) -> Result<Self, ReadError> {
         let mut words = words.split_whitespace();
         let mut next = |what: &str, known: &[&'static str]| {
             let word = words.next();
             if let Some(name) = known.iter().find(|name| Some(**name) == word) {
                 return Ok(*name);
             }
-            let fault = |message: &str| Fault::at(line, message);
+            let fault = |message: &str| ReadError::at(line, message);
             Err(match word {
                 Some("complex") => fault(COMPLEX).skipped(),
                 Some(word) => {
@@ -114,13 +114,13 @@ impl Header {
                 _ => Symmetry::Symmetric,
             };
         if is_array && is_pattern {
-            return Err(Fault::at(line, "an array cannot be a pattern"));
+            return Err(ReadError::at(line, "an array cannot be a pattern"));
         }
         Ok(Self { rows: 0, cols: 0, declared: 0, is_array, is_pattern, symmetry, line })
     }
 
-    fn with_sizes(self, text: &str, line: u64) -> Result<Self, Fault> {
-        let fault = |message: String| Fault::at(line, message);
+    fn with_sizes(self, text: &str, line: u64) -> Result<Self, ReadError> {
+        let fault = |message: String| ReadError::at(line, message);
         let numbers: Result<Vec<u64>, _> = text.split_whitespace().map(str::parse).collect();
         let (rows, cols, declared) = match (numbers.as_deref(), self.is_array) {
             (Ok(&[rows, cols, entries]), false) => (rows, cols, entries),

@@ -1,6 +1,6 @@
 //! The entries in some whole lines of text.
 
-use super::Fault;
+use super::ReadError;
 use super::header::{Header, Symmetry};
 use crate::data::sparse::Entry;
 
@@ -11,7 +11,7 @@ pub fn parse(
     text: &[u8],
     room: usize,
     mut store: impl FnMut(usize, Entry),
-) -> Result<(usize, u64), Fault> {
+) -> Result<(usize, u64), ReadError> {
     let (mut cursor, mut entries, mut lines) = (Cursor(text), 0, 0);
     while !cursor.0.is_empty() {
         lines += 1;
@@ -21,11 +21,11 @@ pub fn parse(
                     "more entries than the {} declared on line {}",
                     header.declared, header.line
                 );
-                return Err(Fault::at(lines, message));
+                return Err(ReadError::at(lines, message));
             }
             store(
                 entries,
-                cursor.entry(header).map_err(|fault| Fault { line: Some(lines), ..fault })?,
+                cursor.entry(header).map_err(|fault| ReadError { line: Some(lines), ..fault })?,
             );
             entries += 1;
         }
@@ -84,7 +84,7 @@ impl Cursor<'_> {
     }
 
     #[inline]
-    fn entry(&mut self, header: &Header) -> Result<Entry, Fault> {
+    fn entry(&mut self, header: &Header) -> Result<Entry, ReadError> {
         let mut entry = Entry { value: 1.0, ..Entry::default() };
         if !header.is_array {
             entry.row = self.index("row", header.rows)?;
@@ -94,7 +94,7 @@ impl Cursor<'_> {
             entry.value = self.value()?;
         }
         if !self.at_line_end() {
-            return Err(Fault::new(format!(
+            return Err(ReadError::new(format!(
                 "`{:.40}` is left over after the entry; check the banner's field and format",
                 self.word()
             )));
@@ -104,13 +104,13 @@ impl Cursor<'_> {
             && entry.row == entry.col
             && entry.value != 0.0
         {
-            return Err(Fault::new("a skew-symmetric matrix has only zeros on its diagonal"));
+            return Err(ReadError::new("a skew-symmetric matrix has only zeros on its diagonal"));
         }
         Ok(entry)
     }
 
     #[inline]
-    fn index(&mut self, what: &str, limit: u64) -> Result<u32, Fault> {
+    fn index(&mut self, what: &str, limit: u64) -> Result<u32, ReadError> {
         self.at_line_end();
         let (mut index, mut length) =
             self.0.first_chunk().map_or((0, 0), |bytes| leading_digits(*bytes));
@@ -126,16 +126,16 @@ impl Cursor<'_> {
 
     /// MATLAB's and NumPy's plain-text writers give indices as floats.
     #[cold]
-    fn unusual_index(&mut self, what: &str, limit: u64) -> Result<u32, Fault> {
+    fn unusual_index(&mut self, what: &str, limit: u64) -> Result<u32, ReadError> {
         let word = self.word();
         match self.unusual_number(what)? {
             index if index.fract() != 0.0 => {
-                Err(Fault::new(format!("the {what} `{word:.40}` is not a whole number")))
+                Err(ReadError::new(format!("the {what} `{word:.40}` is not a whole number")))
             }
-            index if index < 1.0 => {
-                Err(Fault::new(format!("{what} index {word:.40}, but Matrix Market counts from 1")))
-            }
-            index if index > limit as f64 => Err(Fault::new(format!(
+            index if index < 1.0 => Err(ReadError::new(format!(
+                "{what} index {word:.40}, but Matrix Market counts from 1"
+            ))),
+            index if index > limit as f64 => Err(ReadError::new(format!(
                 "{what} {word:.40} is past the {limit} {what}s that the header declares"
             ))),
             index => Ok(index as u32 - 1),
@@ -143,7 +143,7 @@ impl Cursor<'_> {
     }
 
     #[inline]
-    fn value(&mut self) -> Result<f64, Fault> {
+    fn value(&mut self) -> Result<f64, ReadError> {
         self.at_line_end();
         match fast_float2::parse_partial::<f64, _>(self.0) {
             Ok((value, length)) if value.is_finite() && self.take_word(length) => Ok(value),
@@ -153,12 +153,12 @@ impl Cursor<'_> {
 
     /// Reads Fortran's `1.5D+02`, and explains everything else.
     #[cold]
-    fn unusual_number(&mut self, what: &str) -> Result<f64, Fault> {
+    fn unusual_number(&mut self, what: &str) -> Result<f64, ReadError> {
         if self.at_line_end() {
-            return Err(Fault::new(format!("the entry ends before its {what}")));
+            return Err(ReadError::new(format!("the entry ends before its {what}")));
         }
         let word = self.word();
-        let fault = |reason: &str| Fault::new(format!("the {what} `{word:.40}` {reason}"));
+        let fault = |reason: &str| ReadError::new(format!("the {what} `{word:.40}` {reason}"));
         match word.replace(['d', 'D'], "e").parse::<f64>() {
             Ok(number) if number.is_finite() && self.take_word(word.len()) => Ok(number),
             Ok(_) if word.contains(|c: char| c.is_ascii_digit()) => {
@@ -178,7 +178,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::base::seeded())]
 
         #[test]
         fn digits_are_read_up_to_any_other_byte(digits in "[0-9]{0,8}", rest: [u8; 8]) {

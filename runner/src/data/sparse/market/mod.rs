@@ -13,16 +13,16 @@ use std::path::Path;
 pub use header::Header;
 
 use super::Csr;
-use crate::base::outcome::{Attempt, Status};
+use crate::base::outcome::{Attempt, Failure, Status};
 
 /// What is wrong with a file, before its name is added.
-pub struct Fault {
+pub struct ReadError {
     status: Status,
     line: Option<u64>,
     message: String,
 }
 
-impl Fault {
+impl ReadError {
     fn new(message: impl Into<String>) -> Self {
         Self { status: Status::Error, line: None, message: message.into() }
     }
@@ -37,7 +37,13 @@ impl Fault {
     }
 }
 
-impl From<io::Error> for Fault {
+impl From<Failure> for ReadError {
+    fn from(Failure { status, message }: Failure) -> Self {
+        Self { status, line: None, message }
+    }
+}
+
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         let message = match error.kind() {
             io::ErrorKind::UnexpectedEof => {
@@ -49,10 +55,13 @@ impl From<io::Error> for Fault {
     }
 }
 
-fn with_text<T>(path: &Path, read: impl Fn(&mut dyn BufRead) -> Result<T, Fault>) -> Attempt<T> {
-    container::open(path, read).map_err(|fault| {
-        let line = fault.line.map(|line| format!(", line {line}")).unwrap_or_default();
-        fault.status.because(format!("{}{line}: {}", path.display(), fault.message))
+fn with_text<T>(
+    path: &Path,
+    read: impl Fn(&mut dyn BufRead) -> Result<T, ReadError>,
+) -> Attempt<T> {
+    container::open(path, read).map_err(|error| {
+        let line = error.line.map(|line| format!(", line {line}")).unwrap_or_default();
+        error.status.because(format!("{}{line}: {}", path.display(), error.message))
     })
 }
 
@@ -65,6 +74,6 @@ pub fn read(path: &Path) -> Attempt<Csr> {
     with_text(path, parse)
 }
 
-fn parse(text: &mut dyn BufRead) -> Result<Csr, Fault> {
+fn parse(text: &mut dyn BufRead) -> Result<Csr, ReadError> {
     body::read(&Header::read(text)?, text)
 }

@@ -116,7 +116,7 @@ fn compressed_files_and_archives_give_the_main_matrix() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::base::seeded())]
 
     #[test]
     fn spacing_case_and_line_ends_change_nothing(

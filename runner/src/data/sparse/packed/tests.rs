@@ -81,11 +81,12 @@ fn matrix(rows: u32, cols: u32, places: impl Iterator<Item = (u32, u32)>) -> Csr
 #[test]
 fn each_pattern_gets_the_slices_that_suit_it() {
     let stream = || Stream::new(1, "matrix");
-    let stencil = generate::poisson_2d(100, stream());
+    let stencil = generate::poisson_2d(100, stream()).unwrap();
     assert!(check(&stencil).contains(&0));
-    assert!(Plan::new(&stencil).words() < stencil.nnz() / 8);
+    assert!(Packing::new(&stencil).words() < stencil.nnz() / 8);
     for (cols, coding) in [(60_000, 1), (9_000_000, 2)] {
-        let kinds = |rows, lengths| check(&generate::random(rows, cols, lengths, stream()));
+        let kinds =
+            |rows, lengths| check(&generate::random(rows, cols, lengths, stream()).unwrap());
         assert_eq!(kinds(64, [9, 9]), [coding].into());
         assert!(kinds(9000, [0, 5]).contains(&(4 + coding)));
         assert_eq!(kinds(3, [100, 200]), [8 + coding].into());
@@ -107,7 +108,7 @@ fn one_huge_row_and_no_entries_take_little_padding() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::base::seeded())]
 
     #[test]
     fn bands_with_holes_and_strays_are_read_back(

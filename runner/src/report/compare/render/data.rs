@@ -21,7 +21,7 @@ struct Line {
     p_adjusted: Option<f64>,
     verdict: Option<Verdict>,
     rounds_needed: Option<u64>,
-    /// Empty for a case that the new report lacks.
+    /// A case that the new report lacks has no status.
     status: Option<Status>,
     baseline_status: Option<Status>,
     median_s: Option<f64>,
@@ -43,34 +43,30 @@ impl Subject<'_> {
             baseline_median_s: baseline.time.median_s,
             ..Line::default()
         };
-        let compared = by_problem(self.comparisons()).flatten().map(
-            |(&Comparison { row, baseline, finding }, pay_off)| {
-                let (speedup_low, speedup_high) =
-                    finding.and_then(|finding| finding.interval).unzip();
-                let line = Line {
-                    speedup: finding.map(|finding| finding.speedup),
-                    speedup_low,
-                    speedup_high,
-                    p_adjusted: finding.and_then(|finding| finding.p_adjusted),
-                    verdict: finding.map(|finding| finding.verdict),
-                    rounds_needed: finding.and_then(|finding| finding.rounds_needed),
-                    status: Some(row.outcome.status),
-                    median_s: row.time.median_s,
-                    tied_for_best: best.as_ref().map(|best| best.contains(&row.case)),
-                    launches_to_pay_off: pay_off
-                        .filter(|count| count.is_finite())
-                        .map(|count| count as u64),
-                    message: row.outcome.message.clone(),
-                    ..baseline.map(against).unwrap_or_default()
-                };
-                (&row.case, line)
-            },
-        );
-        compared
-            .chain(missing.iter().map(|row| {
-                (&row.case, Line { message: "missing from the new report".into(), ..against(row) })
-            }))
-            .collect()
+        let mut lines = Vec::new();
+        for (&Comparison { row, baseline, finding }, pay_off) in
+            by_problem(self.comparisons()).flatten()
+        {
+            let (speedup_low, speedup_high) = finding.and_then(|finding| finding.interval).unzip();
+            let line = Line {
+                speedup: finding.map(|finding| finding.speedup),
+                speedup_low,
+                speedup_high,
+                p_adjusted: finding.and_then(|finding| finding.p_adjusted),
+                verdict: finding.map(|finding| finding.verdict),
+                rounds_needed: finding.and_then(|finding| finding.rounds_needed),
+                status: Some(row.outcome.status),
+                median_s: row.time.median_s,
+                tied_for_best: best.as_ref().map(|best| best.contains(&row.case)),
+                launches_to_pay_off: pay_off.filter(|it| it.is_finite()).map(|count| count as u64),
+                message: row.outcome.message.clone(),
+                ..baseline.map(against).unwrap_or_default()
+            };
+            lines.push((&row.case, line));
+        }
+        let gone = |row| Line { message: "missing from the new report".into(), ..against(row) };
+        lines.extend(missing.iter().map(|row| (&row.case, gone(row))));
+        lines
     }
 
     pub fn csv(&self) -> anyhow::Result<String> {
@@ -79,7 +75,7 @@ impl Subject<'_> {
         Ok(String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n').into())
     }
 
-    /// An array with one object on each line.
+    /// Returns an array with one object on each line.
     pub fn json(&self) -> String {
         let objects: Vec<_> =
             self.lines().par_iter().map(|line| report::flat_json(line).to_string()).collect();

@@ -1,7 +1,7 @@
 //! Comparisons as text, Markdown, CSV and JSON.
 
-mod block;
 mod data;
+mod passage;
 mod tables;
 
 pub use tables::cells;
@@ -12,11 +12,11 @@ use crate::report::Row;
 
 pub enum Subject<'a> {
     Rivals(Vec<Comparison<'a>>, Overview<'a>),
-    /// With the names of the old and the new report.
+    /// The texts are the names of the old and the new report.
     Reports(Changes<'a>, [String; 2]),
 }
 
-/// Each problem's comparisons, and for each its [`launches_to_pay_off`].
+/// Returns each problem's comparisons, and for each its [`launches_to_pay_off`].
 fn by_problem<'a, 'b>(
     comparisons: &'b [Comparison<'a>],
 ) -> impl Iterator<Item = Vec<(&'b Comparison<'a>, Option<f64>)>> {
@@ -28,30 +28,23 @@ fn by_problem<'a, 'b>(
 
 impl Subject<'_> {
     fn comparisons(&self) -> &[Comparison<'_>] {
-        match self {
-            Self::Rivals(comparisons, _) | Self::Reports(Changes { comparisons, .. }, _) => {
-                comparisons
-            }
-        }
+        let (Self::Rivals(comparisons, _) | Self::Reports(Changes { comparisons, .. }, _)) = self;
+        comparisons
     }
 
     fn findings(&self) -> impl Iterator<Item = Finding> {
         self.comparisons().iter().filter_map(|rival| rival.finding)
     }
 
+    /// Counts the cases that are slower, and those that were `ok` in the old report and are not now.
     pub fn regressions(&self) -> usize {
-        match self {
-            Self::Rivals(comparisons, _) => {
-                comparisons.iter().filter(|rival| rival.is_slower()).count()
-            }
-            Self::Reports(changes, _) => changes.regressions(),
-        }
+        let broken = if let Self::Reports(changes, _) = self { changes.broken() } else { 0 };
+        broken + self.comparisons().iter().filter(|rival| rival.is_slower()).count()
     }
 
-    /// Cases that seem to take twice as long or more, on rounds too few or too uneven to say.
+    /// Counts the cases that seem to take twice as long, on rounds too few or too uneven to say.
     pub fn suspects(&self) -> usize {
-        self.findings()
-            .filter(|finding| finding.verdict == Verdict::Inconclusive && finding.speedup <= 0.5)
-            .count()
+        let inconclusive = self.findings().filter(|each| each.verdict == Verdict::Inconclusive);
+        inconclusive.filter(|finding| finding.speedup <= 0.5).count()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use rayon::prelude::*;
 
-use super::block::{Block, table};
+use super::passage::{Passage, table};
 use super::{Subject, by_problem};
 use crate::base::outcome::Status;
 use crate::base::text;
@@ -17,33 +17,33 @@ const MOST_ROUNDS: u64 = 1000;
 
 impl Subject<'_> {
     pub fn text(&self) -> String {
-        self.shown(Block::text)
+        self.shown(Passage::text)
     }
 
     pub fn markdown(&self) -> String {
-        self.shown(Block::markdown)
+        self.shown(Passage::markdown)
     }
 
-    fn shown(&self, show: fn(&Block) -> String) -> String {
-        let shown: Vec<_> = self.blocks().par_iter().map(show).collect();
+    fn shown(&self, show: fn(&Passage) -> String) -> String {
+        let shown: Vec<_> = self.passages().par_iter().map(show).collect();
         shown.join("\n").trim_start_matches('\n').into()
     }
 
-    fn blocks(&self) -> Vec<Block> {
-        let mut blocks = Vec::new();
+    fn passages(&self) -> Vec<Passage> {
+        let mut passages = Vec::new();
         for rivals in by_problem(self.comparisons()) {
-            blocks.push(Block::Heading(rivals[0].0.row.case.problem_name()));
-            blocks.push(match self {
+            passages.push(Passage::Heading(rivals[0].0.row.case.problem_name()));
+            passages.push(match self {
                 Self::Rivals(..) => rival_table(&rivals),
                 Self::Reports(..) => change_table(&rivals),
             });
         }
-        blocks.extend(match self {
-            Self::Rivals(_, overview) => overview_blocks(overview),
-            Self::Reports(changes, names) => change_blocks(changes, names),
+        passages.extend(match self {
+            Self::Rivals(_, overview) => overview_passages(overview),
+            Self::Reports(changes, names) => change_passages(changes, names),
         });
-        blocks.push(Block::Words(tally(self.findings())));
-        blocks
+        passages.push(Passage::Words(tally(self.findings())));
+        passages
     }
 }
 
@@ -61,7 +61,7 @@ fn tally(findings: impl Iterator<Item = Finding>) -> String {
     )
 }
 
-/// The speedup, its interval, and the verdict or what stands in its place.
+/// Returns the speedup, its interval, and the verdict or what stands in its place.
 pub fn cells(comparison: &Comparison) -> [String; 3] {
     let Comparison { row, baseline, finding } = *comparison;
     let Some(Finding { speedup, interval, verdict, rounds_needed, .. }) = finding else {
@@ -74,10 +74,8 @@ pub fn cells(comparison: &Comparison) -> [String; 3] {
         None if row.outcome.status == Status::Unchecked => ", unchecked".into(),
         None => String::new(),
     };
-    let interval = interval
-        .map(|(low, high)| format!("{}-{}", text::figure(low), text::figure(high)))
-        .unwrap_or_default();
-    [text::figure(speedup), interval, format!("{verdict}{advice}")]
+    let interval = interval.map(|(low, high)| [low, high].map(text::figure).join("-"));
+    [text::figure(speedup), interval.unwrap_or_default(), format!("{verdict}{advice}")]
 }
 
 fn why_no_verdict(row: &Row, baseline: Option<&Row>) -> String {
@@ -90,114 +88,88 @@ fn why_no_verdict(row: &Row, baseline: Option<&Row>) -> String {
         Some(baseline) if std::ptr::eq(row, baseline) => "baseline".into(),
         _ if row.time.median_s.is_none() => "not timed".into(),
         _ if status == Status::Unchecked => "unchecked".into(),
-        Some(baseline) if baseline.outcome.status == Status::Ok => {
-            "the baseline is not timed".into()
-        }
+        Some(baseline) if baseline.is_ok() => "the baseline is not timed".into(),
         Some(baseline) => format!("the baseline is {}", baseline.outcome.status),
         None => "no baseline".into(),
     }
 }
 
-fn rival_table(rivals: &[(&Comparison, Option<f64>)]) -> Block {
+fn rival_table(rivals: &[(&Comparison, Option<f64>)]) -> Passage {
     let baselines: HashSet<_> =
         rivals.iter().filter_map(|(rival, _)| Some(&rival.baseline?.case)).collect();
     let rows = rivals.iter().map(|(rival, pay_off)| {
         let [speedup, interval, verdict] = cells(rival);
-        let against = rival
-            .baseline
-            .filter(|baseline| baselines.len() > 1 && !std::ptr::eq(*baseline, rival.row));
-        let pay_off =
-            pay_off.map(|count| if count.is_finite() { count.to_string() } else { "never".into() });
+        let (name, median) = (rival.row.case.rival_name(), rival.row.shown_median());
+        let against =
+            rival.baseline.filter(|it| baselines.len() > 1 && !std::ptr::eq(*it, rival.row));
         let against = against.map(|baseline| baseline.case.rival_name()).unwrap_or_default();
-        vec![
-            rival.row.case.rival_name(),
-            rival.row.shown_median(),
-            against,
-            speedup,
-            interval,
-            verdict,
-            pay_off.unwrap_or_default(),
-        ]
+        let shown = |count: f64| if count.is_finite() { count.to_string() } else { "never".into() };
+        let pay_off = pay_off.map(shown).unwrap_or_default();
+        vec![name, median, against, speedup, interval, verdict, pay_off]
     });
     table(&["rival", ">median", "against", ">speedup", ">95%", "verdict", ">pays in"], rows)
 }
 
-fn change_table(cases: &[(&Comparison, Option<f64>)]) -> Block {
+fn change_table(cases: &[(&Comparison, Option<f64>)]) -> Passage {
     let rows = cases.iter().map(|(case, _)| {
         let [speedup, interval, verdict] = cells(case);
+        let new = case.row.outcome.status;
         let verdict = match case.baseline.map(|old| old.outcome.status) {
-            None => format!("only in the new report, {}", case.row.outcome.status),
-            Some(old) if old != case.row.outcome.status => {
-                format!("was {old}, now {}", case.row.outcome.status)
-            }
+            None => format!("only in the new report, {new}"),
+            Some(old) if old != new => format!("was {old}, now {new}"),
             Some(_) => verdict,
         };
-        vec![
-            case.row.case.rival_name(),
-            case.baseline.map(Row::shown_median).unwrap_or_default(),
-            case.row.shown_median(),
-            speedup,
-            interval,
-            verdict,
-        ]
+        let old_median = case.baseline.map(Row::shown_median).unwrap_or_default();
+        let (name, median) = (case.row.case.rival_name(), case.row.shown_median());
+        vec![name, old_median, median, speedup, interval, verdict]
     });
     table(&["rival", ">old", ">new", ">speedup", ">95%", "verdict"], rows)
 }
 
-fn overview_blocks(overview: &Overview) -> Vec<Block> {
+fn overview_passages(overview: &Overview) -> Vec<Passage> {
     if overview.standings.is_empty() {
         return Vec::new();
     }
     let by_device = overview.standings.iter().flat_map(|standing| {
         standing.by_device.iter().enumerate().map(|(index, row)| {
-            vec![
-                if index == 0 { row.case.problem_name() } else { String::new() },
-                row.case.rival_name(),
-                row.shown_median(),
-            ]
+            let problem = if index == 0 { row.case.problem_name() } else { String::new() };
+            vec![problem, row.case.rival_name(), row.shown_median()]
         })
     });
     let best = overview.standings.iter().map(|standing| {
-        vec![
-            standing.fastest.case.problem_name(),
-            standing.names(usize::MAX, ", "),
-            standing.lead.map(text::figure).unwrap_or_default(),
-        ]
+        let lead = standing.lead.map(text::figure).unwrap_or_default();
+        vec![standing.fastest.case.problem_name(), standing.names(usize::MAX, ", "), lead]
     });
-    let mut blocks = vec![
-        Block::Heading("Each device's best".into()),
+    let mut passages = vec![
+        Passage::Heading("Each device's best".into()),
         table(&["problem", "rival", ">median"], by_device),
-        Block::Heading("Best of all: those that cannot be called slower than the fastest".into()),
+        Passage::Heading("Best of all: those that cannot be called slower than the fastest".into()),
         table(&["problem", "best", ">lead"], best),
     ];
-    blocks.extend(overview.in_words().map(Block::Words));
+    passages.extend(overview.in_words().map(Passage::Words));
     if overview.standings.iter().any(|standing| !standing.fastest.case.format.is_empty()) {
         let note = "\"Pays in\" is the number of products after which a format has paid for its \
                     conversion from CSR.";
-        blocks.push(Block::Words(note.into()));
+        passages.push(Passage::Words(note.into()));
     }
-    blocks
+    passages
 }
 
-fn change_blocks(changes: &Changes, [old, new]: &[String; 2]) -> Vec<Block> {
-    let (mut blocks, origins) = (Vec::new(), changes.origins());
+fn change_passages(changes: &Changes, [old, new]: &[String; 2]) -> Vec<Passage> {
+    let (mut passages, origins) = (Vec::new(), changes.origins());
     if !changes.missing.is_empty() {
         let missing = changes.missing.iter().map(|row| {
             vec![row.case.problem_name(), row.case.rival_name(), row.outcome.status.to_string()]
         });
-        blocks.extend([
-            Block::Heading(format!("In {old}, but missing from {new}")),
-            table(&["problem", "rival", "was"], missing),
-        ]);
+        passages.push(Passage::Heading(format!("In {old}, but missing from {new}")));
+        passages.push(table(&["problem", "rival", "was"], missing));
     }
     if !origins.is_empty() {
-        blocks.extend([
-            Block::Heading("What differs in their origin".into()),
-            table(&["column", "old", "new"], origins.into_iter().map(Vec::from)),
-        ]);
+        passages.push(Passage::Heading("What differs in their origin".into()));
+        passages.push(table(&["column", "old", "new"], origins.into_iter().map(Vec::from)));
     }
     let advice = "Separate runs also differ by drift that no test can see, so the margin is \
                   wider. To settle a small change, put the old and the new kernel in one spec.";
-    blocks.push(Block::Words(advice.into()));
-    blocks
+    passages.push(Passage::Words(advice.into()));
+    passages
 }

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::data::{Array, Random};
-use crate::workloads::{
-    Expect, Input, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output, Problem,
-};
+use crate::base::outcome::Attempt;
+use crate::data::{Array, Input, Operands, Random};
+use crate::workloads::{Expect, Instance, OptionKind, OptionSpec, OptionValue, Output, Problem};
 
 pub const SLICE_OPTIONS: &[OptionSpec] = &[
     OptionSpec::new(
@@ -35,7 +34,7 @@ pub const BLOCK_OPTIONS: &[OptionSpec] = &[OptionSpec::new(
 const PIECE: usize = 1 << 15;
 
 /// `n` elements in consecutive runs of `length`, each of which gives one output.
-pub struct Runs<'a> {
+pub struct Segments<'a> {
     pub problem: &'a Problem,
     pub n: usize,
     /// The last run may be shorter.
@@ -46,14 +45,14 @@ pub struct Runs<'a> {
     is_whole: bool,
 }
 
-/// About how many bytes `inputs` vectors take, with the slots that a stride skips.
+/// WorkloadInfo how many bytes `inputs` vectors take, with the slots that a stride skips.
 pub fn operand_bytes(problem: &Problem, inputs: usize) -> f64 {
     let [offset, stride] = [("offset", 0), ("stride", 1)]
         .map(|(name, usual)| problem.count(name).unwrap_or(usual) as f64);
     inputs as f64 * (problem.dense_bytes() * stride + offset * problem.element.bytes() as f64)
 }
 
-impl<'a> Runs<'a> {
+impl<'a> Segments<'a> {
     pub fn of(problem: &'a Problem) -> Self {
         let n = problem.elements();
         let length = problem.shape.get(1).map(|&cols| cols as usize).or(problem.count("block"));
@@ -73,8 +72,8 @@ impl<'a> Runs<'a> {
         if self.is_whole { 1 } else { self.n.div_ceil(self.length.max(1)) }
     }
 
-    pub fn span(&self, run: usize) -> Range<usize> {
-        run * self.length..self.n.min((run + 1) * self.length)
+    pub fn span(&self, segment: usize) -> Range<usize> {
+        segment * self.length..self.n.min((segment + 1) * self.length)
     }
 
     /// Where element `i` is stored.
@@ -83,19 +82,19 @@ impl<'a> Runs<'a> {
         self.offset + i * self.stride
     }
 
-    /// A vector whose element i is `draw(random, i)`, with `spoiler` in the slots between.
+    /// A vector whose element i is `draw(random, i)`, with `guard_value` in the slots between.
     pub fn draw(
         &self,
         purpose: &str,
-        spoiler: f64,
+        guard_value: f64,
         draw: impl Fn(&mut Random, usize) -> f64 + Sync,
-    ) -> Array {
+    ) -> Attempt<Array> {
         let len = self.n.checked_sub(1).map_or(self.offset, |last| self.slot(last) + 1);
         Array::random(self.problem.element, len, self.problem.stream(purpose), |random, slot| {
             match slot.checked_sub(self.offset) {
                 Some(i) if self.stride == 1 => draw(random, i),
                 Some(past) if past % self.stride == 0 => draw(random, past / self.stride),
-                _ => spoiler,
+                _ => guard_value,
             }
         })
     }
@@ -104,7 +103,7 @@ impl<'a> Runs<'a> {
     /// `merge` joins, always in the same order.
     pub fn fold<T: Copy + Send + Sync>(
         &self,
-        run: usize,
+        segment: usize,
         start: T,
         add: impl Fn(&mut T, usize) + Sync,
         merge: impl Fn(&mut T, T) + Sync,
@@ -114,7 +113,7 @@ impl<'a> Runs<'a> {
             span.for_each(|i| add(&mut total, self.slot(i)));
             total
         };
-        let span = self.span(run);
+        let span = self.span(segment);
         if span.len() <= PIECE {
             return piece(span);
         }

@@ -4,16 +4,15 @@
 use proptest::prelude::*;
 
 use crate::base::expr::{Expr, Scope, Value};
-use crate::base::text;
+use crate::base::{size, text};
 use crate::data::sparse::market;
 use crate::report::{self, compare};
-use crate::spec::node::Node;
-use crate::spec::size;
+use crate::spec;
 
 struct Target {
     name: &'static str,
     run: fn(&[u8]),
-    /// To start from.
+    /// The search starts from these inputs.
     seeds: &'static [&'static str],
 }
 
@@ -77,7 +76,7 @@ fn sizes(bytes: &[u8]) {
     if let Ok(sides) = size::parse(&text) {
         assert_eq!(size::parse(&text::join(&sides, "x")), Ok(sides));
     }
-    match Node::text_of("--set", &text).as_toml().map(|node| size::expand(&node)) {
+    match spec::expand_text(&text) {
         Some(Ok(sizes)) => assert!(!sizes.is_empty() && sizes.is_sorted()),
         Some(Err(fault)) => assert!(!fault.to_string().is_empty()),
         None => {}
@@ -115,7 +114,7 @@ fn reports(bytes: &[u8]) {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::base::seeded())]
 
     #[test]
     fn damaged_seeds_are_refused_or_sound(edits: Vec<(u16, u16)>, count in 0..4usize) {

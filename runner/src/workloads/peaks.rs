@@ -2,28 +2,29 @@
 
 use super::shapes::VECTOR;
 use super::{
-    About, Expect, Generator, Instance, Operands, OptionKind, OptionSpec, OptionValue, Output,
-    Problem, Shapes, Workload,
+    Expect, Generator, Instance, OptionKind, OptionSpec, OptionValue, Output, Problem, Shapes,
+    Workload, WorkloadInfo,
 };
 use crate::base::outcome::Attempt;
+use crate::data::{FileCache, Operands};
 
 pub struct EmptyLaunch;
 
-static EMPTY_LAUNCH: About = About {
+static EMPTY_LAUNCH: WorkloadInfo = WorkloadInfo {
     name: "empty-launch",
     definition: "Write result = 1: the least that a launch costs",
     generators: &[Generator {
         name: "none",
-        about: "There is no input, so every size is 1",
+        description: "There is no input, so every size is 1",
         shapes: Shapes { names: &[], of_size: |_| Ok(vec![1]), defaults: &[&[1]], awkward: &[] },
     }],
     check: "Equal",
     takes_tolerance: false,
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
 impl Workload for EmptyLaunch {
-    fn about(&self) -> &About {
+    fn info(&self) -> &WorkloadInfo {
         &EMPTY_LAUNCH
     }
 
@@ -31,12 +32,12 @@ impl Workload for EmptyLaunch {
         problem.dense_bytes()
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
         let result = Output::new(
             "result",
             problem.element,
             &[1],
-            Expect::equal_to(problem.element, 1, |_| 1.0),
+            Expect::equal_to(problem.element, 1, |_| 1.0)?,
         );
         Ok(Instance::new(Operands::default(), [result], Some(0), 1))
     }
@@ -44,12 +45,12 @@ impl Workload for EmptyLaunch {
 
 pub struct FmaPeak;
 
-static FMA_PEAK: About = About {
+static FMA_PEAK: WorkloadInfo = WorkloadInfo {
     name: "fma-peak",
     definition: "Apply v = a * v + b to each x, `steps` times: the arithmetic peak",
     generators: &[Generator {
         name: "integers",
-        about: "Small integers",
+        description: "Small integers",
         shapes: Shapes { defaults: &[&[1 << 18]], ..VECTOR },
     }],
     options: &[OptionSpec::new(
@@ -62,23 +63,23 @@ static FMA_PEAK: About = About {
     )],
     check: "Equal to b - x, as a is -1",
     takes_tolerance: false,
-    ..About::USUAL
+    ..WorkloadInfo::USUAL
 };
 
 impl Workload for FmaPeak {
-    fn about(&self) -> &About {
+    fn info(&self) -> &WorkloadInfo {
         &FMA_PEAK
     }
 
-    fn instance(&self, problem: &Problem) -> Attempt<Instance> {
+    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
         let (n, steps) = (problem.side(0), problem.count("steps").unwrap_or(1));
         // b is odd and beyond x, so that no result is 0 or its own input.
-        let (x, b) = (problem.integers("x", n, 8), 11.0);
+        let (x, b) = (problem.integers("x", n, 8)?, 11.0);
         let z = Output::new(
             "z",
             problem.element,
             &[n],
-            Expect::equal_to(problem.element, n, |i| b - x.get(i)),
+            Expect::equal_to(problem.element, n, |i| b - x.get(i))?,
         );
         let scalars = Operands::default()
             .count("n", n)

@@ -4,7 +4,7 @@ use super::OptionValue;
 use crate::data::Element;
 use crate::data::input::FileKind;
 
-pub struct About {
+pub struct WorkloadInfo {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
     pub definition: &'static str,
@@ -20,10 +20,12 @@ pub struct About {
     pub check: &'static str,
     /// Whether a spec's `tolerance` applies. It does not where outputs must be exact.
     pub takes_tolerance: bool,
+    /// A transfer is bound by the link to the device, whose peak is not measured.
+    pub is_transfer: bool,
 }
 
-impl About {
-    /// What most workloads share, to be completed with `..About::USUAL`.
+impl WorkloadInfo {
+    /// What most workloads share, to be completed with `..WorkloadInfo::USUAL`.
     pub const USUAL: Self = Self {
         name: "",
         aliases: &[],
@@ -35,13 +37,19 @@ impl About {
         options: &[],
         check: "",
         takes_tolerance: true,
+        is_transfer: false,
     };
+
+    /// Returns the name, and then the aliases.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [self.name].into_iter().chain(self.aliases.iter().copied())
+    }
 }
 
 pub struct Generator {
     /// The report's `input`.
     pub name: &'static str,
-    pub about: &'static str,
+    pub description: &'static str,
     pub shapes: Shapes,
 }
 
@@ -72,9 +80,9 @@ impl Shapes {
 /// A key of a spec's `options`.
 pub struct OptionSpec {
     pub name: &'static str,
-    pub about: &'static str,
+    pub description: &'static str,
     pub kind: OptionKind,
-    /// `None` where it depends on the size; `about` then says how.
+    /// `None` where it depends on the size; `description` then says how.
     pub default: Option<OptionValue>,
     /// The only generator that it applies to.
     pub generator: Option<&'static str>,
@@ -83,11 +91,11 @@ pub struct OptionSpec {
 impl OptionSpec {
     pub const fn new(
         name: &'static str,
-        about: &'static str,
+        description: &'static str,
         kind: OptionKind,
         default: OptionValue,
     ) -> Self {
-        Self { name, about, kind, default: Some(default), generator: None }
+        Self { name, description, kind, default: Some(default), generator: None }
     }
 }
 

@@ -2,21 +2,21 @@
 
 use crate::base::text;
 
-pub enum Block {
+pub enum Passage {
     Heading(String),
     Words(String),
-    /// With headings as [`text::table`] takes them.
+    /// The headings are as [`text::table`] takes them.
     Table(&'static [&'static str], Vec<Vec<String>>),
 }
 
 pub fn table(
     headings: &'static [&'static str],
     rows: impl IntoIterator<Item = Vec<String>>,
-) -> Block {
-    Block::Table(headings, rows.into_iter().collect())
+) -> Passage {
+    Passage::Table(headings, rows.into_iter().collect())
 }
 
-impl Block {
+impl Passage {
     pub fn text(&self) -> String {
         match self {
             Self::Heading(words) | Self::Words(words) => format!("\n{}", text::paragraph(words, 0)),

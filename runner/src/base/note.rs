@@ -1,0 +1,81 @@
+//! What a row can say about a case that did not fail. Each note is put into words here alone.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Note {
+    /// Both figures are percentages of the image's pixels.
+    PoorImage {
+        undecided: f64,
+        edges: f64,
+    },
+    NotValidated,
+    IsReference,
+    AcceptsZeros,
+    Simulated,
+    CutShort {
+        rounds: usize,
+        planned: u32,
+    },
+    Throttled {
+        throttled: usize,
+        samples: usize,
+    },
+    LaunchDominates,
+    FitsInCache,
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&match self {
+            Self::PoorImage { undecided, edges } => format!(
+                "the image is a poor test: {undecided:.2}% of its pixels allow either value, and \
+                 {edges:.2}% are certain edges"
+            ),
+            Self::NotValidated => {
+                "its outputs were not validated, as the spec says `validate = false`".into()
+            }
+            Self::IsReference => {
+                "this kernel is the reference, so nothing independent says that it is right".into()
+            }
+            Self::AcceptsZeros => "the tolerance is loose enough to accept all zeros".into(),
+            Self::Simulated => "the device is simulated, so nothing was timed".into(),
+            Self::CutShort { rounds, planned } => {
+                format!("interrupted after {rounds} of {planned} rounds")
+            }
+            Self::Throttled { throttled, samples } => {
+                format!("the device's clock was throttled in {throttled} of {samples} samples")
+            }
+            Self::LaunchDominates => {
+                "the launch dominates: an empty one takes over half as long".into()
+            }
+            Self::FitsInCache => {
+                "the data fits in cache, so the rate can pass the memory's peak".into()
+            }
+        })
+    }
+}
+
+impl Note {
+    /// Reads a note back from a stored report. The format has no column for the rounds that were
+    /// planned, so [`Note::CutShort`] is the one note whose fact is kept nowhere else.
+    pub fn from_stored(text: &str) -> Option<Self> {
+        let counts = text.strip_prefix("interrupted after ")?.strip_suffix(" rounds")?;
+        let (rounds, planned) = counts.split_once(" of ")?;
+        Some(Self::CutShort { rounds: rounds.parse().ok()?, planned: planned.parse().ok()? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_case_that_was_cut_short_is_known_again_in_a_stored_report() {
+        let note = Note::CutShort { rounds: 4, planned: 9 };
+        assert_eq!(Note::from_stored(&note.to_string()), Some(note));
+        assert_eq!(Note::from_stored("cannot read `interrupted after lunch.mtx`"), None);
+    }
+}

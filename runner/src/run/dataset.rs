@@ -1,0 +1,86 @@
+//! An instance that kernels are tried on, with its formats and the room for their outputs.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Instant;
+
+use crate::base::linux;
+use crate::base::outcome::Attempt;
+use crate::data::{Array, FileCache, MemoryUse, Operands};
+use crate::plan::{Plan, Rival};
+use crate::worker::Worker;
+use crate::workloads::validate::{self, Judgement};
+use crate::workloads::{Instance, Problem, Tolerance};
+
+pub struct Dataset {
+    /// The instance is shared with the probes that are made from it.
+    pub instance: Rc<Instance>,
+    /// Workers download the outputs into these arrays.
+    pub got: Vec<Array>,
+    /// Each format that a rival has asked for has its operands, and the seconds that they took.
+    layouts: HashMap<&'static str, Attempt<(Operands, f64)>>,
+    used_by_others: MemoryUse,
+}
+
+impl Dataset {
+    /// Makes the dataset that is timed, if the host has room for it.
+    pub fn of(
+        problem: &Problem,
+        files: &mut FileCache,
+        used_by_others: MemoryUse,
+    ) -> Attempt<Self> {
+        linux::require_memory(problem.workload.host_bytes(problem) as u64)?;
+        let instance = Rc::new(problem.instance(files)?);
+        let got = instance.outputs.iter().map(|output| Array::zeros(output.element, output.len()));
+        Ok(Self {
+            got: got.collect::<Attempt<_>>()?,
+            instance,
+            layouts: HashMap::new(),
+            used_by_others,
+        })
+    }
+
+    /// Makes a dataset of another instance of the same shapes. It takes over the room for outputs,
+    /// which the caller gives back afterwards.
+    pub fn lend_to(&mut self, instance: Instance) -> Self {
+        let (used_by_others, got) = (self.memory_in_use(), std::mem::take(&mut self.got));
+        Self { instance: instance.into(), got, layouts: HashMap::new(), used_by_others }
+    }
+
+    /// Returns what this dataset and those that were loaded before it take together.
+    pub fn memory_in_use(&self) -> MemoryUse {
+        let layouts = self.layouts.values().flatten().flat_map(|(operands, _)| operands.arrays());
+        self.used_by_others.and(self.instance.arrays().chain(&self.got).chain(layouts))
+    }
+
+    /// Returns the operands in a rival's format, and the seconds that their conversion took.
+    pub fn layout(&mut self, rival: &Rival, problem: &Problem) -> Attempt<(Operands, f64)> {
+        let (format, start) = (rival.table.format, Instant::now());
+        let convert = || {
+            let operands = problem.workload.in_format(format, &self.instance.operands)?;
+            Ok((operands, start.elapsed().as_secs_f64()))
+        };
+        self.layouts.entry(format).or_insert_with(convert).clone()
+    }
+
+    pub fn plan(&mut self, rival: &Rival, problem: &Problem) -> Attempt<Plan> {
+        let (operands, _) = self.layout(rival, problem)?;
+        let plan = Plan::new(rival, problem, &operands, &self.instance.outputs)?;
+        // A CPU's buffers compete with the runner's own arrays.
+        if rival.device.facts.is_cpu {
+            linux::require_memory(plan.bytes() + self.memory_in_use().bytes)?;
+        }
+        Ok(plan)
+    }
+
+    /// Makes a checked run of the plan that the worker has loaded, and also returns the seconds of
+    /// its download.
+    pub fn check(
+        &mut self,
+        worker: &mut Worker,
+        tolerance: Tolerance,
+    ) -> Attempt<(Judgement, f64)> {
+        let download_s = worker.check(&mut self.got)?;
+        Ok((validate::judge(&self.instance.outputs, &self.got, tolerance), download_s))
+    }
+}

@@ -1,0 +1,44 @@
+//! A problem whose inputs and references are in memory, with the records of its cases.
+
+use std::collections::HashSet;
+
+use super::Record;
+use super::dataset::Dataset;
+use crate::data::{FileCache, MemoryUse};
+use crate::plan::CaseGroup;
+
+pub struct LoadedProblem<'a> {
+    pub group: &'a CaseGroup,
+    pub records: &'a mut [Record],
+    pub timed: Dataset,
+}
+
+impl<'a> LoadedProblem<'a> {
+    /// Returns `None` if no case is left to run, or if the problem cannot be made. The records then
+    /// say why.
+    pub fn new(
+        group: &'a CaseGroup,
+        records: &'a mut [Record],
+        files: &mut FileCache,
+        used_by_others: MemoryUse,
+    ) -> Option<Self> {
+        records.iter().find(|record| !record.is_settled())?;
+        let timed = Dataset::of(&group.problem, files, used_by_others);
+        for record in records.iter_mut().filter(|record| !record.is_settled()) {
+            record.work = timed.as_ref().ok().map(|timed| timed.instance.work);
+            record.failure = timed.as_ref().err().cloned();
+        }
+        Some(Self { group, records, timed: timed.ok()? })
+    }
+
+    pub fn awaits_round(&self) -> bool {
+        self.records.iter().any(Record::awaits_round)
+    }
+}
+
+/// Estimates the memory that a group takes once it is loaded in all its formats.
+pub fn likely_bytes(group: &CaseGroup) -> f64 {
+    let rivals = group.cases.iter().flat_map(|case| &case.rival);
+    let formats: HashSet<_> = rivals.map(|rival| rival.table.format).collect();
+    group.problem.operand_bytes() * formats.len() as f64
+}

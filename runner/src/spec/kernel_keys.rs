@@ -1,0 +1,158 @@
+//! The keys of a kernel table. A key is one field here, and its doc comment is its description in
+//! the JSON Schema. `docs/kernels.md` explains them to users.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::deserializer::two_forms;
+use super::schema;
+use super::values::{Integer, Literal, Name, NonEmpty, TypeName, value_kind};
+use crate::base::diagnostic::Located;
+use crate::base::expr::Expr;
+use crate::base::formula::Formula;
+use crate::data::Element;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct KernelKeys {
+    /// The kernel has this name in the report.
+    pub name: Located<String>,
+    /// This file, relative to the spec, holds the entries. Without one they are a plugin's routines.
+    pub source: Option<Located<String>>,
+    /// The kernel runs on these backends. The default is opencl for a .cl source and cuda for .cu.
+    #[serde(default)]
+    pub backends: Vec<String>,
+    /// The kernel takes these element types. By default it takes all that the workload has.
+    #[serde(default)]
+    pub types: Vec<Element>,
+    /// The kernel runs only on this kind of device. By default it runs on both.
+    pub suits: Option<DeviceKind>,
+    /// The device must have these features, such as cusparse.
+    #[serde(default)]
+    pub needs: Vec<String>,
+    /// The kernel reads this sparse layout. The default is csr.
+    #[serde(default)]
+    #[schemars(schema_with = "schema::format")]
+    pub format: Option<Located<String>>,
+    /// Each combination of these values is a case, in whose source the values are macros.
+    #[serde(default)]
+    pub tune: IndexMap<Name, NonEmpty<Integer>>,
+    /// A case is left out where this expression is 0.
+    pub when: Option<Formula>,
+    /// These are named expressions, each of which may use those before it.
+    #[serde(default, rename = "let")]
+    pub lets: IndexMap<Name, Formula>,
+    /// The source is compiled with these macros.
+    #[serde(default)]
+    pub defines: IndexMap<Name, Define>,
+    /// The compiler gets these options.
+    #[serde(default)]
+    pub flags: Vec<String>,
+    /// These are the kernel's own buffers, each given by its length or by a table.
+    #[serde(default)]
+    pub scratch: IndexMap<Name, Scratch>,
+    /// These launches run once, and are not timed.
+    #[serde(default)]
+    pub setup: Vec<Step>,
+    /// These launches are timed together.
+    pub launch: NonEmpty<Step>,
+}
+
+/// A built-in or plugin's table has this key too.
+#[derive(Deserialize)]
+pub struct CatalogueKeys {
+    pub workloads: NonEmpty<Located<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename = "kind of device", rename_all = "lowercase")]
+pub enum DeviceKind {
+    Cpu,
+    Gpu,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+pub enum Step {
+    Repeat(Repeat),
+    Launch(Launch),
+}
+
+two_forms!(Step: Repeat if |value| value.has_key("repeat"), else Launch);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Repeat {
+    /// The launches run this many times, while `step` counts from 0.
+    pub repeat: Formula,
+    /// These launches are repeated.
+    pub launch: NonEmpty<Step>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Launch {
+    /// This names a kernel in the source, or a routine such as @fill.
+    pub entry: String,
+    /// The entry gets these buffers and expressions.
+    #[serde(default)]
+    pub args: Vec<Formula>,
+    /// One to three expressions give the number of work-groups. The default is 1.
+    #[serde(default)]
+    pub groups: Vec<Formula>,
+    /// One to three expressions give the size of a work-group. The default is 1.
+    #[serde(default)]
+    pub group_size: Vec<Formula>,
+    /// Each work-group gets this much dynamic local or shared memory.
+    pub local_bytes: Option<Formula>,
+}
+
+impl Step {
+    /// Returns each launch of the step once, however often it is repeated.
+    pub fn launches(&self) -> Vec<&Launch> {
+        match self {
+            Self::Repeat(repeat) => repeat.launch.iter().flat_map(Self::launches).collect(),
+            Self::Launch(launch) => vec![launch],
+        }
+    }
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+pub enum Scratch {
+    Typed(TypedScratch),
+    Length(Formula),
+}
+
+two_forms!(Scratch: Typed if Literal::is_table, else Length);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct TypedScratch {
+    /// The elements have this type. The default is T.
+    #[serde(default, rename = "type")]
+    element: TypeName,
+    /// The buffer has this many elements.
+    len: Formula,
+}
+
+impl Scratch {
+    /// Returns the buffer's type, unless that is `T`, and its length.
+    pub fn parts(&self) -> (Option<Element>, &Formula) {
+        match self {
+            Self::Typed(typed) => (typed.element.0, &typed.len),
+            Self::Length(len) => (None, len),
+        }
+    }
+}
+
+/// A macro's text, and the expression that the text may also be.
+pub struct Define(pub String, pub Option<Expr>);
+
+value_kind!(for Define, { "type": ["number", "string", "boolean"] }, |literal| {
+    match &literal.value {
+        Literal::List(_) | Literal::Table(_) => {
+            Err("a macro has one value; to sweep it, move it to `tune`".into())
+        }
+        Literal::Bool(value) => Ok(Self(u8::from(*value).to_string(), None)),
+        Literal::Text(text) => Ok(Self(text.replace(['\r', '\n'], " "), Expr::parse(text).ok())),
+        number => Ok(Self(number.plain(), None)),
+    }
+});

@@ -1,0 +1,33 @@
+//! How far an output may be from its expected value.
+
+use super::Bound;
+use crate::data::Element;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tolerance {
+    /// The derived bound times this.
+    Scaled(f64),
+    /// `abs + rel * S`.
+    Given { rel: f64, abs: f64 },
+}
+
+impl Tolerance {
+    pub const DERIVED: Self = Self::Scaled(1.0);
+
+    #[inline]
+    pub fn allowance(self, bound: Bound, element: Element) -> f64 {
+        match self {
+            Self::Scaled(scale) => scale * bound.allowance,
+            Self::Given { rel, abs } => abs + rel * bound.magnitude + element.smallest_normal(),
+        }
+    }
+
+    /// The report's `tolerance`, given the formula of the derived bound.
+    pub fn describe(self, derived: &str) -> String {
+        match self {
+            Self::DERIVED => derived.into(),
+            Self::Scaled(scale) => format!("scale={scale} of {derived}"),
+            Self::Given { rel, abs } => format!("abs={abs:e} rel={rel:e}"),
+        }
+    }
+}

@@ -6,6 +6,8 @@ use std::{env, fs, thread};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
+pub const CACHE_LINE: usize = 64;
+
 /// The CPUs that the affinity mask and any cgroup quota allow.
 pub fn threads() -> usize {
     thread::available_parallelism().map_or(1, usize::from)

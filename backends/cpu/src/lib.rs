@@ -22,7 +22,8 @@ use benchrun_api::{
 };
 
 use crate::bind::Call;
-use crate::memory::{Buffer, CACHE_LINE};
+use crate::host::CACHE_LINE;
+use crate::memory::Buffer;
 use crate::simd::Simd;
 use crate::team::Pool;
 

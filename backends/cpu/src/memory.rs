@@ -12,7 +12,6 @@ use memmap2::MmapMut;
 use crate::element::Element;
 use crate::host;
 
-pub const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// From this size, small pages would land unevenly on the second-level cache's sets.

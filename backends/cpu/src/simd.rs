@@ -13,7 +13,7 @@ use std::env;
 use benchrun_api::{ErrorKind, Result};
 
 use crate::element::{Element, Float};
-use crate::memory::CACHE_LINE;
+use crate::host::CACHE_LINE;
 
 /// Caps the level, to compare levels or to test a lower one.
 const CAP_VARIABLE: &str = "BENCHRUN_CPU_SIMD";

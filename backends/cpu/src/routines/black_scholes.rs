@@ -5,7 +5,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use benchrun_api::Result;
 
-use super::require;
+use super::checks::require;
 use crate::element::Float;
 use crate::simd::{Simd, prefetch_ahead, vectorize};
 use crate::team::Team;

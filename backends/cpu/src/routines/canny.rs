@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use benchrun_api::Result;
 
-use super::require_shape;
+use super::checks::require_shape;
 use crate::element::Float;
-use crate::memory::CACHE_LINE;
+use crate::host::CACHE_LINE;
 use crate::simd::{Simd, prefetch, vectorize, window};
 use crate::team::Team;
 

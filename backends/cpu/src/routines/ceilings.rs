@@ -2,7 +2,7 @@
 
 use benchrun_api::Result;
 
-use super::require;
+use super::checks::require;
 use crate::element::Float;
 use crate::simd::{Simd, vectorize};
 use crate::team::Team;

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use benchrun_api::Result;
 
-use super::require;
+use super::checks::require;
 use crate::element::Float;
 use crate::host;
 use crate::simd::{Simd, prefetch_ahead, vectorize};

@@ -4,7 +4,8 @@ use std::mem;
 
 use benchrun_api::Result;
 
-use super::{lanes, require};
+use super::checks::require;
+use super::lanes;
 use crate::element::Float;
 use crate::simd::{Simd, prefetch_ahead, vectorize};
 use crate::team::Team;

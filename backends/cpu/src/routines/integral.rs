@@ -5,8 +5,9 @@
 
 use benchrun_api::Result;
 
+use super::checks::require_shape;
+use super::lanes;
 use super::scan::{Summand, scan};
-use super::{lanes, require_shape};
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 

@@ -5,7 +5,7 @@
 #![cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 
 use crate::element::{Element, Float};
-use crate::memory::CACHE_LINE;
+use crate::host::CACHE_LINE;
 use crate::simd::Simd;
 
 pub const fn per_line<T>() -> usize {

@@ -10,9 +10,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use benchrun_api::Result;
 
-use super::{register, require};
+use super::checks::require;
+use super::register;
 use crate::element::Float;
-use crate::memory::CACHE_LINE;
+use crate::host::CACHE_LINE;
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 

@@ -8,12 +8,14 @@
 mod black_scholes;
 mod canny;
 mod ceilings;
+mod checks;
 mod elementwise;
 mod filter;
 mod fold;
 mod integral;
 mod lanes;
 mod matmul;
+mod offsets;
 mod reduce;
 mod register;
 mod scan;
@@ -24,10 +26,10 @@ mod stencil;
 pub mod transfer;
 mod transpose;
 
-use benchrun_api::{Error, ErrorKind, Launch, Result};
+use benchrun_api::{Device, ErrorKind, Launch, Result};
 
-use crate::Cpu;
 use crate::bind::{Call, Refusal, Routine, describe};
+use crate::memory::Buffer;
 
 /// Tries the entry's function at each of its types, and takes the first that the arguments fit.
 macro_rules! registry {
@@ -44,7 +46,7 @@ macro_rules! registry {
     };
 }
 
-pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
+pub fn bind(launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Call> {
     registry! { launch;
         "@fill" => transfer::fill for i8, u8, i16, u16, i32, u32, i64, u64, f32, f64;
         "@copy" | "@upload" | "@download" =>
@@ -92,7 +94,7 @@ pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
 }
 
 fn first_fit(
-    launch: &Launch<Cpu>,
+    launch: &Launch<impl Device<Buffer = Buffer>>,
     tried: impl IntoIterator<Item = std::result::Result<Call, Refusal>>,
 ) -> Result<Call> {
     let refuse = |why: String| ErrorKind::Failed.because(format!("`{}` {why}", launch.entry));
@@ -111,18 +113,4 @@ fn first_fit(
     }
     let given = launch.args.iter().map(describe).collect::<Vec<_>>().join(", ");
     Err(refuse(format!("cannot take ({given}); pass ({})", forms.join(") or ("))))
-}
-
-/// Refuses arguments whose lengths do not agree.
-fn require(holds: bool, rule: &str) -> Result<()> {
-    #[cold]
-    fn broken(rule: &str) -> Error {
-        ErrorKind::Failed.because(format!("{rule}; check the kernel table's `args`"))
-    }
-    if holds { Ok(()) } else { Err(broken(rule)) }
-}
-
-fn require_shape<T>(rows: usize, cols: usize, matrices: [&[T]; 2]) -> Result<()> {
-    let fits = |matrix: &&[T]| rows.checked_mul(cols) == Some(matrix.len());
-    require(matrices.iter().all(fits), "`x` and `z` need `rows` times `cols` elements")
 }

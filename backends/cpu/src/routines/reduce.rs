@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use benchrun_api::Result;
 
+use super::checks::require;
 use super::fold::{self, AbsoluteSum, Dot, DotSum, Fold, Max, Min, Product, Reader, Sum};
-use super::require;
 use crate::element::Float;
 use crate::simd::Simd;
 use crate::team::{Team, cut};

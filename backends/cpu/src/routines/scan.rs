@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use benchrun_api::Result;
 
-use super::{lanes, require};
+use super::checks::require;
+use super::lanes;
 use crate::element::Element;
 use crate::simd::{Simd, prefetch_ahead, vectorize};
 use crate::team::{Split, Team};

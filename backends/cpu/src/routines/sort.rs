@@ -7,7 +7,8 @@ use std::{iter, mem};
 
 use benchrun_api::Result;
 
-use super::{lanes, require};
+use super::checks::require;
+use super::lanes;
 use crate::element::Element;
 use crate::simd::{prefetch, vectorize};
 use crate::team::{Team, cut};

@@ -2,6 +2,7 @@
 
 mod gather;
 mod packed;
+mod sums;
 
 use std::array;
 use std::ops::Range;
@@ -10,17 +11,13 @@ use benchrun_api::Result;
 
 use self::gather::{Gather, is_run};
 pub use self::packed::packed_ell;
-use super::require;
+use self::sums::{HEIGHT, LANES, add_products};
+use super::checks::{require, require_offsets};
+use super::offsets::row_entries;
 use crate::element::Float;
-use crate::memory::CACHE_LINE;
+use crate::host::CACHE_LINE;
 use crate::simd::{Simd, prefetch, vectorize, window};
 use crate::team::Team;
-
-/// The rows of a slice, which is also how many rows of ELL are summed at once.
-const HEIGHT: usize = 32;
-
-/// The rows of ELL, or the entries of a CSR row, that are taken together.
-const LANES: usize = 8;
 
 /// How many entries ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
 const AHEAD: usize = 512;
@@ -220,38 +217,12 @@ fn dot<T: Float, const COUNT: usize>(simd: Simd, values: &[T; LANES], x: Gather<
     sum
 }
 
-/// Takes copies, since the compiler cannot tell that `sums` is apart from the originals.
-#[inline(always)]
-fn add_products<T: Float, const N: usize>(
-    simd: Simd,
-    values: [T; N],
-    x: [T; N],
-    sums: &mut [T; N],
-) {
-    for lane in 0..N {
-        sums[lane] = simd.mul_add(values[lane], x[lane], sums[lane]);
-    }
-}
-
 /// Where the entries of a run of rows lie in a slot-major layout.
 #[derive(Clone, Copy)]
 struct Slots {
     first: usize,
     stride: usize,
     width: usize,
-}
-
-/// The entries of each of `rows`.
-#[inline(always)]
-pub(super) fn row_entries(
-    offsets: &[u32],
-    rows: Range<usize>,
-) -> impl Iterator<Item = Range<usize>> {
-    offsets[rows.start..=rows.end].windows(2).map(|pair| pair[0] as usize..pair[1] as usize)
-}
-
-pub(super) fn require_offsets(offsets: &[u32], rows: usize) -> Result<()> {
-    require(offsets.len() == rows + 1, "`row_offsets` needs one element more than there are rows")
 }
 
 pub fn csr<T: Float>(

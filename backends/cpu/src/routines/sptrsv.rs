@@ -7,8 +7,9 @@ use std::ops::Range;
 use benchrun_api::Result;
 
 use self::relay::Relay;
-use super::spmv::{require_offsets, row_entries};
-use super::{require, transfer};
+use super::checks::{require, require_offsets};
+use super::offsets::row_entries;
+use super::transfer;
 use crate::element::Float;
 use crate::memory::Shared;
 use crate::simd::{Simd, prefetch, vectorize};

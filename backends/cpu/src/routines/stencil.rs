@@ -5,7 +5,7 @@ use std::array;
 
 use benchrun_api::Result;
 
-use super::require_shape;
+use super::checks::require_shape;
 use crate::element::Float;
 use crate::simd::{prefetch_ahead, vectorize};
 use crate::team::Team;

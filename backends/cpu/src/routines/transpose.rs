@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use benchrun_api::Result;
 
-use super::{register, require_shape};
+use super::checks::require_shape;
+use super::register;
 use crate::element::Float;
-use crate::memory::CACHE_LINE;
+use crate::host::CACHE_LINE;
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 

@@ -6,9 +6,10 @@ use std::ops::Range;
 use benchrun_api::Result;
 
 use super::gather::{Gather, masked};
-use super::{HEIGHT, LANES, add_products};
+use super::sums::{HEIGHT, LANES, add_products};
 use crate::element::Float;
-use crate::routines::require;
+use crate::routines::checks::require;
+use crate::routines::offsets::row_entries;
 use crate::simd::{Simd, prefetch_ahead, vectorize, window};
 use crate::team::Team;
 
@@ -129,7 +130,7 @@ impl<T: Float> Slices<'_, T> {
     #[inline(never)]
     fn run(self, simd: Simd, slices: Range<usize>, first_row: usize, y: &mut [T]) {
         vectorize!(simd.at_most_avx2(), |simd| {
-            let spans = super::row_entries(self.offsets, slices.clone());
+            let spans = row_entries(self.offsets, slices.clone());
             for (&[start, row, count, kind], span) in self.heads[slices].iter().zip(spans) {
                 let values = &self.values[span.start / HEIGHT..span.end / HEIGHT];
                 let row_words = if kind & SORTED == 0 { 0 } else { HALVES };

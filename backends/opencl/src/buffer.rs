@@ -18,7 +18,7 @@ use opencl3::memory::{
 };
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
-use crate::device::Session;
+use crate::context::Context;
 use crate::error::Status;
 
 const HUGE_PAGE: usize = 2 << 20;
@@ -31,12 +31,12 @@ pub struct Buffer {
     memory: Memory,
     /// Where a [`Place::Host`] buffer is mapped for all its life.
     mapping: Option<*mut u8>,
-    session: Rc<Session>,
+    context: Rc<Context>,
 }
 
 impl Buffer {
-    pub fn allocate(session: &Rc<Session>, bytes: usize, place: Place) -> Result<Self> {
-        let limit = session.info.max_allocation_bytes;
+    pub fn allocate(context: &Rc<Context>, bytes: usize, place: Place) -> Result<Self> {
+        let limit = context.info.max_allocation_bytes;
         if bytes as u64 > limit {
             return Err(ErrorKind::Unsupported.because(format!(
                 "a buffer needs {bytes} bytes and the device's largest is {limit} \
@@ -44,21 +44,21 @@ impl Buffer {
             )));
         }
         let action = format!("allocate {bytes} bytes");
-        let memory = if session.info.is_cpu && bytes >= HUGE_PAGE {
-            on_huge_pages(session, bytes)
+        let memory = if context.info.is_cpu && bytes >= HUGE_PAGE {
+            on_huge_pages(context, bytes)
         } else {
             // Mapping such a buffer is how drivers offer pinned memory.
             let pinned = if place == Place::Host { CL_MEM_ALLOC_HOST_PTR } else { 0 };
             // SAFETY: no host pointer is passed.
             unsafe {
-                Memory::create(&session.context, CL_MEM_READ_WRITE | pinned, bytes, ptr::null_mut())
+                Memory::create(&context.handle, CL_MEM_READ_WRITE | pinned, bytes, ptr::null_mut())
             }
         };
         let memory = memory.or_cannot(&action)?;
         let mut buffer =
-            Self { parts: RefCell::default(), memory, mapping: None, session: Rc::clone(session) };
+            Self { parts: RefCell::default(), memory, mapping: None, context: Rc::clone(context) };
         if place == Place::Host {
-            let (queue, access) = (&session.queue, CL_MAP_READ | CL_MAP_WRITE);
+            let (queue, access) = (&context.queue, CL_MAP_READ | CL_MAP_WRITE);
             let mut start = ptr::null_mut();
             // SAFETY: the range is the whole buffer.
             unsafe {
@@ -124,7 +124,7 @@ impl Buffer {
     /// Oclgrind takes only a buffer's latest write from the host to be initialised, and would
     /// report reads of the rest. So there, each such write is followed by one of the whole buffer.
     pub fn mark_initialised(&self) -> Result<()> {
-        if !self.session.info.simulated || self.mapping.is_some() {
+        if !self.context.info.simulated || self.mapping.is_some() {
             return Ok(());
         }
         let mut whole = vec![0; self.memory.size().or_cannot("measure a buffer")?];
@@ -133,7 +133,7 @@ impl Buffer {
     }
 
     fn store(&self, offset: usize, data: &[u8]) -> Result<()> {
-        let (queue, memory) = (self.session.queue.get(), self.memory.get());
+        let (queue, memory) = (self.context.queue.get(), self.memory.get());
         let (from, bytes) = (data.as_ptr(), data.len());
         if let Some(start) = self.mapping {
             // SAFETY: the caller keeps the range inside the buffer, and the queue is idle.
@@ -158,7 +158,7 @@ impl Buffer {
     }
 
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        let (queue, memory) = (self.session.queue.get(), self.memory.get());
+        let (queue, memory) = (self.context.queue.get(), self.memory.get());
         let (to, bytes) = (into.as_mut_ptr(), into.len());
         if let Some(start) = self.mapping {
             // SAFETY: the caller keeps the range inside the buffer, and the queue is idle.
@@ -185,7 +185,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if let Some(start) = self.mapping {
-            let queue = &self.session.queue;
+            let queue = &self.context.queue;
             // SAFETY: this is the buffer's one mapping, and whatever used it held the buffer.
             let unmapped =
                 unsafe { queue.enqueue_unmap_mem_object(self.memory.get(), start.cast(), &[]) };
@@ -197,7 +197,7 @@ impl Drop for Buffer {
 
 /// A CPU driver takes its memory from `malloc`, which gets small pages where transparent huge
 /// pages are on request only. Kernels would then pay for TLB misses that native code avoids.
-fn on_huge_pages(session: &Session, bytes: usize) -> opencl3::Result<Memory> {
+fn on_huge_pages(context: &Context, bytes: usize) -> opencl3::Result<Memory> {
     extern "C" fn unmap(_: cl_mem, pages: *mut c_void) {
         // SAFETY: the driver calls this once, with the box below, when it is done with the pages.
         drop(unsafe { Box::from_raw(pages.cast::<MmapMut>()) });
@@ -212,7 +212,7 @@ fn on_huge_pages(session: &Session, bytes: usize) -> opencl3::Result<Memory> {
     let flags = CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR;
     // SAFETY: `bytes` bytes follow `start`, and stay mapped until the driver calls `unmap`.
     unsafe {
-        let memory = Memory::create(&session.context, flags, bytes, start)?;
+        let memory = Memory::create(&context.handle, flags, bytes, start)?;
         let pages = Box::into_raw(Box::new(pages));
         set_mem_object_destructor_callback(memory.get(), unmap, pages.cast())?;
         Ok(memory)

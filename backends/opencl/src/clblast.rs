@@ -13,9 +13,9 @@ use opencl3::event::Event;
 use opencl3::types::{cl_command_queue, cl_event, cl_mem};
 
 use crate::buffer::Buffer;
-use crate::device::Session;
+use crate::command::Command;
+use crate::context::Context;
 use crate::error::Status;
-use crate::sequence::Command;
 
 pub const FEATURE: &str = "clblast";
 
@@ -120,8 +120,8 @@ pub struct Clblast {
 
 impl Clblast {
     /// Runs the call once, since that is when CLBlast and the driver compile its kernels.
-    pub fn prepare(session: &Session, call: Call<Buffer>) -> Result<Self> {
-        let is_offered = session.info.features.iter().any(|feature| feature == FEATURE);
+    pub fn prepare(context: &Context, call: Call<Buffer>) -> Result<Self> {
+        let is_offered = context.info.features.iter().any(|feature| feature == FEATURE);
         let api = API.as_ref().filter(|_| is_offered).ok_or_else(|| {
             ErrorKind::Unsupported.because(
                 "CLBlast needs libclblast.so.1 (on Debian: apt install libclblast1) and a device \
@@ -129,8 +129,8 @@ impl Clblast {
             )
         })?;
         let command = Self { api, call };
-        let queued = command.enqueue(&session.queue);
-        session.queue.finish().or_fault()?;
+        let queued = command.enqueue(&context.queue);
+        context.queue.finish().or_fault()?;
         queued.map(|_| command)
     }
 }

@@ -5,13 +5,11 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
-use benchrun_api::{Arg, DeviceInfo, Kernel, Launch, Place, Result, Signature, Type, View};
-use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
-use opencl3::context::Context;
+use benchrun_api::{Arg, Kernel, Launch, Place, Result, Signature, Type, View};
 
 use crate::buffer::Buffer;
+use crate::context::Context;
 use crate::discover::Found;
-use crate::error::Status;
 use crate::launch::Binder;
 use crate::program::Program;
 use crate::routines;
@@ -20,16 +18,8 @@ use crate::sequence::Sequence;
 /// What to evict where the cache's size is unknown, as it is on every GPU.
 const BLIND_EVICTION_BYTES: u64 = 256 << 20;
 
-/// What buffers and sequences share with their device, and keep alive.
-pub struct Session {
-    pub queue: CommandQueue,
-    pub context: Context,
-    pub id: opencl3::device::Device,
-    pub info: DeviceInfo,
-}
-
 pub struct Device {
-    pub session: Rc<Session>,
+    context: Rc<Context>,
     eviction: RefCell<Option<Sequence>>,
     /// By source and flags. Rivals often take their entries from one source, and a driver with the
     /// binary in its cache still runs its preprocessor, which takes PoCL 60 ms.
@@ -38,11 +28,8 @@ pub struct Device {
 
 impl Device {
     pub fn open(Found { id, info }: Found) -> Result<Self> {
-        let context = Context::from_device(&id).or_cannot("open the device")?;
-        let queue = CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)
-            .or_cannot("make a queue")?;
         Ok(Self {
-            session: Rc::new(Session { queue, context, id, info }),
+            context: Context::open(id, info)?,
             eviction: None.into(),
             programs: RefCell::default(),
         })
@@ -50,7 +37,7 @@ impl Device {
 
     fn prepare_eviction(&self) -> Result<Sequence> {
         use benchrun_api::Device;
-        let info = &self.session.info;
+        let info = &self.context.info;
         let wanted = if info.cache_bytes > 0 { 2 * info.cache_bytes } else { BLIND_EVICTION_BYTES };
         let program = self.build(include_str!("evict.cl"), &[], &["evict"])?;
         let group_size = self.signature(&program, "evict")?.max_group_size.min(256);
@@ -76,7 +63,7 @@ impl benchrun_api::Device for Device {
     type Kernel = Sequence;
 
     fn allocate(&self, bytes: usize, place: Place) -> Result<Buffer> {
-        Buffer::allocate(&self.session, bytes.max(1), place)
+        Buffer::allocate(&self.context, bytes.max(1), place)
     }
 
     fn write(&self, buffer: &Buffer, offset: usize, data: &[u8]) -> Result<()> {
@@ -91,30 +78,30 @@ impl benchrun_api::Device for Device {
         let (mut programs, flags) = (self.programs.borrow_mut(), flags.join(" "));
         let program = match programs.entry((source.into(), flags.clone())) {
             Entry::Occupied(built) => built.into_mut(),
-            Entry::Vacant(slot) => slot.insert(Program::build(&self.session, source, &flags)?),
+            Entry::Vacant(slot) => slot.insert(Program::build(&self.context, source, &flags)?),
         };
         entries.iter().try_for_each(|name| program.kernel(name).map(drop))?;
         Ok(program.clone())
     }
 
     fn signature(&self, program: &Program, entry: &str) -> Result<Signature> {
-        Ok(program.entry(&self.session, entry)?.signature())
+        Ok(program.entry(&self.context, entry)?.signature())
     }
 
     fn prepare(&self, launches: &[Launch<Self>], _threads: Option<usize>) -> Result<Sequence> {
-        let mut binder = Binder::new(&self.session)?;
+        let mut binder = Binder::new(&self.context)?;
         let mut commands = Vec::new();
         for launch in launches {
             match &launch.program {
                 Some(program) => commands.push(binder.bind(program, launch)?),
-                None => commands.extend(routines::prepare(&self.session, launch)?),
+                None => commands.extend(routines::prepare(&self.context, launch)?),
             }
         }
-        Ok(Sequence::new(&self.session, commands))
+        Ok(Sequence::new(&self.context, commands))
     }
 
     fn evict_cache(&self) -> Result<()> {
-        if self.session.info.simulated {
+        if self.context.info.simulated {
             return Ok(());
         }
         let mut slot = self.eviction.borrow_mut();

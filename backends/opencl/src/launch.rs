@@ -10,21 +10,21 @@ use std::collections::hash_map::Entry as Slot;
 use std::ptr;
 use std::rc::Rc;
 
-use benchrun_api::{Arg, ErrorKind, Launch, Parameter, ParameterKind, Result, Scalar};
+use benchrun_api::{Arg, Device, ErrorKind, Launch, Parameter, ParameterKind, Result, Scalar};
 use cl3::kernel::set_kernel_arg;
 use opencl3::command_queue::CommandQueue;
 use opencl3::event::Event;
 use opencl3::types::cl_mem;
 
 use crate::buffer::Buffer;
-use crate::device::{Device, Session};
+use crate::command::Command;
+use crate::context::Context;
 use crate::error::Status;
 use crate::program::{Entry, Program};
-use crate::sequence::Command;
 
 /// Binds the launches of one sequence. Those of one entry share a kernel object.
 pub struct Binder<'a> {
-    session: &'a Session,
+    context: &'a Context,
     max_group_sides: Vec<usize>,
     max_items: u64,
     kernels: HashMap<(*const Program, String), Rc<SharedKernel>>,
@@ -55,18 +55,22 @@ struct BoundLaunch {
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(session: &'a Session) -> Result<Self> {
+    pub fn new(context: &'a Context) -> Result<Self> {
         let action = "read the device's limits";
-        let address_bits = session.id.address_bits().or_cannot(action)?;
+        let address_bits = context.device.address_bits().or_cannot(action)?;
         Ok(Self {
-            session,
-            max_group_sides: session.id.max_work_item_sizes().or_cannot(action)?,
+            context,
+            max_group_sides: context.device.max_work_item_sizes().or_cannot(action)?,
             max_items: if address_bits < 64 { u32::MAX.into() } else { usize::MAX as u64 },
             kernels: HashMap::new(),
         })
     }
 
-    pub fn bind(&mut self, program: &Program, launch: &Launch<Device>) -> Result<Box<dyn Command>> {
+    pub fn bind(
+        &mut self,
+        program: &Program,
+        launch: &Launch<impl Device<Buffer = Buffer>>,
+    ) -> Result<Box<dyn Command>> {
         let kernel = self.kernel(program, &launch.entry)?;
         self.check_geometry(&kernel.entry, launch)?;
         self.check_local_memory(&kernel.entry, launch)?;
@@ -91,7 +95,7 @@ impl<'a> Binder<'a> {
         Ok(Rc::clone(match self.kernels.entry((program, name.into())) {
             Slot::Occupied(kernel) => kernel.into_mut(),
             Slot::Vacant(slot) => {
-                let entry = program.entry(self.session, name)?;
+                let entry = program.entry(self.context, name)?;
                 let current = vec![None; entry.parameters.len()].into();
                 let action = format!("launch `{name}`");
                 slot.insert(Rc::new(SharedKernel { entry, current, action }))
@@ -99,7 +103,7 @@ impl<'a> Binder<'a> {
         }))
     }
 
-    fn check_geometry(&self, entry: &Entry, launch: &Launch<Device>) -> Result<()> {
+    fn check_geometry(&self, entry: &Entry, launch: &Launch<impl Device>) -> Result<()> {
         let size = launch.group_size;
         if let Some(required) = entry.required_group_size.filter(|required| *required != size) {
             return Err(ErrorKind::Failed.because(format!(
@@ -121,7 +125,7 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn check_local_memory(&self, entry: &Entry, launch: &Launch<Device>) -> Result<()> {
+    fn check_local_memory(&self, entry: &Entry, launch: &Launch<impl Device>) -> Result<()> {
         let pointers = entry.parameters.iter().filter(|parameter| parameter.is_none()).count();
         if pointers > 0 && launch.local_bytes == 0 {
             return Err(ErrorKind::Failed.because(format!(
@@ -131,13 +135,13 @@ impl<'a> Binder<'a> {
         }
         let dynamic = launch.local_bytes.saturating_mul(pointers as u64);
         let (need, limit) =
-            (entry.local_bytes.saturating_add(dynamic), self.session.info.local_memory_bytes);
+            (entry.local_bytes.saturating_add(dynamic), self.context.info.local_memory_bytes);
         check_limit(launch, need, "bytes of local memory", limit, "CL_DEVICE_LOCAL_MEM_SIZE")
     }
 }
 
 fn check_limit(
-    launch: &Launch<Device>,
+    launch: &Launch<impl Device>,
     need: u64,
     what: &str,
     limit: u64,
@@ -151,7 +155,7 @@ fn check_limit(
 }
 
 /// One value for each parameter, `__local` pointers included.
-fn values(entry: &Entry, launch: &Launch<Device>) -> Result<Vec<Value>> {
+fn values(entry: &Entry, launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Vec<Value>> {
     let (wanted, given) = (entry.parameters.iter().flatten().count(), launch.args.len());
     if wanted != given {
         return Err(ErrorKind::Failed.because(format!(

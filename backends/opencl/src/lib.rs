@@ -2,6 +2,8 @@
 
 mod buffer;
 mod clblast;
+mod command;
+mod context;
 mod device;
 mod discover;
 mod error;

@@ -8,7 +8,7 @@ use opencl3::error_codes::{
 };
 use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE, Kernel};
 
-use crate::device::Session;
+use crate::context::Context;
 use crate::error::Status;
 use crate::type_names::Typedefs;
 
@@ -31,13 +31,13 @@ pub struct Entry {
 }
 
 impl Program {
-    pub fn build(session: &Session, source: &str, flags: &str) -> Result<Self> {
+    pub fn build(context: &Context, source: &str, flags: &str) -> Result<Self> {
         // A length of 0 tells the driver to look for a NUL, which a Rust string lacks.
         let text = format!("{source}\n");
-        let mut compiled = opencl3::program::Program::create_from_source(&session.context, &text)
+        let mut compiled = opencl3::program::Program::create_from_source(&context.handle, &text)
             .or_cannot("load the source")?;
 
-        match compiled.build(&[session.id.id()], &format!("-cl-kernel-arg-info {flags}")) {
+        match compiled.build(&[context.device.id()], &format!("-cl-kernel-arg-info {flags}")) {
             Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
                 return Err(ErrorKind::Build.because(format!(
                     "the OpenCL compiler does not accept `{flags}`; check the kernel's `flags`"
@@ -45,7 +45,7 @@ impl Program {
             }
             Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => {
                 let log =
-                    compiled.get_build_log(session.id.id()).or_cannot("read the build log")?;
+                    compiled.get_build_log(context.device.id()).or_cannot("read the build log")?;
                 return Err(ErrorKind::Build.because(log.trim()));
             }
             other => other.or_cannot("build the program")?,
@@ -70,9 +70,9 @@ impl Program {
         created.or_cannot(&format!("load `{name}`"))
     }
 
-    pub fn entry(&self, session: &Session, name: &str) -> Result<Entry> {
+    pub fn entry(&self, context: &Context, name: &str) -> Result<Entry> {
         let kernel = self.kernel(name)?;
-        let (id, action) = (session.id.id(), &format!("describe `{name}`"));
+        let (id, action) = (context.device.id(), &format!("describe `{name}`"));
         let parameters = (0..kernel.num_args().or_cannot(action)?)
             .map(|index| self.parameter(&kernel, index, action))
             .collect::<Result<_>>()?;
@@ -88,7 +88,7 @@ impl Program {
         };
         Ok(Entry {
             parameters,
-            max_group_size: max_group_size.min(session.info.max_group_size),
+            max_group_size: max_group_size.min(context.info.max_group_size),
             required_group_size,
             local_bytes: kernel.get_local_mem_size(id).or_cannot(action)?,
             kernel,

@@ -4,7 +4,7 @@
 use std::ptr;
 
 use benchrun_api::blas::Call;
-use benchrun_api::{ErrorKind, Launch, Result, View};
+use benchrun_api::{Device, ErrorKind, Launch, Result, View};
 use cl3::command_queue::{
     enqueue_copy_buffer, enqueue_fill_buffer, enqueue_read_buffer, enqueue_write_buffer,
 };
@@ -14,15 +14,18 @@ use opencl3::types::CL_NON_BLOCKING;
 
 use crate::buffer::Buffer;
 use crate::clblast::Clblast;
-use crate::device::{Device, Session};
+use crate::command::Command;
+use crate::context::Context;
 use crate::error::Status;
-use crate::sequence::Command;
 
 /// `None` if there is nothing to do, since OpenCL refuses an empty range.
-pub fn prepare(session: &Session, launch: &Launch<Device>) -> Result<Option<Box<dyn Command>>> {
+pub fn prepare(
+    context: &Context,
+    launch: &Launch<impl Device<Buffer = Buffer>>,
+) -> Result<Option<Box<dyn Command>>> {
     if let Some(call) = Call::parse(launch, "clblast_")? {
         if !call.is_empty {
-            return Ok(Some(Box::new(Clblast::prepare(session, call)?)));
+            return Ok(Some(Box::new(Clblast::prepare(context, call)?)));
         }
         let [.., to] = call.views;
         return Ok(
@@ -50,7 +53,7 @@ struct Fill {
 }
 
 impl Fill {
-    fn new(launch: &Launch<Device>) -> Result<Self> {
+    fn new(launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Self> {
         let (to, value) = (launch.buffer(0)?.clone(), launch.scalar(1)?);
         if value.ty != to.ty {
             return Err(ErrorKind::Failed.because("`@fill` needs a value of its buffer's type"));
@@ -86,7 +89,7 @@ struct Transfer {
 }
 
 impl Transfer {
-    fn new(launch: &Launch<Device>, route: Route) -> Result<Self> {
+    fn new(launch: &Launch<impl Device<Buffer = Buffer>>, route: Route) -> Result<Self> {
         let (to, from) = (launch.buffer(0)?.clone(), launch.buffer(1)?.clone());
         if from.bytes < to.bytes {
             return Err(ErrorKind::Failed.because(format!(

@@ -8,53 +8,37 @@ use benchrun_api::{Kernel, Result, Span};
 use opencl3::command_queue::CommandQueue;
 use opencl3::event::{CL_COMPLETE, Event, create_user_event, set_user_event_status};
 
-use crate::device::Session;
+use crate::command::Command;
+use crate::context::Context;
 use crate::error::Status;
 
 /// The most commands that wait behind a [`Gate`]. A driver's queue is finite, and an enqueue that
 /// waited for room in a held queue would wait for ever.
 const MAX_HELD: usize = 256;
 
-/// One step of a sequence. It owns whatever the device uses while it runs.
-pub trait Command {
-    /// Returns without waiting for the device. The event ends with the command's work.
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event>;
-
-    /// Whether a driver might wait for the device in `enqueue` all the same.
-    fn may_block(&self) -> bool {
-        false
-    }
-
-    /// Whether the event is only that of the last of several kernels, so that a span which began
-    /// with it would miss the others.
-    fn has_several_kernels(&self) -> bool {
-        false
-    }
-}
-
 pub struct Sequence {
     commands: Vec<Box<dyn Command>>,
     /// Whether to queue commands before the first may start, so that a GPU never waits for the
     /// host inside a span. On a CPU the host's work is part of the cost either way.
     pub hold_queue: bool,
-    session: Rc<Session>,
+    context: Rc<Context>,
 }
 
 /// The events of the first command and, if there are more, of the last.
 type Ends = (Option<Event>, Option<Event>);
 
 impl Sequence {
-    pub fn new(session: &Rc<Session>, commands: Vec<Box<dyn Command>>) -> Self {
-        let is_gpu = !session.info.is_cpu && !session.info.simulated;
+    pub fn new(context: &Rc<Context>, commands: Vec<Box<dyn Command>>) -> Self {
+        let is_gpu = !context.info.is_cpu && !context.info.simulated;
         let hold_queue = is_gpu && !commands.iter().any(|command| command.may_block());
-        Self { commands, hold_queue, session: Rc::clone(session) }
+        Self { commands, hold_queue, context: Rc::clone(context) }
     }
 
     fn enqueue(&self, repeats: u32, mut gate: Option<Gate>) -> Result<Ends> {
         let (mut first, mut last) = (None, None);
         if self.commands.first().is_some_and(|command| command.has_several_kernels()) {
             // SAFETY: the marker waits for no events.
-            let marker = unsafe { self.session.queue.enqueue_marker_with_wait_list(&[]) };
+            let marker = unsafe { self.context.queue.enqueue_marker_with_wait_list(&[]) };
             first = Some(marker.or_cannot("mark the start of a span")?);
         }
         for (index, command) in (0..repeats).flat_map(|_| &self.commands).enumerate() {
@@ -62,7 +46,7 @@ impl Sequence {
                 drop(gate.take());
             }
             let end = if first.is_none() { &mut first } else { &mut last };
-            *end = Some(command.enqueue(&self.session.queue)?);
+            *end = Some(command.enqueue(&self.context.queue)?);
         }
         Ok((first, last))
     }
@@ -72,7 +56,7 @@ impl Sequence {
         let start = Instant::now();
         let ends = self.enqueue(repeats, gate);
         // Even after a refusal, no command may outlive the memory that it uses.
-        self.session.queue.finish().or_fault()?;
+        self.context.queue.finish().or_fault()?;
         let seconds = start.elapsed().as_secs_f64();
         let (first, last) = ends?;
         // `clFinish` need not report a command that failed.
@@ -90,7 +74,7 @@ impl Kernel for Sequence {
     }
 
     fn time(&mut self, repeats: u32) -> Result<Span> {
-        let gate = self.hold_queue.then(|| Gate::close(&self.session)).transpose()?;
+        let gate = self.hold_queue.then(|| Gate::close(&self.context)).transpose()?;
         let ((first, last), wall_seconds) = self.complete(repeats, gate)?;
         let mut nanoseconds = 0;
         if let Some(first) = &first {
@@ -114,10 +98,10 @@ struct Gate<'a> {
 }
 
 impl<'a> Gate<'a> {
-    fn close(session: &'a Session) -> Result<Self> {
+    fn close(context: &'a Context) -> Result<Self> {
         let action = "hold the queue";
-        let event = Event::new(create_user_event(session.context.get()).or_cannot(action)?);
-        let gate = Self { event, queue: &session.queue };
+        let event = Event::new(create_user_event(context.handle.get()).or_cannot(action)?);
+        let gate = Self { event, queue: &context.queue };
         // SAFETY: the event is of the queue's context, and dropping the gate completes it.
         unsafe { gate.queue.enqueue_barrier_with_wait_list(&[gate.event.get()]) }
             .or_cannot(action)?;

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
 
-use benchrun_api::{Place, Result, View};
+use benchrun_api::{Device, ErrorKind, Launch, Place, Result, View};
 use cudarc::driver::sys;
 
 use crate::context::Context;
@@ -101,4 +101,19 @@ pub fn address(view: &View<Buffer>) -> sys::CUdeviceptr {
 /// The same, as vendor libraries take it.
 pub fn pointer(view: &View<Buffer>) -> *mut c_void {
     address(view) as *mut c_void
+}
+
+/// The argument at `index`, which must be a buffer in `place`.
+pub fn placed(
+    launch: &Launch<impl Device<Buffer = Buffer>>,
+    index: usize,
+    place: Place,
+) -> Result<&View<Buffer>> {
+    let view = launch.buffer(index)?;
+    if view.buffer.host.is_some() == (place == Place::Host) {
+        return Ok(view);
+    }
+    let place = if place == Place::Host { "host" } else { "device" };
+    let message = format!("argument {} of `{}` must be in {place} memory", index + 1, launch.entry);
+    Err(ErrorKind::Failed.because(message))
 }

@@ -8,12 +8,17 @@ mod cache;
 mod context;
 mod device;
 mod driver;
+mod launch;
 mod library;
 mod nvml;
 mod nvrtc;
+mod once;
 mod program;
 mod ptx;
+mod routines;
+mod sequence;
 mod step;
+mod support;
 mod timer;
 mod vendor;
 

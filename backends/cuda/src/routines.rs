@@ -1,0 +1,74 @@
+//! Every plugin has the routines `@fill`, `@copy`, `@upload` and `@download`.
+#![allow(unsafe_code)]
+
+use benchrun_api::{Device, ErrorKind, Launch, Place, Result, View};
+use cudarc::driver::sys;
+
+use crate::buffer::{Buffer, address, placed};
+use crate::context::Context;
+use crate::driver::check;
+use crate::program::Geometry;
+use crate::step::{Step, holding};
+use crate::support::SupportKernels;
+
+/// Sets each element of `view` to the low bytes of `bits`.
+pub fn fill(
+    context: &Context,
+    support: &SupportKernels,
+    view: &View<Buffer>,
+    bits: u64,
+) -> Result<Step> {
+    const THREADS: u64 = 256;
+    let (to, bytes, width) = (address(view), view.bytes, view.ty.bytes());
+    let stream = context.stream;
+    let step: Step = if bytes == 0 {
+        Box::new(|| Ok(()))
+    } else if width == 8 && bits >> 32 != bits & 0xffff_ffff {
+        let count = view.elements() as u64;
+        let blocks = count.div_ceil(THREADS).min(32 * context.gpu.multiprocessors);
+        let geometry = Geometry::linear(blocks, THREADS);
+        support.program()?.step("fill64", geometry, vec![to, count, bits])?
+    } else {
+        Box::new(move || {
+            // SAFETY: the range is the view's, whose buffer the step holds.
+            check("cuMemsetAsync", unsafe {
+                match width {
+                    1 => sys::cuMemsetD8Async(to, bits as u8, bytes, stream),
+                    2 => sys::cuMemsetD16Async(to, bits as u16, bytes / 2, stream),
+                    _ => sys::cuMemsetD32Async(to, bits as u32, bytes / 4, stream),
+                }
+            })
+        })
+    };
+    Ok(holding(step, view.clone()))
+}
+
+pub fn copy(
+    context: &Context,
+    launch: &Launch<impl Device<Buffer = Buffer>>,
+    to: Place,
+    from: Place,
+) -> Result<Step> {
+    let (to, from) = (placed(launch, 0, to)?.clone(), placed(launch, 1, from)?.clone());
+    let (bytes, stream) = (to.bytes, context.stream);
+    if from.bytes < bytes {
+        return Err(ErrorKind::Failed.because(format!(
+            "the source of `{}` has {} bytes, and its destination {bytes}",
+            launch.entry, from.bytes
+        )));
+    }
+    Ok(Box::new(move || {
+        if bytes == 0 {
+            return Ok(());
+        }
+        let host = |view: &View<Buffer>| Some(view.buffer.host?.wrapping_add(view.offset).cast());
+        // SAFETY: both views have `bytes` bytes, and the step holds their buffers.
+        check("cuMemcpyAsync", unsafe {
+            match (host(&to), host(&from)) {
+                (Some(to), _) => sys::cuMemcpyDtoHAsync_v2(to, address(&from), bytes, stream),
+                (_, Some(from)) => sys::cuMemcpyHtoDAsync_v2(address(&to), from, bytes, stream),
+                _ => sys::cuMemcpyDtoDAsync_v2(address(&to), address(&from), bytes, stream),
+            }
+        })
+    }))
+}

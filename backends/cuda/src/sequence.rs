@@ -1,0 +1,51 @@
+//! A sequence runs and times the steps that were prepared from a list of launches.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::time::Instant;
+
+use benchrun_api::{Kernel, Result, Span};
+
+use crate::context::Context;
+use crate::once::get_or_make;
+use crate::step::Step;
+use crate::support::SupportKernels;
+use crate::timer::Timer;
+
+pub struct Sequence {
+    steps: Vec<Step>,
+    context: Rc<Context>,
+    support: Rc<SupportKernels>,
+    /// A device's sequences share one timer, which the first of them to be timed makes.
+    timer: Rc<OnceCell<Timer>>,
+    gate_expiries: u32,
+}
+
+impl Sequence {
+    pub(crate) fn new(
+        steps: Vec<Step>,
+        context: Rc<Context>,
+        support: Rc<SupportKernels>,
+        timer: Rc<OnceCell<Timer>>,
+    ) -> Self {
+        Self { steps, context, support, timer, gate_expiries: 0 }
+    }
+}
+
+impl Kernel for Sequence {
+    fn run(&mut self) -> Result<f64> {
+        self.context.bind()?;
+        let start = Instant::now();
+        let queued = self.steps.iter().try_for_each(|step| step());
+        // Even after a refusal, earlier steps must end before their buffers can be freed.
+        self.context.finish().and(queued)?;
+        Ok(start.elapsed().as_secs_f64())
+    }
+
+    fn time(&mut self, repeats: u32) -> Result<Span> {
+        self.context.bind()?;
+        let timer =
+            get_or_make(&self.timer, || Timer::new(&self.context, self.support.program()?))?;
+        timer.time((0..repeats).flat_map(|_| &self.steps), &mut self.gate_expiries)
+    }
+}

@@ -8,6 +8,7 @@ mod custom;
 mod faults;
 mod gates;
 mod installs;
+mod layout;
 mod limits;
 mod manual;
 mod own_kernels;

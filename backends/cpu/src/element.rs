@@ -1,4 +1,5 @@
 //! The types that buffers hold.
+#![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
@@ -6,10 +7,15 @@ use benchrun_api::Type;
 use bytemuck::Pod;
 use num_traits::NumAssign;
 
-pub trait Element: Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumCast {
+/// # Safety
+/// - `Atomic` is an atomic integer, because [`Shared`](crate::memory::Shared) casts the memory of
+///   elements to it.
+pub unsafe trait Element:
+    Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumCast
+{
     const TYPE: Type;
 
-    /// The atomic integer of the same size, which [`Shared`](crate::memory::Shared) relies on.
+    /// This is the atomic integer of the same size.
     type Atomic: Sync;
 
     fn load(cell: &Self::Atomic) -> Self;
@@ -19,7 +25,8 @@ pub trait Element: Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumC
 
 macro_rules! elements {
     ($($element:ty: $ty:ident, $atomic:ty;)*) => {$(
-        impl Element for $element {
+        // SAFETY: the list below names only atomic integers.
+        unsafe impl Element for $element {
             const TYPE: Type = Type::$ty;
 
             type Atomic = $atomic;

@@ -15,10 +15,10 @@ use crate::driver::check;
 pub struct Buffer {
     context: Rc<Context>,
     /// Where the GPU sees it.
-    pub address: sys::CUdeviceptr,
+    address: sys::CUdeviceptr,
     /// Where the host sees it, if it is host memory.
-    pub host: Option<*mut u8>,
-    pub bytes: usize,
+    host: Option<*mut u8>,
+    bytes: usize,
 }
 
 impl Buffer {
@@ -45,8 +45,21 @@ impl Buffer {
         Ok(buffer)
     }
 
+    pub fn address(&self) -> sys::CUdeviceptr {
+        self.address
+    }
+
+    pub fn host(&self) -> Option<*mut u8> {
+        self.host
+    }
+
+    fn assert_inside(&self, offset: usize, bytes: usize) {
+        let is_inside = offset.checked_add(bytes).is_some_and(|end| end <= self.bytes);
+        assert!(is_inside, "a range reaches past its buffer");
+    }
+
     pub fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
-        assert!(offset + data.len() <= self.bytes);
+        self.assert_inside(offset, data.len());
         if let Some(host) = self.host {
             // SAFETY: the range is inside the buffer, and the stream is idle between calls.
             unsafe { host.add(offset).copy_from(data.as_ptr(), data.len()) };
@@ -62,7 +75,7 @@ impl Buffer {
     }
 
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        assert!(offset + into.len() <= self.bytes);
+        self.assert_inside(offset, into.len());
         if let Some(host) = self.host {
             // SAFETY: the range is inside the buffer, and the stream is idle between calls.
             unsafe { host.add(offset).copy_to(into.as_mut_ptr(), into.len()) };
@@ -93,8 +106,10 @@ impl Drop for Buffer {
     }
 }
 
-/// Where the GPU sees a view's first byte.
+/// Returns the GPU's address of a view's first byte. It panics if the view is not inside its
+/// buffer, which the public fields of a view do not rule out.
 pub fn address(view: &View<Buffer>) -> sys::CUdeviceptr {
+    view.buffer.assert_inside(view.offset, view.bytes);
     view.buffer.address + view.offset as u64
 }
 

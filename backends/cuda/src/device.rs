@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::rc::Rc;
+use std::slice;
 
 use benchrun_api::{Device, ErrorKind, Launch, Place, Result, Signature, Type, View};
 
@@ -12,7 +13,7 @@ use crate::nvrtc::Nvrtc;
 use crate::once::get_or_make;
 use crate::program::Program;
 use crate::sequence::Sequence;
-use crate::step::Step;
+use crate::step::{self, Step};
 use crate::support::SupportKernels;
 use crate::timer::Timer;
 use crate::vendor::Vendors;
@@ -92,7 +93,6 @@ impl Device for CudaDevice {
             let view = View { buffer, offset: 0, bytes, ty: Type::U32 };
             routines::fill(&self.context, &self.support, &view, 0)
         })?;
-        overwrite()?;
-        self.context.finish()
+        step::run(&self.context, slice::from_ref(overwrite))
     }
 }

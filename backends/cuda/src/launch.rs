@@ -1,4 +1,5 @@
 //! A launch becomes a step here, whether it names a compiled entry or a routine.
+#![allow(unsafe_code)]
 
 use std::rc::Rc;
 
@@ -8,7 +9,7 @@ use crate::buffer::{Buffer, address, placed};
 use crate::context::Context;
 use crate::program::{Geometry, Program};
 use crate::routines::{copy, fill};
-use crate::step::{Step, holding};
+use crate::step::Step;
 use crate::support::SupportKernels;
 use crate::vendor::Vendors;
 
@@ -46,6 +47,8 @@ fn kernel(program: &Rc<Program>, launch: &Launch<impl Device<Buffer = Buffer>>) 
         block: launch.group_size,
         dynamic_shared_bytes: launch.local_bytes,
     };
-    let step = program.step(&launch.entry, geometry, values.collect())?;
-    Ok(holding(step, buffers))
+    let values = values.collect();
+    // SAFETY: each address is inside one of `buffers`, which the step goes on to own.
+    let step = unsafe { program.step(&launch.entry, geometry, values) }?;
+    Ok(step.owning(buffers))
 }

@@ -146,7 +146,7 @@ impl Nvrtc {
             let status =
                 (api.nvrtcCompileProgram)(unit.handle, options.len() as c_int, options.as_ptr());
             if let Err(error) = self.check(status) {
-                let log = unit.text(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)?;
+                let log = unit.log()?;
                 let log = if log.trim().is_empty() { error.message } else { log };
                 return Err(ErrorKind::Build.because(explain(&log, entries)));
             }
@@ -157,12 +157,12 @@ impl Nvrtc {
             };
             names.iter().map(lower).collect::<Result<_>>()?
         };
-        let cubin = unit.bytes(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)?;
+        let cubin = unit.cubin()?;
         if cubin.is_empty() {
             return Err(ErrorKind::Build
                 .because("NVRTC made no machine code; take options such as -dlto out of `flags`"));
         }
-        Ok(Compiled { symbols, ptx: unit.text(api.nvrtcGetPTXSize, api.nvrtcGetPTX)?, cubin })
+        Ok(Compiled { symbols, ptx: unit.ptx()?, cubin })
     }
 
     fn check(&self, status: c_int) -> Result<()> {
@@ -182,7 +182,27 @@ struct Unit<'a> {
 }
 
 impl Unit<'_> {
-    fn bytes(&self, get_size: GetSize, get: GetBytes) -> Result<Vec<u8>> {
+    fn log(&self) -> Result<String> {
+        let api = &self.nvrtc.api;
+        // SAFETY: both functions are for the log.
+        unsafe { self.bytes(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog) }.map(into_text)
+    }
+
+    fn ptx(&self) -> Result<String> {
+        let api = &self.nvrtc.api;
+        // SAFETY: both functions are for the PTX.
+        unsafe { self.bytes(api.nvrtcGetPTXSize, api.nvrtcGetPTX) }.map(into_text)
+    }
+
+    fn cubin(&self) -> Result<Vec<u8>> {
+        let api = &self.nvrtc.api;
+        // SAFETY: both functions are for the CUBIN.
+        unsafe { self.bytes(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN) }
+    }
+
+    /// # Safety
+    /// - `get_size` gives the size of the output that `get` writes.
+    unsafe fn bytes(&self, get_size: GetSize, get: GetBytes) -> Result<Vec<u8>> {
         let mut size = 0;
         // SAFETY: the program is alive, and the output has the size that NVRTC asked for.
         unsafe {
@@ -194,10 +214,6 @@ impl Unit<'_> {
             Ok(bytes)
         }
     }
-
-    fn text(&self, get_size: GetSize, get: GetBytes) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes(get_size, get)?).replace('\0', ""))
-    }
 }
 
 impl Drop for Unit<'_> {
@@ -205,6 +221,10 @@ impl Drop for Unit<'_> {
         // SAFETY: the handle is this unit's own, or null, which NVRTC refuses.
         unsafe { (self.nvrtc.api.nvrtcDestroyProgram)(&mut self.handle) };
     }
+}
+
+fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(&bytes).replace('\0', "")
 }
 
 fn advise(reason: &str, major: i32) -> String {

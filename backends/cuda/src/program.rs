@@ -55,15 +55,19 @@ impl Program {
         let options = [&[target.as_str(), "--generate-line-info"], flags].concat();
         let slot = Slot::new(nvrtc, source, &options, entries);
         let cached = slot.as_ref().and_then(Slot::load);
-        if let Some(Ok(program)) = cached.map(|cached| Self::load(context, &cached, entries)) {
+        // SAFETY: the CUBIN comes from NVRTC, either directly or from a file with a good checksum.
+        let load = |compiled| unsafe { Self::load(context, &compiled, entries) };
+        if let Some(Ok(program)) = cached.map(load) {
             return Ok(program);
         }
         let compiled = nvrtc.compile(source, &options, entries)?;
         slot.inspect(|slot| slot.store(&compiled));
-        Self::load(context, &compiled, entries)
+        load(compiled)
     }
 
-    fn load(context: &Rc<Context>, compiled: &Compiled, names: &[&str]) -> Result<Self> {
+    /// # Safety
+    /// - The CUBIN is whole and as NVRTC made it, since the driver takes it without a length.
+    unsafe fn load(context: &Rc<Context>, compiled: &Compiled, names: &[&str]) -> Result<Self> {
         let mut module = ptr::null_mut();
         // SAFETY: the image is a whole CUBIN, of which the driver keeps its own copy.
         check("cuModuleLoadData", unsafe {
@@ -79,12 +83,14 @@ impl Program {
             check("cuModuleGetFunction", unsafe {
                 sys::cuModuleGetFunction(&mut function, module, abi::c_string(symbol).as_ptr())
             })?;
-            let max_group_size = get(function, Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+            // SAFETY: the function is from the module that was just loaded.
+            let attribute = |attribute| unsafe { get(function, attribute) };
+            let max_group_size = attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
             program.entries.push(Entry {
                 name: (*name).to_owned(),
                 function,
                 signature: Signature { parameters, max_group_size },
-                static_shared_bytes: get(function, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+                static_shared_bytes: attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             });
         }
         Ok(program)
@@ -95,8 +101,15 @@ impl Program {
     }
 
     /// A step that launches an entry. Each argument is an address, or a number in its low bytes.
-    /// The caller keeps alive the buffers that the addresses are in.
-    pub fn step(self: &Rc<Self>, name: &str, geometry: Geometry, args: Vec<u64>) -> Result<Step> {
+    ///
+    /// # Safety
+    /// - Each address is inside a buffer that stays alive as long as the step.
+    pub unsafe fn step(
+        self: &Rc<Self>,
+        name: &str,
+        geometry: Geometry,
+        args: Vec<u64>,
+    ) -> Result<Step> {
         let entry = self.entry(name)?;
         let wanted = entry.signature.parameters.len();
         if args.len() != wanted {
@@ -108,12 +121,13 @@ impl Program {
         let [[gx, gy, gz], [bx, by, bz]] =
             [geometry.grid, geometry.block].map(|sizes| sizes.map(|size| size as u32));
         let shared = geometry.dynamic_shared_bytes as u32;
-        allow_shared(function, shared)?;
+        // SAFETY: the function is from this program, whose module is loaded.
+        unsafe { allow_shared(function, shared) }?;
 
         let (program, call) = (Rc::clone(self), format!("launching `{name}`"));
         let pointers: Vec<*mut c_void> =
             args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
-        Ok(Box::new(move || {
+        Ok(Step::new(move || {
             // Naming the values moves them into the step, where they stay for `pointers`.
             let _values = &args;
             let (stream, params) = (program.context.stream, pointers.as_ptr().cast_mut());
@@ -163,7 +177,9 @@ impl Drop for Program {
     }
 }
 
-fn get(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
+/// # Safety
+/// - The module of `function` is loaded.
+unsafe fn get(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
     let mut value = 0;
     // SAFETY: the function's module is loaded, and the call writes one integer.
     let status = unsafe { sys::cuFuncGetAttribute(&mut value, attribute, function) };
@@ -171,9 +187,13 @@ fn get(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
 }
 
 /// Opts in to shared memory past 48 KB. The allowance is never lowered: other steps rely on it.
-fn allow_shared(function: sys::CUfunction, bytes: u32) -> Result<()> {
+///
+/// # Safety
+/// - The module of `function` is loaded.
+unsafe fn allow_shared(function: sys::CUfunction, bytes: u32) -> Result<()> {
     let allowance = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-    if bytes == 0 || u64::from(bytes) <= get(function, allowance)? {
+    // SAFETY: the function's module is loaded.
+    if bytes == 0 || u64::from(bytes) <= unsafe { get(function, allowance) }? {
         return Ok(());
     }
     // SAFETY: the function's module is loaded.

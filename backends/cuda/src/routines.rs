@@ -8,7 +8,7 @@ use crate::buffer::{Buffer, address, placed};
 use crate::context::Context;
 use crate::driver::check;
 use crate::program::Geometry;
-use crate::step::{Step, holding};
+use crate::step::Step;
 use crate::support::SupportKernels;
 
 /// Sets each element of `view` to the low bytes of `bits`.
@@ -21,15 +21,17 @@ pub fn fill(
     const THREADS: u64 = 256;
     let (to, bytes, width) = (address(view), view.bytes, view.ty.bytes());
     let stream = context.stream;
-    let step: Step = if bytes == 0 {
-        Box::new(|| Ok(()))
+    let step = if bytes == 0 {
+        Step::new(|| Ok(()))
     } else if width == 8 && bits >> 32 != bits & 0xffff_ffff {
         let count = view.elements() as u64;
         let blocks = count.div_ceil(THREADS).min(32 * context.gpu.multiprocessors);
         let geometry = Geometry::linear(blocks, THREADS);
-        support.program()?.step("fill64", geometry, vec![to, count, bits])?
+        let program = support.program()?;
+        // SAFETY: the kernel writes only the view, which the step goes on to own.
+        unsafe { program.step("fill64", geometry, vec![to, count, bits]) }?
     } else {
-        Box::new(move || {
+        Step::new(move || {
             // SAFETY: the range is the view's, whose buffer the step holds.
             check("cuMemsetAsync", unsafe {
                 match width {
@@ -40,7 +42,7 @@ pub fn fill(
             })
         })
     };
-    Ok(holding(step, view.clone()))
+    Ok(step.owning(view.clone()))
 }
 
 pub fn copy(
@@ -57,17 +59,18 @@ pub fn copy(
             launch.entry, from.bytes
         )));
     }
-    Ok(Box::new(move || {
+    let (to_address, from_address) = (address(&to), address(&from));
+    Ok(Step::new(move || {
         if bytes == 0 {
             return Ok(());
         }
-        let host = |view: &View<Buffer>| Some(view.buffer.host?.wrapping_add(view.offset).cast());
-        // SAFETY: both views have `bytes` bytes, and the step holds their buffers.
+        let host = |view: &View<Buffer>| Some(view.buffer.host()?.wrapping_add(view.offset).cast());
+        // SAFETY: both views have `bytes` bytes inside their buffers, which the step owns.
         check("cuMemcpyAsync", unsafe {
             match (host(&to), host(&from)) {
-                (Some(to), _) => sys::cuMemcpyDtoHAsync_v2(to, address(&from), bytes, stream),
-                (_, Some(from)) => sys::cuMemcpyHtoDAsync_v2(address(&to), from, bytes, stream),
-                _ => sys::cuMemcpyDtoDAsync_v2(address(&to), address(&from), bytes, stream),
+                (Some(to), _) => sys::cuMemcpyDtoHAsync_v2(to, from_address, bytes, stream),
+                (_, Some(from)) => sys::cuMemcpyHtoDAsync_v2(to_address, from, bytes, stream),
+                _ => sys::cuMemcpyDtoDAsync_v2(to_address, from_address, bytes, stream),
             }
         })
     }))

@@ -8,7 +8,7 @@ use benchrun_api::{Kernel, Result, Span};
 
 use crate::context::Context;
 use crate::once::get_or_make;
-use crate::step::Step;
+use crate::step::{self, Step};
 use crate::support::SupportKernels;
 use crate::timer::Timer;
 
@@ -36,9 +36,7 @@ impl Kernel for Sequence {
     fn run(&mut self) -> Result<f64> {
         self.context.bind()?;
         let start = Instant::now();
-        let queued = self.steps.iter().try_for_each(|step| step());
-        // Even after a refusal, earlier steps must end before their buffers can be freed.
-        self.context.finish().and(queued)?;
+        step::run(&self.context, &self.steps)?;
         Ok(start.elapsed().as_secs_f64())
     }
 

@@ -47,7 +47,7 @@ pub struct Timer {
 impl Timer {
     pub fn new(context: &Rc<Context>, support: &Rc<Program>) -> Result<Self> {
         let flags = Buffer::allocate(context, size_of::<[AtomicU32; 2]>(), Place::Host)?;
-        let args = vec![flags.address, PATIENCE_CYCLES];
+        let args = vec![flags.address(), PATIENCE_CYCLES];
         let (mut start, mut stop) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: each call writes one handle; the symbol has this type in every driver.
         let elapsed_time = unsafe {
@@ -59,12 +59,14 @@ impl Timer {
                 .or_else(|_| sys::culib().get("cuEventElapsedTime_v2"))
                 .map_err(|_| ErrorKind::Failed.because("the driver has no cuEventElapsedTime"))?
         };
+        // SAFETY: the address is that of `flags`, which the timer keeps as long as the step.
+        let gate = unsafe { support.step("gate", Geometry::linear(1, 1), args) }?;
         Ok(Self {
             context: Rc::clone(context),
             start,
             stop,
             elapsed_time,
-            gate: support.step("gate", Geometry::linear(1, 1), args)?,
+            gate,
             flags,
             clock: Clock::open(context.gpu),
         })
@@ -84,7 +86,8 @@ impl Timer {
             }
         } else {
             let begun = Instant::now();
-            let queued = self.queue(steps);
+            // SAFETY: the next line waits for the stream.
+            let queued = unsafe { self.enqueue(steps) };
             self.context.finish().and(queued)?;
             span.wall_seconds = Some(begun.elapsed().as_secs_f64());
             span.seconds = self.seconds()?;
@@ -94,25 +97,29 @@ impl Timer {
     }
 
     fn gated<'a>(&self, steps: impl Iterator<Item = &'a Step>, expiries: &mut u32) -> Result<f64> {
-        let host = self.flags.host.expect("the flags are in host memory");
+        let host = self.flags.host().expect("the flags are in host memory");
         // SAFETY: the buffer is page-aligned and this large, and the gate's accesses are volatile.
         let [open, expired] = unsafe { &*host.cast::<[AtomicU32; 2]>() };
         open.store(0, SeqCst);
         expired.store(0, SeqCst);
-        let queued = (self.gate)().and_then(|()| self.queue(steps));
+        // SAFETY: the host touches only the flags, atomically, before it waits for the stream.
+        let queued = unsafe { self.gate.enqueue().and_then(|()| self.enqueue(steps)) };
         open.store(1, SeqCst);
         self.context.finish().and(queued)?;
         *expiries = if expired.load(SeqCst) == 0 { 0 } else { *expiries + 1 };
         self.seconds()
     }
 
-    fn queue<'a>(&self, mut steps: impl Iterator<Item = &'a Step>) -> Result<()> {
+    /// # Safety
+    /// - The caller keeps the contract of [`Step::enqueue`] for each step.
+    unsafe fn enqueue<'a>(&self, mut steps: impl Iterator<Item = &'a Step>) -> Result<()> {
         let record = |event| {
             // SAFETY: the events and the stream are never destroyed.
             check("cuEventRecord", unsafe { sys::cuEventRecord(event, self.context.stream) })
         };
         record(self.start)?;
-        steps.try_for_each(|step| step())?;
+        // SAFETY: the caller keeps this contract.
+        steps.try_for_each(|step| unsafe { step.enqueue() })?;
         record(self.stop)
     }
 

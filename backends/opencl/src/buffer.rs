@@ -29,6 +29,7 @@ pub struct Buffer {
     /// By offset and length. Thousands of launches can share one.
     parts: RefCell<HashMap<(usize, usize), Memory>>,
     memory: Memory,
+    bytes: usize,
     /// Where a [`Place::Host`] buffer is mapped for all its life.
     mapping: Option<*mut u8>,
     context: Rc<Context>,
@@ -55,8 +56,13 @@ impl Buffer {
             }
         };
         let memory = memory.or_cannot(&action)?;
-        let mut buffer =
-            Self { parts: RefCell::default(), memory, mapping: None, context: Rc::clone(context) };
+        let mut buffer = Self {
+            parts: RefCell::default(),
+            memory,
+            bytes,
+            mapping: None,
+            context: Rc::clone(context),
+        };
         if place == Place::Host {
             let (queue, access) = (&context.queue, CL_MAP_READ | CL_MAP_WRITE);
             let mut start = ptr::null_mut();
@@ -90,13 +96,17 @@ impl Buffer {
         }
     }
 
-    /// The start of a [`Place::Host`] buffer.
-    pub fn on_host(&self) -> Result<*mut u8> {
-        self.mapping.ok_or_else(|| {
+    /// Returns the host's address of a range of a [`Place::Host`] buffer. It panics if the range
+    /// is not inside the buffer, because no driver checks a copy through this address.
+    pub fn on_host(&self, offset: usize, bytes: usize) -> Result<*mut u8> {
+        let start = self.mapping.ok_or_else(|| {
             ErrorKind::Failed.because(
                 "the source of `@upload` and the destination of `@download` must be in host memory",
             )
-        })
+        })?;
+        let is_inside = offset.checked_add(bytes).is_some_and(|end| end <= self.bytes);
+        assert!(is_inside, "a range reaches past its buffer");
+        Ok(start.wrapping_add(offset))
     }
 
     /// A memory object that starts at `offset`, and lives as long as this buffer.
@@ -127,7 +137,7 @@ impl Buffer {
         if !self.context.info.simulated || self.mapping.is_some() {
             return Ok(());
         }
-        let mut whole = vec![0; self.memory.size().or_cannot("measure a buffer")?];
+        let mut whole = vec![0; self.bytes];
         self.read(0, &mut whole)?;
         self.store(0, &whole)
     }
@@ -135,12 +145,13 @@ impl Buffer {
     fn store(&self, offset: usize, data: &[u8]) -> Result<()> {
         let (queue, memory) = (self.context.queue.get(), self.memory.get());
         let (from, bytes) = (data.as_ptr(), data.len());
-        if let Some(start) = self.mapping {
-            // SAFETY: the caller keeps the range inside the buffer, and the queue is idle.
-            unsafe { start.add(offset).copy_from_nonoverlapping(from, bytes) };
+        if self.mapping.is_some() {
+            let start = self.on_host(offset, bytes)?;
+            // SAFETY: `on_host` has checked the range, and the queue is idle.
+            unsafe { start.copy_from_nonoverlapping(from, bytes) };
             return Ok(());
         }
-        // SAFETY: the call blocks until it no longer needs `data`.
+        // SAFETY: the driver checks the range, and the call blocks until it no longer needs `data`.
         let written = unsafe {
             enqueue_write_buffer(
                 queue,
@@ -160,12 +171,13 @@ impl Buffer {
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
         let (queue, memory) = (self.context.queue.get(), self.memory.get());
         let (to, bytes) = (into.as_mut_ptr(), into.len());
-        if let Some(start) = self.mapping {
-            // SAFETY: the caller keeps the range inside the buffer, and the queue is idle.
-            unsafe { start.add(offset).copy_to_nonoverlapping(to, bytes) };
+        if self.mapping.is_some() {
+            let start = self.on_host(offset, bytes)?;
+            // SAFETY: `on_host` has checked the range, and the queue is idle.
+            unsafe { start.copy_to_nonoverlapping(to, bytes) };
             return Ok(());
         }
-        // SAFETY: the call blocks until `into` is filled.
+        // SAFETY: the driver checks the range, and the call blocks until `into` is filled.
         let read = unsafe {
             enqueue_read_buffer(
                 queue,

@@ -73,13 +73,15 @@ impl<T: From<u8>> Routines<T> {
         }
     }
 
-    fn enqueue(&self, call: &Call<Buffer>, queue: &CommandQueue) -> Result<Event> {
+    /// # Safety
+    /// - `T` is the element type of `call`.
+    /// - The buffers of `call` stay alive until `queue` has finished.
+    unsafe fn enqueue(&self, call: &Call<Buffer>, queue: &CommandQueue) -> Result<Event> {
         let [x, y, z] = call.views.each_ref().map(|view| view.buffer.part(view.offset, view.bytes));
         let (x, y, z) = (x?, y?, z?);
         let (mut queue, mut event) = (queue.get(), ptr::null_mut());
         let (queue, done) = (&raw mut queue, &raw mut event);
-        // SAFETY: a `Call` has buffers that cover its operation, and a sequence keeps its commands
-        // until the queue has finished.
+        // SAFETY: a `Call` has buffers that cover its operation, and the caller keeps them alive.
         let status = unsafe {
             match call.operation {
                 Operation::Dot(Slice { n, offset, stride }) => {
@@ -129,17 +131,21 @@ impl Clblast {
             )
         })?;
         let command = Self { api, call };
-        let queued = command.enqueue(&context.queue);
+        // SAFETY: the next line waits for the queue while the command is still alive.
+        let queued = unsafe { command.enqueue(&context.queue) };
         context.queue.finish().or_fault()?;
         queued.map(|_| command)
     }
 }
 
 impl Command for Clblast {
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
-        match self.call.views[2].ty {
-            Type::F32 => self.api.0.enqueue(&self.call, queue),
-            _ => self.api.1.enqueue(&self.call, queue),
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        // SAFETY: a `Call` is for f32 or f64, and the caller keeps it alive with this command.
+        unsafe {
+            match self.call.views[2].ty {
+                Type::F32 => self.api.0.enqueue(&self.call, queue),
+                _ => self.api.1.enqueue(&self.call, queue),
+            }
         }
     }
 

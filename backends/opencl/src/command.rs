@@ -1,4 +1,5 @@
 //! A sequence treats kernel launches, copies and library calls alike, as commands.
+#![allow(unsafe_code)]
 
 use benchrun_api::Result;
 use opencl3::command_queue::CommandQueue;
@@ -7,7 +8,11 @@ use opencl3::event::Event;
 /// One step of a sequence. It owns whatever the device uses while it runs.
 pub trait Command {
     /// Returns without waiting for the device. The event ends with the command's work.
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event>;
+    ///
+    /// # Safety
+    /// - The command stays alive until `queue` has finished, even if this call fails.
+    /// - Until then, the host neither reads nor writes a host buffer that the command uses.
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event>;
 
     /// Whether a driver might wait for the device in `enqueue` all the same.
     fn may_block(&self) -> bool {

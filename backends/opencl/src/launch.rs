@@ -75,7 +75,8 @@ impl<'a> Binder<'a> {
         self.check_geometry(&kernel.entry, launch)?;
         self.check_local_memory(&kernel.entry, launch)?;
         let values = values(&kernel.entry, launch)?;
-        kernel.set(&values)?;
+        // SAFETY: `values` follows the parameters, and `launch` holds the buffers.
+        unsafe { kernel.set(&values) }?;
         let items = [0, 1, 2].map(|axis| (launch.groups[axis] * launch.group_size[axis]) as usize);
         let buffers = launch.args.iter().filter_map(|arg| match arg {
             Arg::Buffer(view) => Some(Rc::clone(&view.buffer)),
@@ -180,13 +181,16 @@ fn values(entry: &Entry, launch: &Launch<impl Device<Buffer = Buffer>>) -> Resul
 }
 
 impl SharedKernel {
-    fn set(&self, values: &[Value]) -> Result<()> {
+    /// # Safety
+    /// - Each value is of the kind that its parameter takes.
+    /// - Each memory object among the values is alive.
+    unsafe fn set(&self, values: &[Value]) -> Result<()> {
         let kernel = &self.entry.kernel;
         for ((index, value), current) in (0..).zip(values).zip(&mut *self.current.borrow_mut()) {
             if *current == Some(*value) {
                 continue;
             }
-            // SAFETY: the value is of the parameter's kind, and the driver copies it at once.
+            // SAFETY: the caller vouches for the value, and the driver copies it at once.
             unsafe {
                 match value {
                     Value::Memory(memory) => kernel.set_arg(index, memory),
@@ -211,8 +215,9 @@ impl SharedKernel {
 }
 
 impl Command for BoundLaunch {
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
-        self.kernel.set(&self.values)?;
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        // SAFETY: the values were made for this kernel, and `self` holds their buffers.
+        unsafe { self.kernel.set(&self.values) }?;
         let (kernel, items, group_size) =
             (self.kernel.entry.kernel.get(), self.items.as_ptr(), self.group_size.as_ptr());
         // SAFETY: both arrays have three sides, and the buffers live as long as `self`. A kernel

@@ -63,7 +63,7 @@ impl Fill {
 }
 
 impl Command for Fill {
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
         let (to, View { offset, bytes, .. }) = (self.to.buffer.on_device()?, &self.to);
         let (pattern, width) = (self.pattern.as_ptr().cast(), self.pattern.len());
         // SAFETY: the driver copies the pattern at once, and checks the range.
@@ -102,11 +102,11 @@ impl Transfer {
 }
 
 impl Command for Transfer {
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
         let Self { to, from, route } = self;
         let (queue, bytes, none) = (queue.get(), to.bytes, ptr::null());
-        // SAFETY: both views hold `bytes` bytes, and a sequence keeps its commands until the queue
-        // has finished.
+        // SAFETY: `on_host` checks a range on the host, and the driver checks one on the device.
+        // The caller keeps the buffers alive and untouched until the queue has finished.
         let event = unsafe {
             match route {
                 Route::OnDevice => {
@@ -123,7 +123,7 @@ impl Command for Transfer {
                     )
                 }
                 Route::ToDevice => {
-                    let host = from.buffer.on_host()?.add(from.offset).cast();
+                    let host = from.buffer.on_host(from.offset, bytes)?.cast();
                     let device = to.buffer.on_device()?;
                     enqueue_write_buffer(
                         queue,
@@ -137,7 +137,7 @@ impl Command for Transfer {
                     )
                 }
                 Route::ToHost => {
-                    let host = to.buffer.on_host()?.add(to.offset).cast();
+                    let host = to.buffer.on_host(to.offset, bytes)?.cast();
                     let device = from.buffer.on_device()?;
                     enqueue_read_buffer(
                         queue,

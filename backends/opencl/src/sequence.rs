@@ -34,7 +34,9 @@ impl Sequence {
         Self { commands, hold_queue, context: Rc::clone(context) }
     }
 
-    fn enqueue(&self, repeats: u32, mut gate: Option<Gate>) -> Result<Ends> {
+    /// # Safety
+    /// - The caller waits for the queue before it does anything else, even if this call fails.
+    unsafe fn enqueue(&self, repeats: u32, mut gate: Option<Gate>) -> Result<Ends> {
         let (mut first, mut last) = (None, None);
         if self.commands.first().is_some_and(|command| command.has_several_kernels()) {
             // SAFETY: the marker waits for no events.
@@ -46,7 +48,8 @@ impl Sequence {
                 drop(gate.take());
             }
             let end = if first.is_none() { &mut first } else { &mut last };
-            *end = Some(command.enqueue(&self.context.queue)?);
+            // SAFETY: `self` owns the command, and the caller waits for the queue next.
+            *end = Some(unsafe { command.enqueue(&self.context.queue) }?);
         }
         Ok((first, last))
     }
@@ -54,8 +57,8 @@ impl Sequence {
     /// Also returns the host's seconds.
     fn complete(&self, repeats: u32, gate: Option<Gate>) -> Result<(Ends, f64)> {
         let start = Instant::now();
-        let ends = self.enqueue(repeats, gate);
-        // Even after a refusal, no command may outlive the memory that it uses.
+        // SAFETY: the next line waits for the queue, whether or not every command was accepted.
+        let ends = unsafe { self.enqueue(repeats, gate) };
         self.context.queue.finish().or_fault()?;
         let seconds = start.elapsed().as_secs_f64();
         let (first, last) = ends?;

@@ -1,5 +1,6 @@
 //! The plugin through its traits, on the first CPU device.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use benchrun_api::ErrorKind::{Build, Failed, Unavailable, Unsupported};
@@ -216,6 +217,21 @@ fn mistakes_in_a_launch_are_explained() {
         ];
         for (launch, text) in mistakes {
             assert_error(f.run(&[launch]), Failed, text);
+        }
+    });
+}
+
+#[test]
+fn a_range_past_a_host_buffer_panics() {
+    with_device(|f| {
+        let panics = |call: &dyn Fn() -> Result<()>| catch_unwind(AssertUnwindSafe(call)).is_err();
+        let [host, device] = [Place::Host, Place::Device].map(|place| f.view(&[0; 2], place));
+        for offset in [2 * GUARD + 1, usize::MAX] {
+            assert!(panics(&|| f.device.write(&host.buffer, offset, &[0; 8])));
+            assert!(panics(&|| f.device.read(&host.buffer, offset, &mut [0; 8])));
+            let args = vec![buffer(&View { offset, ..host.clone() }), buffer(&device)];
+            let download = [f.launch("@download", args, 1)];
+            assert!(panics(&|| f.run(&download).map(drop)));
         }
     });
 }

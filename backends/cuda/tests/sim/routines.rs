@@ -1,8 +1,9 @@
 //! Fills, copies, cuSPARSE and cuBLAS.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
-use benchrun_api::{Device, ErrorKind, Place, Type, View};
+use benchrun_api::{Device, ErrorKind, Place, Result, Type, View};
 
 use crate::harness::*;
 
@@ -22,6 +23,21 @@ fn a_fill_covers_its_view_and_no_more() {
                 wanted[4096..][..bytes].copy_from_slice(&pattern);
                 assert!(contents::<u8>(gpu, &whole) == wanted, "{count} of {ty:?}");
             }
+        }
+    });
+}
+
+#[test]
+fn a_range_past_a_host_buffer_panics() {
+    on_gpu(|gpu| {
+        let panics = |call: &dyn Fn() -> Result<()>| catch_unwind(AssertUnwindSafe(call)).is_err();
+        let [host, device] = [Place::Host, Place::Device]
+            .map(|place| placed_array(gpu, place, 0, Type::U64, &[0u64]));
+        for offset in [1, usize::MAX] {
+            assert!(panics(&|| gpu.write(&host.buffer, offset, &[0; 8])));
+            assert!(panics(&|| gpu.read(&host.buffer, offset, &mut [0; 8])));
+            let args = || vec![buffer(&View { offset, ..host.clone() }), buffer(&device)];
+            assert!(panics(&|| run(gpu, routine("@download", args())).map(drop)));
         }
     });
 }

@@ -18,7 +18,7 @@ use crate::{Arg, Backend, Device, ErrorKind, Kernel, Launch, Place, Result, Scal
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
     /// What the last call's results point into.
-    static LENT: RefCell<Vec<Box<dyn Any>>> = RefCell::default();
+    static RETURNED: RefCell<Vec<Box<dyn Any>>> = RefCell::default();
     static PANICKED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -48,7 +48,7 @@ pub const fn table<B: Backend>() -> abi::Plugin {
 /// Turns a result into a status. A panic that crossed the boundary would abort the process, so it
 /// is caught here, and the plugin, whose state is then unknown, refuses all later calls.
 fn status(call: impl FnOnce() -> Result<()>) -> i32 {
-    LENT.take();
+    RETURNED.take();
     let result = if PANICKED.get() {
         Err(ErrorKind::Failed.because("the plugin panicked in an earlier call"))
     } else {
@@ -66,14 +66,14 @@ fn status(call: impl FnOnce() -> Result<()>) -> i32 {
 }
 
 /// Keeps `items` alive until the next call.
-fn lend<T: 'static>(items: Vec<T>) -> *const T {
+fn keep_until_next_call<T: 'static>(items: Vec<T>) -> *const T {
     let first = items.as_ptr();
-    LENT.with_borrow_mut(|lent| lent.push(Box::new(items)));
+    RETURNED.with_borrow_mut(|returned| returned.push(Box::new(items)));
     first
 }
 
-fn lend_text(text: &str) -> *const c_char {
-    lend(abi::c_string(text).into_bytes_with_nul()).cast()
+fn keep_text_until_next_call(text: &str) -> *const c_char {
+    keep_until_next_call(abi::c_string(text).into_bytes_with_nul()).cast()
 }
 
 fn into_handle<T>(value: T) -> Handle {
@@ -82,7 +82,7 @@ fn into_handle<T>(value: T) -> Handle {
 
 /// # Safety
 /// - `handle` came from [`into_handle`] for a `T`, and is not yet freed.
-unsafe fn share<T>(handle: Handle) -> Rc<T> {
+unsafe fn clone_handle<T>(handle: Handle) -> Rc<T> {
     // SAFETY: the handle holds one count, so the value is alive while another is added.
     unsafe {
         Rc::increment_strong_count(handle.cast::<T>());
@@ -107,9 +107,9 @@ extern "C" fn last_error() -> *const c_char {
 unsafe extern "C" fn devices<B: Backend>(out: *mut *const abi::DeviceInfo, count: *mut u64) -> i32 {
     status(|| {
         let describe = |info: &crate::DeviceInfo| abi::DeviceInfo {
-            name: lend_text(&info.name),
-            driver: lend_text(&info.driver),
-            features: lend_text(&info.features.join(" ")),
+            name: keep_text_until_next_call(&info.name),
+            driver: keep_text_until_next_call(&info.driver),
+            features: keep_text_until_next_call(&info.features.join(" ")),
             is_cpu: info.is_cpu.into(),
             simulated: info.simulated.into(),
             compute_units: info.compute_units,
@@ -122,7 +122,7 @@ unsafe extern "C" fn devices<B: Backend>(out: *mut *const abi::DeviceInfo, count
         };
         let infos: Vec<_> = B::devices()?.iter().map(describe).collect();
         // SAFETY: the module's contract.
-        unsafe { (*count, *out) = (infos.len() as u64, lend(infos)) };
+        unsafe { (*count, *out) = (infos.len() as u64, keep_until_next_call(infos)) };
         Ok(())
     })
 }
@@ -141,7 +141,7 @@ unsafe extern "C" fn allocate<D: Device>(
     let place = if place == abi::PLACE_HOST { Place::Host } else { Place::Device };
     // SAFETY: the module's contract.
     status(|| unsafe {
-        *out = into_handle(share::<D>(device).allocate(bytes as usize, place)?);
+        *out = into_handle(clone_handle::<D>(device).allocate(bytes as usize, place)?);
         Ok(())
     })
 }
@@ -160,7 +160,11 @@ unsafe extern "C" fn write<D: Device>(
 ) -> i32 {
     // SAFETY: the module's contract.
     status(|| unsafe {
-        share::<D>(device).write(&share(buffer), offset as usize, abi::slice(data.cast(), bytes))
+        clone_handle::<D>(device).write(
+            &clone_handle(buffer),
+            offset as usize,
+            abi::slice(data.cast(), bytes),
+        )
     })
 }
 
@@ -174,7 +178,7 @@ unsafe extern "C" fn read<D: Device>(
     // SAFETY: the module's contract.
     status(|| unsafe {
         let into = std::slice::from_raw_parts_mut(into.cast(), bytes as usize);
-        share::<D>(device).read(&share(buffer), offset as usize, into)
+        clone_handle::<D>(device).read(&clone_handle(buffer), offset as usize, into)
     })
 }
 
@@ -196,7 +200,11 @@ unsafe extern "C" fn build<D: Device>(
                 },
             );
         let text = abi::string(source.text);
-        *out = into_handle(share::<D>(device).build(&text, &borrow(&flags), &borrow(&entries))?);
+        *out = into_handle(clone_handle::<D>(device).build(
+            &text,
+            &borrow(&flags),
+            &borrow(&entries),
+        )?);
         Ok(())
     })
 }
@@ -209,15 +217,16 @@ unsafe extern "C" fn signature<D: Device>(
 ) -> i32 {
     // SAFETY: the module's contract.
     status(|| unsafe {
-        let signature = share::<D>(device).signature(&share(program), &abi::string(entry))?;
+        let signature =
+            clone_handle::<D>(device).signature(&clone_handle(program), &abi::string(entry))?;
         let parameters = signature.parameters.iter().map(|parameter| abi::Parameter {
-            name: lend_text(&parameter.name),
+            name: keep_text_until_next_call(&parameter.name),
             kind: parameter.kind as u32,
             ty: parameter.ty.map_or(0, |ty| ty as u32),
         });
         *out = abi::Signature {
             parameter_count: parameters.len() as u64,
-            parameters: lend(parameters.collect()),
+            parameters: keep_until_next_call(parameters.collect()),
             max_group_size: signature.max_group_size,
         };
         Ok(())
@@ -234,13 +243,13 @@ unsafe fn import_launch<D: Device>(launch: &abi::Launch) -> Result<Launch<D>> {
             return Ok(Arg::Scalar(Scalar { ty, bits: arg.bits }));
         }
         // SAFETY: the caller's promise.
-        let buffer = unsafe { share(arg.buffer) };
+        let buffer = unsafe { clone_handle(arg.buffer) };
         Ok(Arg::Buffer(View { buffer, offset: arg.offset as usize, bytes: arg.bytes as usize, ty }))
     };
     // SAFETY: the caller's promise.
     unsafe {
         Ok(Launch {
-            program: (!launch.program.is_null()).then(|| share(launch.program)),
+            program: (!launch.program.is_null()).then(|| clone_handle(launch.program)),
             entry: abi::string(launch.entry),
             args: abi::slice(launch.args, launch.arg_count)
                 .iter()
@@ -264,7 +273,8 @@ unsafe extern "C" fn prepare<D: Device>(
     // SAFETY: the module's contract.
     status(|| unsafe {
         let launches = abi::slice(launches, count).iter().map(|launch| import_launch(launch));
-        let kernel = share::<D>(device).prepare(&launches.collect::<Result<Vec<_>>>()?, threads)?;
+        let kernel =
+            clone_handle::<D>(device).prepare(&launches.collect::<Result<Vec<_>>>()?, threads)?;
         *out = into_handle(RefCell::new(kernel));
         Ok(())
     })
@@ -278,7 +288,7 @@ unsafe extern "C" fn free_kernel<D: Device>(kernel: Handle) {
 unsafe extern "C" fn run<D: Device>(kernel: Handle, wall_seconds: *mut f64) -> i32 {
     // SAFETY: the module's contract.
     status(|| unsafe {
-        *wall_seconds = share::<RefCell<D::Kernel>>(kernel).borrow_mut().run()?;
+        *wall_seconds = clone_handle::<RefCell<D::Kernel>>(kernel).borrow_mut().run()?;
         Ok(())
     })
 }
@@ -286,7 +296,7 @@ unsafe extern "C" fn run<D: Device>(kernel: Handle, wall_seconds: *mut f64) -> i
 unsafe extern "C" fn time<D: Device>(kernel: Handle, repeats: u32, out: *mut abi::Span) -> i32 {
     // SAFETY: the module's contract.
     status(|| unsafe {
-        let span = share::<RefCell<D::Kernel>>(kernel).borrow_mut().time(repeats)?;
+        let span = clone_handle::<RefCell<D::Kernel>>(kernel).borrow_mut().time(repeats)?;
         *out = abi::Span {
             seconds: span.seconds,
             wall_seconds: span.wall_seconds.unwrap_or(0.0),
@@ -298,5 +308,5 @@ unsafe extern "C" fn time<D: Device>(kernel: Handle, repeats: u32, out: *mut abi
 
 unsafe extern "C" fn evict_cache<D: Device>(device: Handle) -> i32 {
     // SAFETY: the module's contract.
-    status(|| unsafe { share::<D>(device).evict_cache() })
+    status(|| unsafe { clone_handle::<D>(device).evict_cache() })
 }

@@ -3,16 +3,16 @@
 use benchrun_api::{Arg, Result, Scalar, Type};
 
 use crate::element::Element;
-use crate::memory::{Buffer, Reading, Writing};
+use crate::memory::{Buffer, ReadGuard, WriteGuard};
 use crate::team::Team;
 
 /// A routine with its arguments.
 pub type Call = Box<dyn Fn(&Team) -> Result<()> + Send + Sync>;
 
 /// Why a routine does not take some arguments.
-pub enum Refusal {
+pub enum Mismatch {
     /// Their number or types differ from these parameters.
-    Takes(Vec<String>),
+    Parameters(Vec<String>),
     /// The output at the first index is also the argument at the second.
     Aliased(usize, usize),
 }
@@ -24,13 +24,13 @@ pub trait Parameter {
     /// Kept from `prepare` on.
     type Bound: Send + Sync + 'static;
     /// Kept for one call.
-    type Held<'a>;
+    type Guard<'a>;
     type Passed<'a>;
 
     fn describe() -> String;
     fn bind(arg: &Arg<Buffer>) -> Option<Self::Bound>;
-    fn hold(bound: &Self::Bound) -> Self::Held<'_>;
-    fn pass<'a>(held: &'a mut Self::Held<'_>) -> Self::Passed<'a>;
+    fn lock(bound: &Self::Bound) -> Self::Guard<'_>;
+    fn pass<'a>(guard: &'a mut Self::Guard<'_>) -> Self::Passed<'a>;
 }
 
 pub fn describe(arg: &Arg<Buffer>) -> String {
@@ -64,7 +64,7 @@ fn number<T: Element>(arg: &Arg<Buffer>) -> Option<T> {
 
 impl<T: Element> Parameter for &[T] {
     type Bound = Buffer;
-    type Held<'a> = Reading<'a, T>;
+    type Guard<'a> = ReadGuard<'a, T>;
     type Passed<'a> = &'a [T];
 
     fn describe() -> String {
@@ -75,12 +75,12 @@ impl<T: Element> Parameter for &[T] {
         buffer(arg, T::TYPE)
     }
 
-    fn hold(bound: &Buffer) -> Reading<'_, T> {
+    fn lock(bound: &Buffer) -> ReadGuard<'_, T> {
         bound.read()
     }
 
-    fn pass<'a>(held: &'a mut Reading<'_, T>) -> &'a [T] {
-        held
+    fn pass<'a>(guard: &'a mut ReadGuard<'_, T>) -> &'a [T] {
+        guard
     }
 }
 
@@ -88,7 +88,7 @@ impl<T: Element> Parameter for &mut [T] {
     const IS_OUTPUT: bool = true;
 
     type Bound = Buffer;
-    type Held<'a> = Writing<'a, T>;
+    type Guard<'a> = WriteGuard<'a, T>;
     type Passed<'a> = &'a mut [T];
 
     fn describe() -> String {
@@ -99,12 +99,12 @@ impl<T: Element> Parameter for &mut [T] {
         buffer(arg, T::TYPE)
     }
 
-    fn hold(bound: &Buffer) -> Writing<'_, T> {
+    fn lock(bound: &Buffer) -> WriteGuard<'_, T> {
         bound.write()
     }
 
-    fn pass<'a>(held: &'a mut Writing<'_, T>) -> &'a mut [T] {
-        held
+    fn pass<'a>(guard: &'a mut WriteGuard<'_, T>) -> &'a mut [T] {
+        guard
     }
 }
 
@@ -112,7 +112,7 @@ macro_rules! numbers {
     ($($number:ty $(as $wire:ty)?),*) => {$(
         impl Parameter for $number {
             type Bound = Self;
-            type Held<'a> = Self;
+            type Guard<'a> = Self;
             type Passed<'a> = Self;
 
             fn describe() -> String {
@@ -123,12 +123,12 @@ macro_rules! numbers {
                 number $(::<$wire>)? (arg) $(.and_then(|wide: $wire| wide.try_into().ok()))?
             }
 
-            fn hold(bound: &Self) -> Self {
+            fn lock(bound: &Self) -> Self {
                 *bound
             }
 
-            fn pass(held: &mut Self) -> Self {
-                *held
+            fn pass(guard: &mut Self) -> Self {
+                *guard
             }
         }
     )*};
@@ -138,10 +138,10 @@ numbers!(i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, usize as u64);
 
 /// A function of a [`Team`] and the [`Parameter`]s in the tuple `P`.
 pub trait Routine<P> {
-    fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Refusal>;
+    fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Mismatch>;
 }
 
-fn find_alias(args: &[Arg<Buffer>], is_output: &[bool]) -> Option<Refusal> {
+fn find_alias(args: &[Arg<Buffer>], is_output: &[bool]) -> Option<Mismatch> {
     let buffers = || {
         args.iter().enumerate().filter_map(|(index, arg)| match arg {
             Arg::Buffer(view) => Some((index, &view.buffer)),
@@ -151,7 +151,7 @@ fn find_alias(args: &[Arg<Buffer>], is_output: &[bool]) -> Option<Refusal> {
     buffers().filter(|(index, _)| is_output[*index]).find_map(|(output, written)| {
         let (other, _) =
             buffers().find(|(index, read)| *index != output && read.aliases(written))?;
-        Some(Refusal::Aliased(output, other))
+        Some(Mismatch::Aliased(output, other))
     })
 }
 
@@ -169,24 +169,24 @@ macro_rules! arities {
             R: Fn(&Team, $($P),*) -> Result<()> + Send + Sync + 'static,
             R: for<'a> Fn(&Team, $($P::Passed<'a>),*) -> Result<()>,
         {
-            fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Refusal> {
+            fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Mismatch> {
                 // Hides the first bound, which the compiler would otherwise choose for the call.
-                fn only<$($P),*>(
+                fn call<$($P),*>(
                     routine: impl Fn(&Team, $($P),*) -> Result<()>,
                     team: &Team,
                     ($($arg,)*): ($($P,)*),
                 ) -> Result<()> {
                     routine(team, $($arg),*)
                 }
-                let takes = || Refusal::Takes(vec![$($P::describe()),*]);
-                let [$($arg),*] = args else { return Err(takes()) };
-                $(let $arg = $P::bind($arg).ok_or_else(takes)?;)*
-                if let Some(refusal) = find_alias(args, &[$($P::IS_OUTPUT),*]) {
-                    return Err(refusal);
+                let expected_parameters = || Mismatch::Parameters(vec![$($P::describe()),*]);
+                let [$($arg),*] = args else { return Err(expected_parameters()) };
+                $(let $arg = $P::bind($arg).ok_or_else(expected_parameters)?;)*
+                if let Some(mismatch) = find_alias(args, &[$($P::IS_OUTPUT),*]) {
+                    return Err(mismatch);
                 }
                 Ok(Box::new(move |team| {
-                    $(let mut $arg = $P::hold(&$arg);)*
-                    only(&self, team, ($($P::pass(&mut $arg),)*))
+                    $(let mut $arg = $P::lock(&$arg);)*
+                    call(&self, team, ($($P::pass(&mut $arg),)*))
                 }))
             }
         }

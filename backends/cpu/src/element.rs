@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use num_traits::NumAssign;
 
 /// # Safety
-/// - `Atomic` is an atomic integer, because [`Shared`](crate::memory::Shared) casts the memory of
+/// - `Atomic` is an atomic integer, because [`AtomicSlice`](crate::memory::AtomicSlice) casts the memory of
 ///   elements to it.
 pub unsafe trait Element:
     Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumCast

@@ -62,7 +62,7 @@ impl Cpu {
     /// Copying from all threads also puts each new page on the memory node of its likely user.
     fn transfer(&self, into: &mut [u8], from: &[u8]) -> Result<()> {
         let threads = (into.len() < PARALLEL_TRANSFER_BYTES).then_some(1);
-        self.pool(threads)?.awake(|team| routines::transfer::copy(team, into, from))
+        self.pool(threads)?.with_team(|team| routines::transfer::copy(team, into, from))
     }
 }
 
@@ -136,7 +136,7 @@ impl Device for Cpu {
         };
         let bytes: &mut [u8] = &mut kept.insert(buffer).write();
         // A memset this long would use stores that bypass the cache.
-        self.pool(None)?.awake(|team| {
+        self.pool(None)?.with_team(|team| {
             team.even(bytes.len(), 1).write(bytes, |_, part| {
                 part.iter_mut().step_by(CACHE_LINE).for_each(|byte| *byte = byte.wrapping_add(1));
             })
@@ -158,7 +158,7 @@ impl Kernel for Sequence {
 
     fn time(&mut self, repeats: u32) -> Result<Span> {
         let calls = &self.calls;
-        self.pool.awake(|team| {
+        self.pool.with_team(|team| {
             let start = Instant::now();
             for _ in 0..repeats {
                 calls.iter().try_for_each(|call| call(team))?;

@@ -15,7 +15,7 @@ use crate::host;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// From this size, small pages would land unevenly on the second-level cache's sets.
-const HUGE_FROM_BYTES: usize = 256 << 10;
+const MIN_HUGE_PAGE_BUFFER_BYTES: usize = 256 << 10;
 
 /// Buffers that start alike within a page compete for cache sets, and a load from one waits on
 /// stores to another. Multiples of this step visit all sixteen 256-byte offsets in a page.
@@ -33,7 +33,7 @@ impl Buffer {
     pub fn new(bytes: usize) -> Result<Self> {
         static ALLOCATED: AtomicUsize = AtomicUsize::new(0);
         let stagger = ALLOCATED.fetch_add(1, Ordering::Relaxed) % STAGGER_STEPS * STAGGER_STEP;
-        let huge = bytes >= HUGE_FROM_BYTES;
+        let huge = bytes >= MIN_HUGE_PAGE_BUFFER_BYTES;
         let slack = if huge { 2 * HUGE_PAGE } else { 0 };
         let map = MmapMut::map_anon(bytes.saturating_add(stagger + slack)).map_err(|error| {
             ErrorKind::Unsupported
@@ -60,30 +60,30 @@ impl Buffer {
         Arc::ptr_eq(&self.map, &other.map)
     }
 
-    pub fn read<T>(&self) -> Reading<'_, T> {
+    pub fn read<T>(&self) -> ReadGuard<'_, T> {
         self.typed(self.map.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub fn write<T>(&self) -> Writing<'_, T> {
+    pub fn write<T>(&self) -> WriteGuard<'_, T> {
         self.typed(self.map.write().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn typed<G, T>(&self, guard: G) -> Borrowed<G, T> {
-        Borrowed { guard, range: self.range.clone(), element: PhantomData }
+    fn typed<G, T>(&self, guard: G) -> SliceGuard<G, T> {
+        SliceGuard { guard, range: self.range.clone(), element: PhantomData }
     }
 }
 
-pub type Reading<'a, T> = Borrowed<RwLockReadGuard<'a, MmapMut>, T>;
-pub type Writing<'a, T> = Borrowed<RwLockWriteGuard<'a, MmapMut>, T>;
+pub type ReadGuard<'a, T> = SliceGuard<RwLockReadGuard<'a, MmapMut>, T>;
+pub type WriteGuard<'a, T> = SliceGuard<RwLockWriteGuard<'a, MmapMut>, T>;
 
 /// A locked buffer, which dereferences to a slice of `T`.
-pub struct Borrowed<G, T> {
+pub struct SliceGuard<G, T> {
     guard: G,
     range: Range<usize>,
     element: PhantomData<T>,
 }
 
-impl<G: Deref<Target = MmapMut>, T: Element> Deref for Borrowed<G, T> {
+impl<G: Deref<Target = MmapMut>, T: Element> Deref for SliceGuard<G, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
@@ -91,7 +91,7 @@ impl<G: Deref<Target = MmapMut>, T: Element> Deref for Borrowed<G, T> {
     }
 }
 
-impl<G: DerefMut<Target = MmapMut>, T: Element> DerefMut for Borrowed<G, T> {
+impl<G: DerefMut<Target = MmapMut>, T: Element> DerefMut for SliceGuard<G, T> {
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.guard[self.range.clone()])
     }
@@ -99,18 +99,18 @@ impl<G: DerefMut<Target = MmapMut>, T: Element> DerefMut for Borrowed<G, T> {
 
 /// A slice that all threads read and write at scattered places. Its relaxed atomics compile to
 /// plain moves, and what one parallel step wrote is visible in the next.
-pub struct Shared<'a, T: Element>(&'a [T::Atomic]);
+pub struct AtomicSlice<'a, T: Element>(&'a [T::Atomic]);
 
 // Deriving these would ask the same of the atomics.
-impl<T: Element> Copy for Shared<'_, T> {}
+impl<T: Element> Copy for AtomicSlice<'_, T> {}
 
-impl<T: Element> Clone for Shared<'_, T> {
+impl<T: Element> Clone for AtomicSlice<'_, T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<'a, T: Element> Shared<'a, T> {
+impl<'a, T: Element> AtomicSlice<'a, T> {
     pub fn new(slice: &'a mut [T]) -> Self {
         const { assert!(size_of::<T>() == size_of::<T::Atomic>()) };
         let first = slice.as_mut_ptr().cast::<T::Atomic>();

@@ -99,18 +99,18 @@ impl Simd {
 
     /// Sets `output[i]` to `block(i)` for each i, in any order. A block is whole cache lines.
     ///
-    /// With `past_cache`, and if `output` starts at a line, the lines are neither read first nor
+    /// With `non_temporal`, and if `output` starts at a line, the lines are neither read first nor
     /// kept. That pays when the data [outgrows the cache](crate::host::outgrows_cache).
     #[inline(always)]
     pub fn write_blocks<T: Element, const N: usize>(
         self,
         output: &mut [[T; N]],
-        past_cache: bool,
+        non_temporal: bool,
         mut block: impl FnMut(usize) -> [T; N],
     ) {
         const { assert!(size_of::<[T; N]>().is_multiple_of(CACHE_LINE)) };
         #[cfg(target_arch = "x86_64")]
-        if past_cache && output.as_ptr().addr().is_multiple_of(CACHE_LINE) {
+        if non_temporal && output.as_ptr().addr().is_multiple_of(CACHE_LINE) {
             use std::arch::x86_64::{
                 _mm_sfence, _mm_stream_ps, _mm256_stream_ps, _mm512_stream_ps,
             };
@@ -125,11 +125,14 @@ impl Simd {
             }
             let _fence = Fence;
             // Several streams keep more loads from memory in flight than one.
-            const WAYS: usize = 4;
-            let steps = output.len() / WAYS;
+            const STREAMS: usize = 4;
+            let steps = output.len() / STREAMS;
             for turn in 0..output.len() {
-                let index =
-                    if turn < steps * WAYS { turn % WAYS * steps + turn / WAYS } else { turn };
+                let index = if turn < steps * STREAMS {
+                    turn % STREAMS * steps + turn / STREAMS
+                } else {
+                    turn
+                };
                 let (place, values) = (&mut output[index], block(index));
                 for at in (0..size_of::<[T; N]>()).step_by(self.vector_bytes()) {
                     let from = values.as_ptr().wrapping_byte_add(at);
@@ -147,7 +150,7 @@ impl Simd {
             }
             return;
         }
-        let _ = past_cache;
+        let _ = non_temporal;
         for (index, place) in output.iter_mut().enumerate() {
             *place = block(index);
         }

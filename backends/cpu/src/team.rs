@@ -1,6 +1,6 @@
 //! Threads, and the splitting of work among them.
 //!
-//! The threads sleep between calls of [`Pool::awake`] and spin during one, so a timed launch never
+//! The threads sleep between calls of [`Pool::with_team`] and spin during one, so a timed launch never
 //! pays for a wake-up. Part i of a split always runs on thread i, whose cache holds it from the
 //! launch before.
 
@@ -21,7 +21,7 @@ const MAX_THREADS: usize = 4096;
 const MIN_PART_BYTES: usize = 96 << 10;
 
 /// Even parts start at multiples of this, so they share no cache line and their vectors align.
-const GRAIN: usize = 64;
+const PART_ALIGNMENT: usize = 64;
 
 /// Past this many spins the awaited thread may have lost its CPU, so the waiter offers its own.
 const SPINS_PER_YIELD: u32 = 1 << 10;
@@ -52,18 +52,18 @@ impl Pool {
     }
 
     /// Calls `work` once every thread is spinning.
-    pub fn awake<R: Send>(&self, work: impl FnOnce(&Team) -> R + Send) -> R {
+    pub fn with_team<R: Send>(&self, work: impl FnOnce(&Team) -> R + Send) -> R {
         let Some(pool) = &self.threads else { return work(&Team { size: 1, simd: self.simd }) };
         let team = Team { size: pool.current_num_threads(), simd: self.simd };
         let (asleep, working) = (Countdown::new(team.size), Countdown::new(1));
         let work = Mutex::new(Some(work));
         let mut results = pool.broadcast(|thread| {
-            drop(asleep.ticket());
+            drop(asleep.guard());
             if thread.index() > 0 {
                 working.wait(|| _ = rayon::yield_now());
                 return None;
             }
-            let _working = working.ticket();
+            let _working = working.guard();
             asleep.wait(|| ());
             take(&work).map(|work| work(&team))
         });
@@ -80,7 +80,9 @@ pub struct Team {
 impl Team {
     /// Splits `len` items that each move `item_bytes` into equal parts.
     pub fn even(&self, len: usize, item_bytes: usize) -> Split {
-        self.split(len, len * item_bytes, |part, parts| len * part / parts / GRAIN * GRAIN)
+        self.split(len, len * item_bytes, |part, parts| {
+            len * part / parts / PART_ALIGNMENT * PART_ALIGNMENT
+        })
     }
 
     /// Splits `len` items into parts of equal traffic. The first i items move `bytes_before(i)`.
@@ -187,9 +189,9 @@ pub fn cut<T>(
 fn on_every_thread(work: &(dyn Fn(usize) + Sync)) {
     let unfinished = Countdown::new(rayon::current_num_threads());
     rayon::broadcast(|thread| {
-        let ticket = unfinished.ticket();
+        let guard = unfinished.guard();
         work(thread.index());
-        drop(ticket);
+        drop(guard);
         // Left to itself, `broadcast` would put the caller to sleep within microseconds.
         if thread.index() == 0 {
             unfinished.wait(|| ());
@@ -205,15 +207,15 @@ fn take<T>(slot: &Mutex<Option<T>>) -> Option<T> {
 #[repr(align(128))]
 struct Countdown(AtomicUsize);
 
-struct Ticket<'a>(&'a Countdown);
+struct CountdownGuard<'a>(&'a Countdown);
 
 impl Countdown {
-    fn new(tickets: usize) -> Self {
-        Self(AtomicUsize::new(tickets))
+    fn new(count: usize) -> Self {
+        Self(AtomicUsize::new(count))
     }
 
-    fn ticket(&self) -> Ticket<'_> {
-        Ticket(self)
+    fn guard(&self) -> CountdownGuard<'_> {
+        CountdownGuard(self)
     }
 
     fn wait(&self, meanwhile: impl Fn()) {
@@ -229,7 +231,7 @@ impl Countdown {
     }
 }
 
-impl Drop for Ticket<'_> {
+impl Drop for CountdownGuard<'_> {
     fn drop(&mut self) {
         self.0.0.fetch_sub(1, Ordering::Release);
     }

@@ -23,7 +23,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn allocate(context: &Rc<Context>, bytes: usize, place: Place) -> Result<Self> {
-        context.bind()?;
+        context.make_current()?;
         // The driver refuses a length of 0.
         let bytes = bytes.max(1);
         let mut buffer = Self { context: Rc::clone(context), address: 0, host: None, bytes };
@@ -65,13 +65,13 @@ impl Buffer {
             unsafe { host.add(offset).copy_from(data.as_ptr(), data.len()) };
             return Ok(());
         }
-        self.context.bind()?;
+        self.context.make_current()?;
         let (to, stream) = (self.address + offset as u64, self.context.stream);
         // SAFETY: the range is inside the buffer, and the copy ends before `data` is given back.
         check("cuMemcpyHtoDAsync", unsafe {
             sys::cuMemcpyHtoDAsync_v2(to, data.as_ptr().cast(), data.len(), stream)
         })?;
-        self.context.finish()
+        self.context.synchronize()
     }
 
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
@@ -81,20 +81,20 @@ impl Buffer {
             unsafe { host.add(offset).copy_to(into.as_mut_ptr(), into.len()) };
             return Ok(());
         }
-        self.context.bind()?;
+        self.context.make_current()?;
         let (from, stream) = (self.address + offset as u64, self.context.stream);
         // SAFETY: the range is inside the buffer, and the copy ends before `into` is given back.
         check("cuMemcpyDtoHAsync", unsafe {
             sys::cuMemcpyDtoHAsync_v2(into.as_mut_ptr().cast(), from, into.len(), stream)
         })?;
-        self.context.finish()
+        self.context.synchronize()
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
         // After a fault these calls fail, and the process is about to be replaced.
-        let _ = self.context.bind();
+        let _ = self.context.make_current();
         // SAFETY: the memory is this buffer's own, and the stream is idle between calls.
         unsafe {
             if let Some(host) = self.host {
@@ -119,7 +119,7 @@ pub fn pointer(view: &View<Buffer>) -> *mut c_void {
 }
 
 /// The argument at `index`, which must be a buffer in `place`.
-pub fn placed(
+pub fn buffer_in(
     launch: &Launch<impl Device<Buffer = Buffer>>,
     index: usize,
     place: Place,

@@ -8,13 +8,13 @@ use std::path::PathBuf;
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::library::variable;
+use crate::library::path_from_env;
 use crate::nvrtc::{Compiled, Nvrtc};
 
 /// The place of one program in the cache.
-pub struct Slot(PathBuf);
+pub struct CacheFile(PathBuf);
 
-impl Slot {
+impl CacheFile {
     /// `None` if there is no cache folder, or if the options let the source include other files,
     /// whose changes would go unseen.
     pub fn new(nvrtc: &Nvrtc, source: &str, options: &[&str], entries: &[&str]) -> Option<Self> {
@@ -22,7 +22,8 @@ impl Slot {
         if options.iter().any(|option| includes.iter().any(|flag| option.starts_with(flag))) {
             return None;
         }
-        let root = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?;
+        let root = path_from_env("XDG_CACHE_HOME")
+            .or_else(|| Some(path_from_env("HOME")?.join(".cache")))?;
         // The version leaves out the patch level, which the file's date stands in for.
         let modified = fs::metadata(&nvrtc.path).and_then(|file| file.modified()).ok();
         let key = format!("{:?}", (nvrtc.version, &nvrtc.path, modified, options, entries, source));
@@ -66,19 +67,19 @@ mod tests {
     #[test]
     fn gives_back_what_was_stored_and_nothing_of_a_damaged_file() {
         let folder = tempfile::tempdir().unwrap();
-        let slot = Slot(folder.path().join("new/key"));
+        let cache_file = CacheFile(folder.path().join("new/key"));
         let symbols = vec!["_Z1a".into(), "b".into()];
         let compiled = Compiled { symbols, ptx: "one\ntwo".into(), cubin: vec![0, 7, 0, 255] };
-        slot.store(&compiled);
-        assert_eq!(slot.load(), Some(compiled));
+        cache_file.store(&compiled);
+        assert_eq!(cache_file.load(), Some(compiled));
 
-        let whole = fs::read(&slot.0).unwrap();
+        let whole = fs::read(&cache_file.0).unwrap();
         for at in 0..whole.len() {
             let mut flipped = whole.clone();
             flipped[at] ^= 1;
             for damaged in [&whole[..at], &flipped] {
-                fs::write(&slot.0, damaged).unwrap();
-                assert_eq!(slot.load(), None);
+                fs::write(&cache_file.0, damaged).unwrap();
+                assert_eq!(cache_file.load(), None);
             }
         }
     }

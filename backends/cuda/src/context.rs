@@ -37,13 +37,13 @@ impl Context {
     }
 
     /// Directs the driver calls that follow at this GPU, as a process may have opened several.
-    pub fn bind(&self) -> Result<()> {
+    pub fn make_current(&self) -> Result<()> {
         // SAFETY: the context is never released.
         check("cuCtxSetCurrent", unsafe { sys::cuCtxSetCurrent(self.handle) })
     }
 
     /// Waits for everything on the stream.
-    pub fn finish(&self) -> Result<()> {
+    pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         check("cuStreamSynchronize", unsafe { sys::cuStreamSynchronize(self.stream) })
     }

@@ -10,7 +10,7 @@ use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::driver::Driver;
 use crate::nvrtc::Nvrtc;
-use crate::once::get_or_make;
+use crate::once::get_or_try_init;
 use crate::program::Program;
 use crate::sequence::Sequence;
 use crate::step::{self, Step};
@@ -79,15 +79,15 @@ impl Device for CudaDevice {
 
     fn prepare(&self, launches: &[Launch<Self>], _threads: Option<usize>) -> Result<Sequence> {
         let Self { context, support, vendors, timer, .. } = self;
-        context.bind()?;
+        context.make_current()?;
         let prepare = |launch| launch::prepare(context, support, vendors, launch);
         let steps = launches.iter().map(prepare).collect::<Result<_>>()?;
         Ok(Sequence::new(steps, Rc::clone(context), Rc::clone(support), Rc::clone(timer)))
     }
 
     fn evict_cache(&self) -> Result<()> {
-        self.context.bind()?;
-        let overwrite = get_or_make(&self.eviction, || {
+        self.context.make_current()?;
+        let overwrite = get_or_try_init(&self.eviction, || {
             let bytes = 2 * self.context.gpu.l2_bytes as usize;
             let buffer = Rc::new(self.allocate(bytes, Place::Device)?);
             let view = View { buffer, offset: 0, bytes, ty: Type::U32 };

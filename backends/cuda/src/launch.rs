@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use benchrun_api::{Arg, Device, Launch, Place, Result};
 
-use crate::buffer::{Buffer, address, placed};
+use crate::buffer::{Buffer, address, buffer_in};
 use crate::context::Context;
 use crate::program::{Geometry, Program};
 use crate::routines::{copy, fill};
@@ -24,7 +24,7 @@ pub fn prepare(
     }
     match launch.entry.as_str() {
         "@fill" => {
-            fill(context, support, placed(launch, 0, Place::Device)?, launch.scalar(1)?.bits)
+            fill(context, support, buffer_in(launch, 0, Place::Device)?, launch.scalar(1)?.bits)
         }
         "@copy" => copy(context, launch, Place::Device, Place::Device),
         "@upload" => copy(context, launch, Place::Device, Place::Host),

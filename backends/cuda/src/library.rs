@@ -9,7 +9,7 @@ use std::{env, iter};
 use libloading::Library;
 
 /// Names NVRTC's folder or file. Other libraries are looked for there first.
-pub const OVERRIDE: &str = "BENCHRUN_NVRTC";
+pub const NVRTC_VARIABLE: &str = "BENCHRUN_NVRTC";
 
 /// Declares a struct of C functions, and a `load` that finds them by their fields' names. cudarc
 /// has such tables, but opens only the first library of a name that is on the loader's path.
@@ -37,16 +37,16 @@ macro_rules! functions {
 pub(crate) use functions;
 
 /// What the files of one library are called.
-pub struct Files {
+pub struct LibraryFiles {
     /// `nvrtc` for `libnvrtc.so.13`.
     pub stem: &'static str,
     /// The numbers after `.so.` that will do, best first.
     pub majors: Vec<i32>,
     /// Patterns, from the library's folder, of what it needs and may not find by itself.
-    pub companions: &'static [&'static str],
+    pub dependencies: &'static [&'static str],
 }
 
-impl Files {
+impl LibraryFiles {
     /// Every copy, best first. A bare name is left to the loader. The search is lazy, because its
     /// last step starts Python.
     pub fn candidates(&self) -> impl Iterator<Item = PathBuf> {
@@ -58,9 +58,9 @@ impl Files {
             .chain(iter::once_with(|| self.within(&PYTHON)).flatten())
     }
 
-    /// The copies that [`OVERRIDE`] leads to.
+    /// The copies that [`NVRTC_VARIABLE`] leads to.
     pub fn overridden(&self) -> Vec<PathBuf> {
-        let Some(path) = variable(OVERRIDE) else { return Vec::new() };
+        let Some(path) = path_from_env(NVRTC_VARIABLE) else { return Vec::new() };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if !path.is_file() {
             self.within(&library_folders(&path))
@@ -78,9 +78,10 @@ impl Files {
             unsafe { Library::new(path) }.map(|library| &*Box::leak(Box::new(library)))
         };
         if let Some(folder) = path.parent().filter(|_| path.is_absolute()) {
-            for companion in self.companions.iter().flat_map(|pattern| matches(folder, pattern)) {
+            for dependency in self.dependencies.iter().flat_map(|pattern| matches(folder, pattern))
+            {
                 // If one that is needed does not load, the library itself says so.
-                let _ = open(&companion);
+                let _ = open(&dependency);
             }
         }
         open(path).map_err(|error| match std::error::Error::source(&error) {
@@ -100,12 +101,12 @@ impl Files {
 }
 
 /// The absolute path that an environment variable holds.
-pub fn variable(name: &str) -> Option<PathBuf> {
+pub fn path_from_env(name: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(name)?).ok()
 }
 
 fn installed_folders() -> Vec<PathBuf> {
-    let named = ["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].map(variable);
+    let named = ["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].map(path_from_env);
     let usual = ["usr/local/cuda", "opt/cuda", "usr/local/cuda-*"];
     let usual = usual.iter().flat_map(|pattern| matches(Path::new("/"), pattern));
     named.into_iter().flatten().chain(usual).flat_map(|root| library_folders(&root)).collect()
@@ -146,7 +147,7 @@ mod tests {
 
     #[test]
     fn finds_each_layout_with_the_preferred_major_first() {
-        let files = Files { stem: "nvrtc", majors: vec![12, 13], companions: &[] };
+        let files = LibraryFiles { stem: "nvrtc", majors: vec![12, 13], dependencies: &[] };
         let layouts = [
             "lib64",
             "lib",

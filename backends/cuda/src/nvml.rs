@@ -8,7 +8,7 @@ use std::ptr;
 use benchrun_api::abi;
 
 use crate::driver::Gpu;
-use crate::library::{Files, functions};
+use crate::library::{LibraryFiles, functions};
 
 const NVML_CLOCK_SM: c_int = 1;
 
@@ -29,7 +29,7 @@ pub struct Clock {
 
 impl Clock {
     pub fn open(gpu: &Gpu) -> Option<Self> {
-        let files = Files { stem: "nvidia-ml", majors: vec![1], companions: &[] };
+        let files = LibraryFiles { stem: "nvidia-ml", majors: vec![1], dependencies: &[] };
         let api = Api::load(files.open(Path::new("libnvidia-ml.so.1")).ok()?).ok()?;
         // By address, because NVML numbers GPUs in its own way and ignores CUDA_VISIBLE_DEVICES.
         let (address, mut device) = (abi::c_string(&gpu.pci_bus_id), ptr::null_mut());

@@ -11,7 +11,7 @@ use std::ptr;
 use benchrun_api::{ErrorKind, Result, abi};
 
 use crate::driver::{Driver, Gpu, OLDEST_MAJOR, Version};
-use crate::library::{self, Files, OVERRIDE, functions};
+use crate::library::{self, LibraryFiles, NVRTC_VARIABLE, functions};
 
 type Handle = *mut c_void;
 type Texts = *const *const c_char;
@@ -57,8 +57,9 @@ impl Nvrtc {
         let newest = driver.version.major;
         // The last is of no use, but finding it makes for a better message.
         let majors = (OLDEST_MAJOR..=newest).rev().chain([newest + 1]).collect();
-        let files = Files { stem: "nvrtc", majors, companions: &["libnvrtc-builtins.so.*"] };
-        let chosen = library::variable(OVERRIDE);
+        let files =
+            LibraryFiles { stem: "nvrtc", majors, dependencies: &["libnvrtc-builtins.so.*"] };
+        let chosen = library::path_from_env(NVRTC_VARIABLE);
         let candidates: Box<dyn Iterator<Item = PathBuf>> = match chosen {
             Some(_) => Box::new(files.overridden().into_iter()),
             None => Box::new(files.candidates()),
@@ -91,13 +92,13 @@ impl Nvrtc {
         }
         partial.ok_or_else(|| {
             let reason = chosen.map_or("NVRTC was not found".into(), |path| {
-                format!("{OVERRIDE} is {}, where there is no libnvrtc", path.display())
+                format!("{NVRTC_VARIABLE} is {}, where there is no libnvrtc", path.display())
             });
             refusal.unwrap_or_else(|| ErrorKind::Unavailable.because(advise(&reason, newest)))
         })
     }
 
-    fn open(files: &Files, path: &Path) -> std::result::Result<Self, String> {
+    fn open(files: &LibraryFiles, path: &Path) -> std::result::Result<Self, String> {
         let api = Api::load(files.open(path)?)?;
         let (mut version, mut count) = (Version { major: 0, minor: 0 }, 0);
         // SAFETY: the outputs are integers, and as many architectures as NVRTC says it has.
@@ -122,7 +123,9 @@ impl Nvrtc {
                 ErrorKind::Unavailable.because(if known().all(|known| known > wanted) {
                     advise(&reason, OLDEST_MAJOR)
                 } else {
-                    format!("{reason}; install a later one, and name its folder in {OVERRIDE}")
+                    format!(
+                        "{reason}; install a later one, and name its folder in {NVRTC_VARIABLE}"
+                    )
                 })
             },
         )
@@ -134,35 +137,35 @@ impl Nvrtc {
         let [options, names]: [Vec<_>; 2] =
             [options, entries].map(|texts| texts.iter().map(|text| abi::c_string(text)).collect());
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        let mut unit = Unit { nvrtc: self, handle: ptr::null_mut() };
+        let mut program = NvrtcProgram { nvrtc: self, handle: ptr::null_mut() };
         // SAFETY: the strings outlive the program, and a lowered name is copied while it lives.
         let symbols = unsafe {
             let (file, none) = (c"kernel.cu".as_ptr(), ptr::null());
             let create = api.nvrtcCreateProgram;
-            self.check(create(&mut unit.handle, source.as_ptr(), file, 0, none, none))?;
+            self.check(create(&mut program.handle, source.as_ptr(), file, 0, none, none))?;
             for name in &names {
-                self.check((api.nvrtcAddNameExpression)(unit.handle, name.as_ptr()))?;
+                self.check((api.nvrtcAddNameExpression)(program.handle, name.as_ptr()))?;
             }
             let status =
-                (api.nvrtcCompileProgram)(unit.handle, options.len() as c_int, options.as_ptr());
+                (api.nvrtcCompileProgram)(program.handle, options.len() as c_int, options.as_ptr());
             if let Err(error) = self.check(status) {
-                let log = unit.log()?;
+                let log = program.log()?;
                 let log = if log.trim().is_empty() { error.message } else { log };
                 return Err(ErrorKind::Build.because(explain(&log, entries)));
             }
             let lower = |name: &std::ffi::CString| {
                 let mut symbol = ptr::null();
-                self.check((api.nvrtcGetLoweredName)(unit.handle, name.as_ptr(), &mut symbol))?;
+                self.check((api.nvrtcGetLoweredName)(program.handle, name.as_ptr(), &mut symbol))?;
                 Ok(abi::string(symbol))
             };
             names.iter().map(lower).collect::<Result<_>>()?
         };
-        let cubin = unit.cubin()?;
+        let cubin = program.cubin()?;
         if cubin.is_empty() {
             return Err(ErrorKind::Build
                 .because("NVRTC made no machine code; take options such as -dlto out of `flags`"));
         }
-        Ok(Compiled { symbols, ptx: unit.ptx()?, cubin })
+        Ok(Compiled { symbols, ptx: program.ptx()?, cubin })
     }
 
     fn check(&self, status: c_int) -> Result<()> {
@@ -176,12 +179,12 @@ impl Nvrtc {
 }
 
 /// An `nvrtcProgram`.
-struct Unit<'a> {
+struct NvrtcProgram<'a> {
     nvrtc: &'a Nvrtc,
     handle: Handle,
 }
 
-impl Unit<'_> {
+impl NvrtcProgram<'_> {
     fn log(&self) -> Result<String> {
         let api = &self.nvrtc.api;
         // SAFETY: both functions are for the log.
@@ -216,7 +219,7 @@ impl Unit<'_> {
     }
 }
 
-impl Drop for Unit<'_> {
+impl Drop for NvrtcProgram<'_> {
     fn drop(&mut self) {
         // SAFETY: the handle is this unit's own, or null, which NVRTC refuses.
         unsafe { (self.nvrtc.api.nvrtcDestroyProgram)(&mut self.handle) };
@@ -234,7 +237,7 @@ fn advise(reason: &str, major: i32) -> String {
     };
     format!(
         "{reason}; install the CUDA {major} toolkit or run `pip install {wheel}`, \
-         or name the folder of NVRTC {major} in {OVERRIDE}"
+         or name the folder of NVRTC {major} in {NVRTC_VARIABLE}"
     )
 }
 

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use benchrun_api::{ErrorKind, Result, Signature, abi};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
-use crate::cache::Slot;
+use crate::cache::CacheFile;
 use crate::context::Context;
 use crate::driver::check;
 use crate::nvrtc::{Compiled, Nvrtc};
@@ -49,19 +49,19 @@ impl Program {
         flags: &[&str],
         entries: &[&str],
     ) -> Result<Self> {
-        context.bind()?;
+        context.make_current()?;
         let target = format!("--gpu-architecture=sm_{}", nvrtc.target(context.gpu)?);
         // Line information leaves the code as it is, and lets compute-sanitizer name the source.
         let options = [&[target.as_str(), "--generate-line-info"], flags].concat();
-        let slot = Slot::new(nvrtc, source, &options, entries);
-        let cached = slot.as_ref().and_then(Slot::load);
+        let cache_file = CacheFile::new(nvrtc, source, &options, entries);
+        let cached = cache_file.as_ref().and_then(CacheFile::load);
         // SAFETY: the CUBIN comes from NVRTC, either directly or from a file with a good checksum.
         let load = |compiled| unsafe { Self::load(context, &compiled, entries) };
         if let Some(Ok(program)) = cached.map(load) {
             return Ok(program);
         }
         let compiled = nvrtc.compile(source, &options, entries)?;
-        slot.inspect(|slot| slot.store(&compiled));
+        cache_file.inspect(|cache_file| cache_file.store(&compiled));
         load(compiled)
     }
 
@@ -84,7 +84,7 @@ impl Program {
                 sys::cuModuleGetFunction(&mut function, module, abi::c_string(symbol).as_ptr())
             })?;
             // SAFETY: the function is from the module that was just loaded.
-            let attribute = |attribute| unsafe { get(function, attribute) };
+            let attribute = |attribute| unsafe { function_attribute(function, attribute) };
             let max_group_size = attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
             program.entries.push(Entry {
                 name: (*name).to_owned(),
@@ -171,7 +171,7 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        let _ = self.context.bind();
+        let _ = self.context.make_current();
         // SAFETY: every step that launches from the module holds the program.
         unsafe { sys::cuModuleUnload(self.module) };
     }
@@ -179,7 +179,7 @@ impl Drop for Program {
 
 /// # Safety
 /// - The module of `function` is loaded.
-unsafe fn get(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
+unsafe fn function_attribute(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
     let mut value = 0;
     // SAFETY: the function's module is loaded, and the call writes one integer.
     let status = unsafe { sys::cuFuncGetAttribute(&mut value, attribute, function) };
@@ -193,7 +193,7 @@ unsafe fn get(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
 unsafe fn allow_shared(function: sys::CUfunction, bytes: u32) -> Result<()> {
     let allowance = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     // SAFETY: the function's module is loaded.
-    if bytes == 0 || u64::from(bytes) <= unsafe { get(function, allowance) }? {
+    if bytes == 0 || u64::from(bytes) <= unsafe { function_attribute(function, allowance) }? {
         return Ok(());
     }
     // SAFETY: the function's module is loaded.

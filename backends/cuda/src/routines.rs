@@ -4,7 +4,7 @@
 use benchrun_api::{Device, ErrorKind, Launch, Place, Result, View};
 use cudarc::driver::sys;
 
-use crate::buffer::{Buffer, address, placed};
+use crate::buffer::{Buffer, address, buffer_in};
 use crate::context::Context;
 use crate::driver::check;
 use crate::program::Geometry;
@@ -51,7 +51,7 @@ pub fn copy(
     to: Place,
     from: Place,
 ) -> Result<Step> {
-    let (to, from) = (placed(launch, 0, to)?.clone(), placed(launch, 1, from)?.clone());
+    let (to, from) = (buffer_in(launch, 0, to)?.clone(), buffer_in(launch, 1, from)?.clone());
     let (bytes, stream) = (to.bytes, context.stream);
     if from.bytes < bytes {
         return Err(ErrorKind::Failed.because(format!(

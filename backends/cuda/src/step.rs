@@ -35,5 +35,5 @@ impl Step {
 pub fn run(context: &Context, steps: &[Step]) -> Result<()> {
     // SAFETY: the next line waits for the stream, whether or not every step was accepted.
     let queued = steps.iter().try_for_each(|step| unsafe { step.enqueue() });
-    context.finish().and(queued)
+    context.synchronize().and(queued)
 }

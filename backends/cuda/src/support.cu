@@ -1,11 +1,11 @@
 // The plugin's own kernels.
 
-// Holds up the stream until the host sets flags[0]. It gives up after `patience` cycles and says so
+// Holds up the stream until the host sets flags[0]. It gives up after `timeout_cycles` cycles and says so
 // in flags[1], since a host that is itself waiting on the stream would otherwise wait for ever.
-__global__ void gate(volatile unsigned* flags, long long patience) {
+__global__ void blocking_kernel(volatile unsigned* flags, long long timeout_cycles) {
   const long long start = clock64();
   while (!flags[0]) {
-    if (clock64() - start > patience) {
+    if (clock64() - start > timeout_cycles) {
       flags[1] = 1;
       return;
     }

@@ -7,7 +7,7 @@ use benchrun_api::Result;
 
 use crate::context::Context;
 use crate::nvrtc::Nvrtc;
-use crate::once::get_or_make;
+use crate::once::get_or_try_init;
 use crate::program::Program;
 
 pub struct SupportKernels {
@@ -22,8 +22,8 @@ impl SupportKernels {
     }
 
     pub fn program(&self) -> Result<&Rc<Program>> {
-        get_or_make(&self.program, || {
-            let (source, entries) = (include_str!("support.cu"), ["gate", "fill64"]);
+        get_or_try_init(&self.program, || {
+            let (source, entries) = (include_str!("support.cu"), ["blocking_kernel", "fill64"]);
             Program::build(&self.context, self.nvrtc, source, &[], &entries).map(Rc::new)
         })
     }

@@ -22,14 +22,14 @@ use crate::step::Step;
 
 /// Steps behind one gate. The driver blocks the host once about a thousand launches are pending,
 /// and one step of a vendor library can be several.
-const BATCH: usize = 200;
+const BATCH_STEPS: usize = 200;
 
 /// About a tenth of a second: a hundred times what queueing a batch takes.
-const PATIENCE_CYCLES: u64 = 200_000_000;
+const TIMEOUT_CYCLES: u64 = 200_000_000;
 
 /// A gate runs out of patience once when a library loads a kernel lazily. When several do in a
 /// row, launches are synchronous (`CUDA_LAUNCH_BLOCKING`, a profiler), and gates only waste time.
-const MAX_EXPIRIES: u32 = 3;
+const MAX_TIMEOUTS: u32 = 3;
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 
@@ -39,7 +39,7 @@ pub struct Timer {
     start: CUevent,
     stop: CUevent,
     elapsed_time: ElapsedTime,
-    gate: Step,
+    blocking_kernel: Step,
     flags: Buffer,
     clock: Option<Clock>,
 }
@@ -47,7 +47,7 @@ pub struct Timer {
 impl Timer {
     pub fn new(context: &Rc<Context>, support: &Rc<Program>) -> Result<Self> {
         let flags = Buffer::allocate(context, size_of::<[AtomicU32; 2]>(), Place::Host)?;
-        let args = vec![flags.address(), PATIENCE_CYCLES];
+        let args = vec![flags.address(), TIMEOUT_CYCLES];
         let (mut start, mut stop) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: each call writes one handle; the symbol has this type in every driver.
         let elapsed_time = unsafe {
@@ -60,35 +60,36 @@ impl Timer {
                 .map_err(|_| ErrorKind::Failed.because("the driver has no cuEventElapsedTime"))?
         };
         // SAFETY: the address is that of `flags`, which the timer keeps as long as the step.
-        let gate = unsafe { support.step("gate", Geometry::linear(1, 1), args) }?;
+        let blocking_kernel =
+            unsafe { support.step("blocking_kernel", Geometry::linear(1, 1), args) }?;
         Ok(Self {
             context: Rc::clone(context),
             start,
             stop,
             elapsed_time,
-            gate,
+            blocking_kernel,
             flags,
             clock: Clock::open(context.gpu),
         })
     }
 
-    /// `expiries` counts the latest gates of this sequence that ran out of patience.
+    /// `timeouts` counts the latest gates of this sequence that ran out of patience.
     pub fn time<'a>(
         &self,
         steps: impl Iterator<Item = &'a Step>,
-        expiries: &mut u32,
+        timeouts: &mut u32,
     ) -> Result<Span> {
         let mut span = Span::default();
-        if *expiries < MAX_EXPIRIES {
+        if *timeouts < MAX_TIMEOUTS {
             let mut steps = steps.peekable();
             while steps.peek().is_some() {
-                span.seconds += self.gated(steps.by_ref().take(BATCH), expiries)?;
+                span.seconds += self.time_batch(steps.by_ref().take(BATCH_STEPS), timeouts)?;
             }
         } else {
             let begun = Instant::now();
             // SAFETY: the next line waits for the stream.
             let queued = unsafe { self.enqueue(steps) };
-            self.context.finish().and(queued)?;
+            self.context.synchronize().and(queued)?;
             span.wall_seconds = Some(begun.elapsed().as_secs_f64());
             span.seconds = self.seconds()?;
         }
@@ -96,17 +97,21 @@ impl Timer {
         Ok(span)
     }
 
-    fn gated<'a>(&self, steps: impl Iterator<Item = &'a Step>, expiries: &mut u32) -> Result<f64> {
+    fn time_batch<'a>(
+        &self,
+        steps: impl Iterator<Item = &'a Step>,
+        timeouts: &mut u32,
+    ) -> Result<f64> {
         let host = self.flags.host().expect("the flags are in host memory");
         // SAFETY: the buffer is page-aligned and this large, and the gate's accesses are volatile.
-        let [open, expired] = unsafe { &*host.cast::<[AtomicU32; 2]>() };
-        open.store(0, SeqCst);
-        expired.store(0, SeqCst);
+        let [released, timed_out] = unsafe { &*host.cast::<[AtomicU32; 2]>() };
+        released.store(0, SeqCst);
+        timed_out.store(0, SeqCst);
         // SAFETY: the host touches only the flags, atomically, before it waits for the stream.
-        let queued = unsafe { self.gate.enqueue().and_then(|()| self.enqueue(steps)) };
-        open.store(1, SeqCst);
-        self.context.finish().and(queued)?;
-        *expiries = if expired.load(SeqCst) == 0 { 0 } else { *expiries + 1 };
+        let queued = unsafe { self.blocking_kernel.enqueue().and_then(|()| self.enqueue(steps)) };
+        released.store(1, SeqCst);
+        self.context.synchronize().and(queued)?;
+        *timeouts = if timed_out.load(SeqCst) == 0 { 0 } else { *timeouts + 1 };
         self.seconds()
     }
 

@@ -19,7 +19,7 @@ use opencl3::memory::{
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
 use crate::context::Context;
-use crate::error::Status;
+use crate::error::ResultExt;
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -27,7 +27,7 @@ type Memory = opencl3::memory::Buffer<u8>;
 
 pub struct Buffer {
     /// By offset and length. Thousands of launches can share one.
-    parts: RefCell<HashMap<(usize, usize), Memory>>,
+    sub_buffers: RefCell<HashMap<(usize, usize), Memory>>,
     memory: Memory,
     bytes: usize,
     /// Where a [`Place::Host`] buffer is mapped for all its life.
@@ -57,7 +57,7 @@ impl Buffer {
         };
         let memory = memory.or_cannot(&action)?;
         let mut buffer = Self {
-            parts: RefCell::default(),
+            sub_buffers: RefCell::default(),
             memory,
             bytes,
             mapping: None,
@@ -110,18 +110,18 @@ impl Buffer {
     }
 
     /// A memory object that starts at `offset`, and lives as long as this buffer.
-    pub fn part(&self, offset: usize, bytes: usize) -> Result<cl_mem> {
+    pub fn sub_buffer(&self, offset: usize, bytes: usize) -> Result<cl_mem> {
         let whole = self.on_device()?;
         if offset == 0 {
             return Ok(whole);
         }
-        match self.parts.borrow_mut().entry((offset, bytes)) {
-            Entry::Occupied(part) => Ok(part.get().get()),
+        match self.sub_buffers.borrow_mut().entry((offset, bytes)) {
+            Entry::Occupied(sub_buffer) => Ok(sub_buffer.get().get()),
             Entry::Vacant(slot) => {
                 // SAFETY: the driver checks the range and its alignment. It allows no empty range.
-                let part = unsafe { self.memory.create_sub_buffer(0, offset, bytes.max(1)) };
+                let sub_buffer = unsafe { self.memory.create_sub_buffer(0, offset, bytes.max(1)) };
                 let action = format!("make a sub-buffer at byte {offset}");
-                Ok(slot.insert(part.or_cannot(&action)?).get())
+                Ok(slot.insert(sub_buffer.or_cannot(&action)?).get())
             }
         }
     }

@@ -15,7 +15,7 @@ use opencl3::types::{cl_command_queue, cl_event, cl_mem};
 use crate::buffer::Buffer;
 use crate::command::Command;
 use crate::context::Context;
-use crate::error::Status;
+use crate::error::ResultExt;
 
 pub const FEATURE: &str = "clblast";
 
@@ -27,20 +27,23 @@ const FIRST_OWN_STATUS: c_int = -1007;
 const STATUS_NO_DOUBLE_PRECISION: c_int = -2044;
 const STATUS_INVALID_LOCAL_MEMORY_USAGE: c_int = -2046;
 
-type Queue = *mut cl_command_queue;
-type Done = *mut cl_event;
+type QueuePointer = *mut cl_command_queue;
+type EventOut = *mut cl_event;
 
 // A buffer is followed by its offset, and an input also by its stride or row length.
 #[rustfmt::skip]
 type Dot = unsafe extern "C" fn(
-    usize, cl_mem, usize, cl_mem, usize, usize, cl_mem, usize, usize, Queue, Done,
+    usize, cl_mem, usize, cl_mem, usize, usize, cl_mem, usize, usize, QueuePointer, EventOut,
 ) -> c_int;
-type Asum = unsafe extern "C" fn(usize, cl_mem, usize, cl_mem, usize, usize, Queue, Done) -> c_int;
+#[rustfmt::skip]
+type Asum = unsafe extern "C" fn(
+    usize, cl_mem, usize, cl_mem, usize, usize, QueuePointer, EventOut,
+) -> c_int;
 #[rustfmt::skip]
 type Gemm<T> = unsafe extern "C" fn(
     c_int, c_int, c_int, usize, usize, usize,
     T, cl_mem, usize, usize, cl_mem, usize, usize,
-    T, cl_mem, usize, usize, Queue, Done,
+    T, cl_mem, usize, usize, QueuePointer, EventOut,
 ) -> c_int;
 
 /// The routines of one element type.
@@ -77,24 +80,25 @@ impl<T: From<u8>> Routines<T> {
     /// - `T` is the element type of `call`.
     /// - The buffers of `call` stay alive until `queue` has finished.
     unsafe fn enqueue(&self, call: &Call<Buffer>, queue: &CommandQueue) -> Result<Event> {
-        let [x, y, z] = call.views.each_ref().map(|view| view.buffer.part(view.offset, view.bytes));
+        let [x, y, z] =
+            call.views.each_ref().map(|view| view.buffer.sub_buffer(view.offset, view.bytes));
         let (x, y, z) = (x?, y?, z?);
         let (mut queue, mut event) = (queue.get(), ptr::null_mut());
-        let (queue, done) = (&raw mut queue, &raw mut event);
+        let (queue, event_out) = (&raw mut queue, &raw mut event);
         // SAFETY: a `Call` has buffers that cover its operation, and the caller keeps them alive.
         let status = unsafe {
             match call.operation {
                 Operation::Dot(Slice { n, offset, stride }) => {
-                    (self.dot)(n, z, 0, x, offset, stride, y, offset, stride, queue, done)
+                    (self.dot)(n, z, 0, x, offset, stride, y, offset, stride, queue, event_out)
                 }
                 Operation::Asum(Slice { n, offset, stride }) => {
-                    (self.asum)(n, z, 0, x, offset, stride, queue, done)
+                    (self.asum)(n, z, 0, x, offset, stride, queue, event_out)
                 }
                 Operation::Matmul { m, k, n } => {
                     let (plain, one, zero) = (NO_TRANSPOSE, T::from(1), T::from(0));
                     (self.gemm)(
                         ROW_MAJOR, plain, plain, m, n, k, one, x, 0, k, y, 0, n, zero, z, 0, n,
-                        queue, done,
+                        queue, event_out,
                     )
                 }
             }
@@ -150,7 +154,7 @@ impl Command for Clblast {
     }
 
     /// CLBlast makes and releases temporary buffers in each call.
-    fn may_block(&self) -> bool {
+    fn may_wait_for_device(&self) -> bool {
         true
     }
 

@@ -15,7 +15,7 @@ pub trait Command {
     unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event>;
 
     /// Whether a driver might wait for the device in `enqueue` all the same.
-    fn may_block(&self) -> bool {
+    fn may_wait_for_device(&self) -> bool {
         false
     }
 

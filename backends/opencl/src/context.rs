@@ -6,7 +6,7 @@ use benchrun_api::{DeviceInfo, Result};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::device::Device;
 
-use crate::error::Status;
+use crate::error::ResultExt;
 
 pub struct Context {
     /// All work goes through this in-order queue, which is idle between the plugin's calls.

@@ -9,14 +9,14 @@ use benchrun_api::{Arg, Kernel, Launch, Place, Result, Signature, Type, View};
 
 use crate::buffer::Buffer;
 use crate::context::Context;
-use crate::discover::Found;
+use crate::discover::FoundDevice;
 use crate::launch::Binder;
 use crate::program::Program;
 use crate::routines;
 use crate::sequence::Sequence;
 
 /// What to evict where the cache's size is unknown, as it is on every GPU.
-const BLIND_EVICTION_BYTES: u64 = 256 << 20;
+const DEFAULT_EVICTION_BYTES: u64 = 256 << 20;
 
 pub struct Device {
     context: Rc<Context>,
@@ -27,7 +27,7 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn open(Found { id, info }: Found) -> Result<Self> {
+    pub fn open(FoundDevice { id, info }: FoundDevice) -> Result<Self> {
         Ok(Self {
             context: Context::open(id, info)?,
             eviction: None.into(),
@@ -38,7 +38,8 @@ impl Device {
     fn prepare_eviction(&self) -> Result<Sequence> {
         use benchrun_api::Device;
         let info = &self.context.info;
-        let wanted = if info.cache_bytes > 0 { 2 * info.cache_bytes } else { BLIND_EVICTION_BYTES };
+        let wanted =
+            if info.cache_bytes > 0 { 2 * info.cache_bytes } else { DEFAULT_EVICTION_BYTES };
         let program = self.build(include_str!("evict.cl"), &[], &["evict"])?;
         let group_size = self.signature(&program, "evict")?.max_group_size.min(256);
         let group_bytes = group_size * Type::U64.bytes() as u64;

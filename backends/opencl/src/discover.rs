@@ -7,14 +7,14 @@ use opencl3::platform::{Platform, get_platforms};
 
 use crate::{clblast, pocl};
 
-pub struct Found {
+pub struct FoundDevice {
     pub id: Device,
     pub info: DeviceInfo,
 }
 
 /// The usable devices by platform name, since the loader's order varies, and then in their
 /// driver's order.
-pub fn devices() -> Result<Vec<Found>> {
+pub fn devices() -> Result<Vec<FoundDevice>> {
     pocl::configure();
     let mut platforms: Vec<_> = get_platforms()
         .map_err(no_platform)?
@@ -31,7 +31,7 @@ pub fn devices() -> Result<Vec<Found>> {
     for (_, platform) in &platforms {
         let ids = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
         for id in ids.into_iter().map(Device::new).filter(|id| is_usable(id).unwrap_or(false)) {
-            found.extend(describe(platform, &id).map(|info| Found { id, info }));
+            found.extend(describe(platform, &id).map(|info| FoundDevice { id, info }));
         }
     }
     if found.is_empty() {

@@ -9,7 +9,7 @@ use opencl3::error_codes::{
 /// NVIDIA's code for an access to an illegal address.
 const NVIDIA_ILLEGAL_ACCESS: i32 = -9999;
 
-pub trait Status<T> {
+pub trait ResultExt<T> {
     /// For a call that runs no kernel. `action` completes "OpenCL could not".
     fn or_cannot(self, action: &str) -> Result<T>;
 
@@ -18,14 +18,14 @@ pub trait Status<T> {
     fn or_fault(self) -> Result<T>;
 }
 
-impl<T, E: Into<ClError>> Status<T> for std::result::Result<T, E> {
+impl<T, E: Into<ClError>> ResultExt<T> for std::result::Result<T, E> {
     fn or_cannot(self, action: &str) -> Result<T> {
-        self.map_err(|error| refusal(error.into().0, action))
+        self.map_err(|error| failed_call(error.into().0, action))
     }
 
     fn or_fault(self) -> Result<T> {
         self.map_err(|error| match error.into().0 {
-            code if is_out_of_memory(code) => refusal(code, "run the kernel"),
+            code if is_out_of_memory(code) => failed_call(code, "run the kernel"),
             code => fault(code),
         })
     }
@@ -36,7 +36,7 @@ fn is_out_of_memory(code: i32) -> bool {
         .contains(&code)
 }
 
-fn refusal(code: i32, action: &str) -> Error {
+fn failed_call(code: i32, action: &str) -> Error {
     let message = format!("OpenCL could not {action}: {} ({code})", ClError(code));
     match code {
         // Every queue here is valid until a fault kills it.

@@ -19,7 +19,7 @@ use opencl3::types::cl_mem;
 use crate::buffer::Buffer;
 use crate::command::Command;
 use crate::context::Context;
-use crate::error::Status;
+use crate::error::ResultExt;
 use crate::program::{Entry, Program};
 
 /// Binds the launches of one sequence. Those of one entry share a kernel object.
@@ -172,7 +172,7 @@ fn values(entry: &Entry, launch: &Launch<impl Device<Buffer = Buffer>>) -> Resul
         index += 1;
         if parameter.kind == ParameterKind::Pointer {
             let view = launch.buffer(index - 1)?;
-            view.buffer.part(view.offset, view.bytes).map(Value::Memory)
+            view.buffer.sub_buffer(view.offset, view.bytes).map(Value::Memory)
         } else {
             launch.scalar(index - 1).map(Value::Number)
         }

@@ -70,8 +70,8 @@ fn can_write(folder: &Path) -> bool {
     let Ok(folder) = path::absolute(folder) else { return false };
     folder.ancestors().find(|path| path.exists()).is_some_and(|path| {
         // Permissions do not tell: root passes them all, and a quota can be spent.
-        let trial = path.join(format!(".benchrun-{}", process::id()));
-        fs::create_dir(&trial).and_then(|()| fs::remove_dir(&trial)).is_ok()
+        let probe = path.join(format!(".benchrun-{}", process::id()));
+        fs::create_dir(&probe).and_then(|()| fs::remove_dir(&probe)).is_ok()
     })
 }
 

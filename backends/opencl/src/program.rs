@@ -9,7 +9,7 @@ use opencl3::error_codes::{
 use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE, Kernel};
 
 use crate::context::Context;
-use crate::error::Status;
+use crate::error::ResultExt;
 use crate::type_names::Typedefs;
 
 #[derive(Clone)]

@@ -16,7 +16,7 @@ use crate::buffer::Buffer;
 use crate::clblast::Clblast;
 use crate::command::Command;
 use crate::context::Context;
-use crate::error::Status;
+use crate::error::ResultExt;
 
 /// `None` if there is nothing to do, since OpenCL refuses an empty range.
 pub fn prepare(
@@ -34,9 +34,9 @@ pub fn prepare(
     }
     let command: Box<dyn Command> = match launch.entry.as_str() {
         "@fill" => Box::new(Fill::new(launch)?),
-        "@copy" => Box::new(Transfer::new(launch, Route::OnDevice)?),
-        "@upload" => Box::new(Transfer::new(launch, Route::ToDevice)?),
-        "@download" => Box::new(Transfer::new(launch, Route::ToHost)?),
+        "@copy" => Box::new(Transfer::new(launch, Direction::OnDevice)?),
+        "@upload" => Box::new(Transfer::new(launch, Direction::ToDevice)?),
+        "@download" => Box::new(Transfer::new(launch, Direction::ToHost)?),
         other => {
             return Err(ErrorKind::Failed.because(format!(
                 "the opencl plugin has no routine `{other}`; give the kernel a `source`, or use \
@@ -76,7 +76,7 @@ impl Command for Fill {
 }
 
 #[derive(PartialEq)]
-enum Route {
+enum Direction {
     OnDevice,
     ToDevice,
     ToHost,
@@ -85,11 +85,11 @@ enum Route {
 struct Transfer {
     to: View<Buffer>,
     from: View<Buffer>,
-    route: Route,
+    direction: Direction,
 }
 
 impl Transfer {
-    fn new(launch: &Launch<impl Device<Buffer = Buffer>>, route: Route) -> Result<Self> {
+    fn new(launch: &Launch<impl Device<Buffer = Buffer>>, direction: Direction) -> Result<Self> {
         let (to, from) = (launch.buffer(0)?.clone(), launch.buffer(1)?.clone());
         if from.bytes < to.bytes {
             return Err(ErrorKind::Failed.because(format!(
@@ -97,19 +97,19 @@ impl Transfer {
                 launch.entry, from.bytes, to.bytes
             )));
         }
-        Ok(Self { to, from, route })
+        Ok(Self { to, from, direction })
     }
 }
 
 impl Command for Transfer {
     unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
-        let Self { to, from, route } = self;
+        let Self { to, from, direction } = self;
         let (queue, bytes, none) = (queue.get(), to.bytes, ptr::null());
         // SAFETY: `on_host` checks a range on the host, and the driver checks one on the device.
         // The caller keeps the buffers alive and untouched until the queue has finished.
         let event = unsafe {
-            match route {
-                Route::OnDevice => {
+            match direction {
+                Direction::OnDevice => {
                     let (source, target) = (from.buffer.on_device()?, to.buffer.on_device()?);
                     enqueue_copy_buffer(
                         queue,
@@ -122,7 +122,7 @@ impl Command for Transfer {
                         none,
                     )
                 }
-                Route::ToDevice => {
+                Direction::ToDevice => {
                     let host = from.buffer.on_host(from.offset, bytes)?.cast();
                     let device = to.buffer.on_device()?;
                     enqueue_write_buffer(
@@ -136,7 +136,7 @@ impl Command for Transfer {
                         none,
                     )
                 }
-                Route::ToHost => {
+                Direction::ToHost => {
                     let host = to.buffer.on_host(to.offset, bytes)?.cast();
                     let device = from.buffer.on_device()?;
                     enqueue_read_buffer(
@@ -156,7 +156,7 @@ impl Command for Transfer {
         to.buffer.mark_initialised().map(|()| event)
     }
 
-    fn may_block(&self) -> bool {
-        self.route != Route::OnDevice
+    fn may_wait_for_device(&self) -> bool {
+        self.direction != Direction::OnDevice
     }
 }

@@ -10,33 +10,37 @@ use opencl3::event::{CL_COMPLETE, Event, create_user_event, set_user_event_statu
 
 use crate::command::Command;
 use crate::context::Context;
-use crate::error::Status;
+use crate::error::ResultExt;
 
-/// The most commands that wait behind a [`Gate`]. A driver's queue is finite, and an enqueue that
+/// The most commands that wait behind a [`BlockingEvent`]. A driver's queue is finite, and an enqueue that
 /// waited for room in a held queue would wait for ever.
-const MAX_HELD: usize = 256;
+const MAX_BLOCKED_COMMANDS: usize = 256;
 
 pub struct Sequence {
     commands: Vec<Box<dyn Command>>,
     /// Whether to queue commands before the first may start, so that a GPU never waits for the
     /// host inside a span. On a CPU the host's work is part of the cost either way.
-    pub hold_queue: bool,
+    pub block_queue: bool,
     context: Rc<Context>,
 }
 
 /// The events of the first command and, if there are more, of the last.
-type Ends = (Option<Event>, Option<Event>);
+type SpanEvents = (Option<Event>, Option<Event>);
 
 impl Sequence {
     pub fn new(context: &Rc<Context>, commands: Vec<Box<dyn Command>>) -> Self {
         let is_gpu = !context.info.is_cpu && !context.info.simulated;
-        let hold_queue = is_gpu && !commands.iter().any(|command| command.may_block());
-        Self { commands, hold_queue, context: Rc::clone(context) }
+        let block_queue = is_gpu && !commands.iter().any(|command| command.may_wait_for_device());
+        Self { commands, block_queue, context: Rc::clone(context) }
     }
 
     /// # Safety
     /// - The caller waits for the queue before it does anything else, even if this call fails.
-    unsafe fn enqueue(&self, repeats: u32, mut gate: Option<Gate>) -> Result<Ends> {
+    unsafe fn enqueue(
+        &self,
+        repeats: u32,
+        mut blocking_event: Option<BlockingEvent>,
+    ) -> Result<SpanEvents> {
         let (mut first, mut last) = (None, None);
         if self.commands.first().is_some_and(|command| command.has_several_kernels()) {
             // SAFETY: the marker waits for no events.
@@ -44,8 +48,8 @@ impl Sequence {
             first = Some(marker.or_cannot("mark the start of a span")?);
         }
         for (index, command) in (0..repeats).flat_map(|_| &self.commands).enumerate() {
-            if index == MAX_HELD {
-                drop(gate.take());
+            if index == MAX_BLOCKED_COMMANDS {
+                drop(blocking_event.take());
             }
             let end = if first.is_none() { &mut first } else { &mut last };
             // SAFETY: `self` owns the command, and the caller waits for the queue next.
@@ -55,13 +59,17 @@ impl Sequence {
     }
 
     /// Also returns the host's seconds.
-    fn complete(&self, repeats: u32, gate: Option<Gate>) -> Result<(Ends, f64)> {
+    fn run_and_wait(
+        &self,
+        repeats: u32,
+        blocking_event: Option<BlockingEvent>,
+    ) -> Result<(SpanEvents, f64)> {
         let start = Instant::now();
         // SAFETY: the next line waits for the queue, whether or not every command was accepted.
-        let ends = unsafe { self.enqueue(repeats, gate) };
+        let events = unsafe { self.enqueue(repeats, blocking_event) };
         self.context.queue.finish().or_fault()?;
         let seconds = start.elapsed().as_secs_f64();
-        let (first, last) = ends?;
+        let (first, last) = events?;
         // `clFinish` need not report a command that failed.
         for event in first.iter().chain(&last) {
             let status = event.command_execution_status().or_fault()?.0;
@@ -73,12 +81,13 @@ impl Sequence {
 
 impl Kernel for Sequence {
     fn run(&mut self) -> Result<f64> {
-        Ok(self.complete(1, None)?.1)
+        Ok(self.run_and_wait(1, None)?.1)
     }
 
     fn time(&mut self, repeats: u32) -> Result<Span> {
-        let gate = self.hold_queue.then(|| Gate::close(&self.context)).transpose()?;
-        let ((first, last), wall_seconds) = self.complete(repeats, gate)?;
+        let blocking_event =
+            self.block_queue.then(|| BlockingEvent::new(&self.context)).transpose()?;
+        let ((first, last), wall_seconds) = self.run_and_wait(repeats, blocking_event)?;
         let mut nanoseconds = 0;
         if let Some(first) = &first {
             let action = "read the device's clock";
@@ -88,31 +97,33 @@ impl Kernel for Sequence {
         }
         Ok(Span {
             seconds: nanoseconds as f64 * 1e-9,
-            wall_seconds: (!self.hold_queue).then_some(wall_seconds),
+            wall_seconds: (!self.block_queue).then_some(wall_seconds),
             throttled: false,
         })
     }
 }
 
 /// Holds back the commands queued after it until it is dropped.
-struct Gate<'a> {
+struct BlockingEvent<'a> {
     event: Event,
     queue: &'a CommandQueue,
 }
 
-impl<'a> Gate<'a> {
-    fn close(context: &'a Context) -> Result<Self> {
+impl<'a> BlockingEvent<'a> {
+    fn new(context: &'a Context) -> Result<Self> {
         let action = "hold the queue";
         let event = Event::new(create_user_event(context.handle.get()).or_cannot(action)?);
-        let gate = Self { event, queue: &context.queue };
+        let blocking_event = Self { event, queue: &context.queue };
         // SAFETY: the event is of the queue's context, and dropping the gate completes it.
-        unsafe { gate.queue.enqueue_barrier_with_wait_list(&[gate.event.get()]) }
-            .or_cannot(action)?;
-        Ok(gate)
+        unsafe {
+            blocking_event.queue.enqueue_barrier_with_wait_list(&[blocking_event.event.get()])
+        }
+        .or_cannot(action)?;
+        Ok(blocking_event)
     }
 }
 
-impl Drop for Gate<'_> {
+impl Drop for BlockingEvent<'_> {
     fn drop(&mut self) {
         // A driver may keep commands on the host until a flush. Whatever makes either call fail
         // also fails the wait that follows.

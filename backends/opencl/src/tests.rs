@@ -119,16 +119,16 @@ fn launches_that_share_an_entry_keep_their_own_arguments() {
 }
 
 #[test]
-fn every_repeat_runs_whether_or_not_the_queue_is_held() {
+fn every_repeat_runs_whether_or_not_the_queue_is_blocked() {
     with_device(|f| {
-        for (hold_queue, repeats) in [(false, 3), (true, 3), (true, 1000)] {
+        for (block_queue, repeats) in [(false, 3), (true, 3), (true, 1000)] {
             let sum = f.view(&[0], Place::Device);
             let mut sequence = f.device.prepare(&[f.add(&sum, 1), f.add(&sum, 2)], None).unwrap();
-            sequence.hold_queue = hold_queue;
+            sequence.block_queue = block_queue;
             let span = sequence.time(repeats).unwrap();
             assert_eq!(f.values(&sum), [3 * repeats]);
             assert!(span.seconds > 0.0);
-            assert_eq!(span.wall_seconds.is_none(), hold_queue);
+            assert_eq!(span.wall_seconds.is_none(), block_queue);
         }
     });
 }

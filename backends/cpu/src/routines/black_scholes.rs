@@ -13,7 +13,7 @@ use crate::team::Team;
 /// The options that go through each step together, so that their long chains overlap.
 const BLOCK: usize = 64;
 
-const AHEAD_BYTES: usize = 1024;
+const PREFETCH_BYTES: usize = 1024;
 
 /// e^-60 is too small to move a price, yet its products stay clear of the slow subnormal numbers.
 const EXP_LIMIT: f64 = 60.0;
@@ -130,7 +130,7 @@ fn price_part<T: Real>(
 fn load<T: Real>(input: &[T], start: usize) -> [T; BLOCK] {
     let rest = &input[start..];
     if let Some(whole) = rest.first_chunk() {
-        prefetch_ahead(whole, AHEAD_BYTES);
+        prefetch_ahead(whole, PREFETCH_BYTES);
         return *whole;
     }
     let mut padded = [T::one(); BLOCK];
@@ -141,7 +141,7 @@ fn load<T: Real>(input: &[T], start: usize) -> [T; BLOCK] {
 #[inline(always)]
 fn store<T: Real>(block: [T; BLOCK], output: &mut [T]) {
     if let Some(whole) = output.first_chunk_mut() {
-        prefetch_ahead(whole, AHEAD_BYTES);
+        prefetch_ahead(whole, PREFETCH_BYTES);
         *whole = block;
     } else {
         output.copy_from_slice(&block[..output.len()]);

@@ -15,7 +15,7 @@ use crate::team::Team;
 const BLOCK: usize = 16;
 
 /// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-const AHEAD_BYTES: usize = 1024;
+const PREFETCH_BYTES: usize = 1024;
 
 pub fn map_abs<T: Float>(team: &Team, x: &[T], z: &mut [T]) -> Result<()> {
     map(team, [x], z, |_, [x]| x.abs())
@@ -51,9 +51,9 @@ fn map<T: Float, const N: usize>(
     z: &mut [T],
     operation: impl Fn(Simd, [T; N]) -> T + Copy + Sync,
 ) -> Result<()> {
-    in_parts(team, &inputs, z, &|range, z, past_cache| {
+    in_parts(team, &inputs, z, &|range, z, non_temporal| {
         let inputs = inputs.map(|input| input[range.clone()].as_chunks::<BLOCK>());
-        vectorize!(team.simd, |simd| map_part(simd, inputs, z, past_cache, operation))
+        vectorize!(team.simd, |simd| map_part(simd, inputs, z, non_temporal, operation))
     })
 }
 
@@ -64,8 +64,8 @@ type Part<'a, T> = dyn Fn(Range<usize>, &mut [T], bool) + Sync + 'a;
 fn in_parts<T: Float>(team: &Team, inputs: &[&[T]], z: &mut [T], part: &Part<T>) -> Result<()> {
     require(inputs.iter().all(|input| input.len() == z.len()), "the vectors differ in length")?;
     let item_bytes = (inputs.len() + 1) * size_of::<T>();
-    let past_cache = host::outgrows_cache(z.len() * item_bytes);
-    team.even(z.len(), item_bytes).write(z, |range, z| part(range, z, past_cache));
+    let non_temporal = host::outgrows_cache(z.len() * item_bytes);
+    team.even(z.len(), item_bytes).write(z, |range, z| part(range, z, non_temporal));
     Ok(())
 }
 
@@ -74,7 +74,7 @@ fn map_part<T: Float, const N: usize>(
     simd: Simd,
     inputs: [(&[[T; BLOCK]], &[T]); N],
     z: &mut [T],
-    past_cache: bool,
+    non_temporal: bool,
     operation: impl Fn(Simd, [T; N]) -> T,
 ) {
     let (blocks, rest) = z.as_chunks_mut::<BLOCK>();
@@ -82,11 +82,11 @@ fn map_part<T: Float, const N: usize>(
     let whole: [_; N] = array::from_fn(|input| &inputs[input].0[..blocks.len()]);
     simd.write_blocks(
         blocks,
-        past_cache,
+        non_temporal,
         #[inline(always)]
         |block| {
             for input in &whole {
-                prefetch_ahead(&input[block], AHEAD_BYTES);
+                prefetch_ahead(&input[block], PREFETCH_BYTES);
             }
             let mut mapped = [T::zero(); BLOCK];
             for (lane, value) in mapped.iter_mut().enumerate() {

@@ -38,14 +38,14 @@ fn compact_by<T: Float, const BELOW: bool>(
         (range.end < x.len())
             .then(|| vectorize!(team.simd, |_| count::<T, BELOW>(threshold, &x[range])))
     });
-    let rooms = counts.into_iter().map(|count| {
-        let (len, room) = (count.unwrap_or(z.len()), mem::take(&mut z));
-        let (room, rest) = room.split_at_mut(len);
+    let outputs = counts.into_iter().map(|count| {
+        let (len, output) = (count.unwrap_or(z.len()), mem::take(&mut z));
+        let (output, rest) = output.split_at_mut(len);
         z = rest;
-        room
+        output
     });
-    let kept = split.map_with(rooms, |range, room| {
-        vectorize!(team.simd, |simd| pack::<T, BELOW>(simd, threshold, &x[range], room))
+    let kept = split.map_with(outputs, |range, output| {
+        vectorize!(team.simd, |simd| pack::<T, BELOW>(simd, threshold, &x[range], output))
     });
     kept.into_iter().sum()
 }
@@ -60,7 +60,7 @@ fn count<T: Float, const BELOW: bool>(threshold: T, x: &[T]) -> usize {
     let (blocks, rest) = x.as_chunks::<16>();
     let mut counts = [0_u32; 16];
     for block in blocks {
-        prefetch_ahead(block, lanes::AHEAD_BYTES);
+        prefetch_ahead(block, lanes::PREFETCH_BYTES);
         for (count, value) in counts.iter_mut().zip(block) {
             *count += u32::from(keeps::<T, BELOW>(threshold, *value));
         }

@@ -20,12 +20,12 @@ const STREAMS: usize = 8;
 const REGISTERS: usize = 8;
 
 /// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-const AHEAD_BYTES: usize = 512;
-const STRIDED_AHEAD_BYTES: usize = 1024;
+const PREFETCH_BYTES: usize = 512;
+const STRIDED_PREFETCH_BYTES: usize = 1024;
 
 /// How a thread reads adjacent elements.
 #[derive(Clone, Copy)]
-pub struct Reader {
+pub struct ReadOptions {
     pub simd: Simd,
     /// Prefetching takes the load ports' time, which slows data in a core's own cache.
     pub prefetches: bool,
@@ -36,7 +36,7 @@ pub trait Fold<T: Float> {
     const READS_Y: bool = false;
 
     /// The streams in each input.
-    const WAYS: usize = if Self::READS_Y { STREAMS / 2 } else { STREAMS };
+    const STREAMS_PER_INPUT: usize = if Self::READS_Y { STREAMS / 2 } else { STREAMS };
 
     #[inline(always)]
     fn identity() -> T {
@@ -106,96 +106,104 @@ combinations! {
 }
 
 /// Folds all of `x`, which is cut into streams.
-pub fn adjacent<T: Float, F: Fold<T>>(reader: Reader, x: &[T], y: &[T]) -> T {
-    vectorize!(reader.simd, |simd| {
+pub fn adjacent<T: Float, F: Fold<T>>(read_options: ReadOptions, x: &[T], y: &[T]) -> T {
+    vectorize!(read_options.simd, |simd| {
         let y = if F::READS_Y { &y[..x.len()] } else { x };
-        let steps = x.len() / (F::WAYS * LANES);
-        let banks = (REGISTERS * simd.vector_bytes() / size_of::<[T; LANES]>()).min(F::WAYS);
-        let lanes =
-            side_by_side::<T, F>(Reader { simd, ..reader }, x, y, steps * LANES, steps, banks);
+        let steps = x.len() / (F::STREAMS_PER_INPUT * LANES);
+        let accumulator_sets =
+            (REGISTERS * simd.vector_bytes() / size_of::<[T; LANES]>()).min(F::STREAMS_PER_INPUT);
+        let lanes = fold_streams::<T, F>(
+            ReadOptions { simd, ..read_options },
+            x,
+            y,
+            steps * LANES,
+            steps,
+            accumulator_sets,
+        );
         let mut all = lanes[0];
-        for lanes in &lanes[1..banks] {
+        for lanes in &lanes[1..accumulator_sets] {
             all = combine_each::<T, F, _>(&all, lanes);
         }
-        let done = F::WAYS * LANES * steps;
+        let done = F::STREAMS_PER_INPUT * LANES * steps;
         let ((x, x_rest), (y, y_rest)) = (x[done..].as_chunks(), y[done..].as_chunks());
         for (x, y) in x.iter().zip(y) {
             all = step_each::<T, F>(simd, all, x, y);
         }
-        singly::<T, F>(simd, across::<T, F>(all), x_rest, y_rest)
+        fold_scalar::<T, F>(simd, combine_lanes::<T, F>(all), x_rest, y_rest)
     })
 }
 
 /// Sets the start of `z` to the folds of consecutive runs of `length` elements, and returns how
 /// many. Each stream is a row of runs, since one run is too short to be several streams.
 pub fn short_runs<T: Float, F: Fold<T>>(
-    reader: Reader,
+    read_options: ReadOptions,
     x: &[T],
     y: &[T],
     length: usize,
     z: &mut [T],
 ) -> usize {
-    let (each, steps) = (x.len() / length / F::WAYS, length / LANES);
-    vectorize!(reader.simd, |simd| {
+    let (runs_per_stream, steps) = (x.len() / length / F::STREAMS_PER_INPUT, length / LANES);
+    vectorize!(read_options.simd, |simd| {
         let y = if F::READS_Y { &y[..x.len()] } else { x };
-        for first in 0..each {
+        for first in 0..runs_per_stream {
             let (x, y) = (&x[first * length..], &y[first * length..]);
             let mut totals = [F::identity(); STREAMS];
             if steps > 0 {
-                let lanes = side_by_side::<T, F>(
-                    Reader { simd, ..reader },
+                let lanes = fold_streams::<T, F>(
+                    ReadOptions { simd, ..read_options },
                     x,
                     y,
-                    each * length,
+                    runs_per_stream * length,
                     steps,
-                    F::WAYS,
+                    F::STREAMS_PER_INPUT,
                 );
-                for way in 0..F::WAYS {
-                    totals[way] = across::<T, F>(lanes[way]);
+                for stream in 0..F::STREAMS_PER_INPUT {
+                    totals[stream] = combine_lanes::<T, F>(lanes[stream]);
                 }
             }
-            for (way, total) in totals.into_iter().enumerate().take(F::WAYS) {
-                let start = way * each * length;
+            for (stream, total) in totals.into_iter().enumerate().take(F::STREAMS_PER_INPUT) {
+                let start = stream * runs_per_stream * length;
                 let rest = start + steps * LANES..start + length;
-                z[way * each + first] = singly::<T, F>(simd, total, &x[rest.clone()], &y[rest]);
+                z[stream * runs_per_stream + first] =
+                    fold_scalar::<T, F>(simd, total, &x[rest.clone()], &y[rest]);
             }
         }
     });
-    F::WAYS * each
+    F::STREAMS_PER_INPUT * runs_per_stream
 }
 
 /// Folds `steps` vectors from each of [`Fold::WAYS`] places that are `apart` from each other. The
 /// places take turns at the first `banks` of the result.
 #[inline(always)]
-fn side_by_side<T: Float, F: Fold<T>>(
-    Reader { simd, prefetches }: Reader,
+fn fold_streams<T: Float, F: Fold<T>>(
+    ReadOptions { simd, prefetches }: ReadOptions,
     x: &[T],
     y: &[T],
     apart: usize,
     steps: usize,
-    banks: usize,
+    accumulator_sets: usize,
 ) -> [[T; LANES]; STREAMS] {
     let [mut xs, mut ys]: [[&[_]; STREAMS]; 2] = Default::default();
-    for way in 0..F::WAYS {
-        xs[way] = &x[way * apart..].as_chunks().0[..steps];
-        ys[way] = &y[way * apart..].as_chunks().0[..steps];
+    for stream in 0..F::STREAMS_PER_INPUT {
+        xs[stream] = &x[stream * apart..].as_chunks().0[..steps];
+        ys[stream] = &y[stream * apart..].as_chunks().0[..steps];
     }
     let mut lanes = [[F::identity(); LANES]; STREAMS];
     for step in 0..steps {
         if prefetches {
-            for way in 0..F::WAYS {
-                prefetch_ahead(&xs[way][step], AHEAD_BYTES);
+            for stream in 0..F::STREAMS_PER_INPUT {
+                prefetch_ahead(&xs[stream][step], PREFETCH_BYTES);
                 if F::READS_Y {
-                    prefetch_ahead(&ys[way][step], AHEAD_BYTES);
+                    prefetch_ahead(&ys[stream][step], PREFETCH_BYTES);
                 }
             }
         }
         // The compiler finds a loop too long to unroll, and would keep the lanes in memory.
         macro_rules! unrolled {
-            ($($way:literal)*) => {$(
-                if $way < F::WAYS {
-                    let (x, y) = (&xs[$way][step], &ys[$way][step]);
-                    lanes[$way % banks] = step_each::<T, F>(simd, lanes[$way % banks], x, y);
+            ($($stream:literal)*) => {$(
+                if $stream < F::STREAMS_PER_INPUT {
+                    let (x, y) = (&xs[$stream][step], &ys[$stream][step]);
+                    lanes[$stream % accumulator_sets] = step_each::<T, F>(simd, lanes[$stream % accumulator_sets], x, y);
                 }
             )*};
         }
@@ -219,7 +227,7 @@ fn step_each<T: Float, F: Fold<T>>(
 }
 
 #[inline(always)]
-fn across<T: Float, F: Fold<T>>(lanes: [T; LANES]) -> T {
+fn combine_lanes<T: Float, F: Fold<T>>(lanes: [T; LANES]) -> T {
     let eight: [T; 8] = combine_each::<T, F, _>(&lanes, &lanes[8..]);
     // Without this the steps above would be narrowed to those below.
     let four: [T; 4] = black_box(combine_each::<T, F, _>(&eight, &eight[4..]));
@@ -227,7 +235,7 @@ fn across<T: Float, F: Fold<T>>(lanes: [T; LANES]) -> T {
 }
 
 #[inline(always)]
-fn singly<T: Float, F: Fold<T>>(simd: Simd, mut total: T, x: &[T], y: &[T]) -> T {
+fn fold_scalar<T: Float, F: Fold<T>>(simd: Simd, mut total: T, x: &[T], y: &[T]) -> T {
     for (x, y) in x.iter().zip(y) {
         total = F::step(simd, total, *x, *y);
     }
@@ -247,7 +255,7 @@ fn combine_each<T: Float, F: Fold<T>, const N: usize>(a: &[T], b: &[T]) -> [T; N
 pub fn strided<T: Float, F: Fold<T>>(x: &[T], y: &[T], stride: usize) -> T {
     let y = if F::READS_Y { &y[..x.len()] } else { x };
     let (mut lanes, mut at) = ([F::identity(); STRIDED_LANES], 0);
-    let (count, ahead) = (x.len().div_ceil(stride), STRIDED_AHEAD_BYTES / size_of::<T>());
+    let (count, ahead) = (x.len().div_ceil(stride), STRIDED_PREFETCH_BYTES / size_of::<T>());
     for _ in 0..count / STRIDED_LANES {
         prefetch(x, ahead.wrapping_mul(stride).wrapping_add(at));
         if F::READS_Y {

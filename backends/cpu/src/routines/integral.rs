@@ -14,7 +14,7 @@ use crate::team::Team;
 const LANES: usize = 16;
 
 /// The columns that are updated and then scanned, few enough that the reads and writes overlap.
-const RUN: usize = 128;
+const CHUNK_COLUMNS: usize = 128;
 
 #[inline(always)]
 fn add_row<T: Summand>(sums: &mut [T], row: &[T]) {
@@ -22,7 +22,7 @@ fn add_row<T: Summand>(sums: &mut [T], row: &[T]) {
     let (terms, last_terms) = row.as_chunks::<LANES>();
     for (sums, terms) in vectors.iter_mut().zip(terms) {
         for line in (0..LANES).step_by(lanes::per_line::<T>()) {
-            prefetch(terms, line + lanes::ahead::<T>());
+            prefetch(terms, line + lanes::prefetch_distance::<T>());
         }
         *sums = std::array::from_fn(|lane| sums[lane].plus(terms[lane]));
     }
@@ -35,7 +35,11 @@ fn add_row<T: Summand>(sums: &mut [T], row: &[T]) {
 #[inline(always)]
 fn scan_row<T: Summand>(simd: Simd, sums: &mut [T], row: &[T], z: &mut [T]) {
     let mut carry = T::zero();
-    for ((sums, row), z) in sums.chunks_mut(RUN).zip(row.chunks(RUN)).zip(z.chunks_mut(RUN)) {
+    for ((sums, row), z) in sums
+        .chunks_mut(CHUNK_COLUMNS)
+        .zip(row.chunks(CHUNK_COLUMNS))
+        .zip(z.chunks_mut(CHUNK_COLUMNS))
+    {
         add_row(sums, row);
         scan(simd, sums, z, carry);
         carry = z[z.len() - 1];

@@ -13,10 +13,10 @@ pub const fn per_line<T>() -> usize {
 }
 
 /// How far ahead to prefetch a stream.
-pub const AHEAD_BYTES: usize = 2048;
+pub const PREFETCH_BYTES: usize = 2048;
 
-pub const fn ahead<T>() -> usize {
-    AHEAD_BYTES / size_of::<T>()
+pub const fn prefetch_distance<T>() -> usize {
+    PREFETCH_BYTES / size_of::<T>()
 }
 
 /// Writes inclusive sums on top of `carry`, which it updates, and returns how many.
@@ -54,7 +54,7 @@ mod avx2 {
     use benchrun_api::Type;
     use bytemuck::{bytes_of, cast, cast_slice, cast_slice_mut, pod_read_unaligned};
 
-    use super::ahead;
+    use super::prefetch_distance;
     use crate::element::{Element, Float};
     use crate::simd::prefetch;
 
@@ -112,8 +112,8 @@ mod avx2 {
         let lanes = BYTES / size_of::<T>();
         let mut carries = splat(*carry);
         for (x, z) in x.chunks_exact(lanes).zip(z.chunks_exact_mut(lanes)) {
-            prefetch(x, ahead::<T>());
-            prefetch(z, ahead::<T>());
+            prefetch(x, prefetch_distance::<T>());
+            prefetch(z, prefetch_distance::<T>());
             let mut sums = load(x);
             if size_of::<T>() == 4 {
                 sums = add::<T>(sums, _mm256_slli_si256::<4>(sums));
@@ -136,9 +136,9 @@ mod avx2 {
         let (lanes, limits) = (BYTES / size_of::<T>(), splat(threshold));
         let (mut read, mut kept) = (0, 0);
         for x in x.chunks_exact(lanes) {
-            let Some(room) = z.get_mut(kept..kept + lanes) else { break };
-            prefetch(x, ahead::<T>());
-            prefetch(room, ahead::<T>());
+            let Some(output) = z.get_mut(kept..kept + lanes) else { break };
+            prefetch(x, prefetch_distance::<T>());
+            prefetch(output, prefetch_distance::<T>());
             let values = load(x);
             let (low, high) = if BELOW { (values, limits) } else { (limits, values) };
             // An f64 moves as two 32-bit lanes.
@@ -147,7 +147,7 @@ mod avx2 {
                 _ => cast(_mm256_cmp_pd::<_CMP_LT_OQ>(cast(low), cast(high))),
             }) as u8;
             let order = _mm256_cvtepu8_epi32(cast([SET_LANES[usize::from(mask)], 0]));
-            store(room, _mm256_permutevar8x32_epi32(values, order));
+            store(output, _mm256_permutevar8x32_epi32(values, order));
             kept += mask.count_ones() as usize * 4 / size_of::<T>();
             read += lanes;
         }

@@ -36,10 +36,10 @@ const WIDEST_PANEL_BYTES: usize = 256;
 const STRIPS_PER_PACK: usize = 8;
 
 /// How many rows ahead to prefetch B: from memory while packing, and from its block afterwards.
-const AHEAD: usize = 8;
+const PREFETCH_ROWS: usize = 8;
 
 /// The terms between a tile's prefetches of A and C.
-const RUN: usize = 16;
+const TERMS_PER_PREFETCH: usize = 16;
 
 /// Multiply-adds that take as long as moving a byte.
 const TERMS_PER_BYTE: usize = 8;
@@ -143,7 +143,7 @@ fn pack<T: Float, const LANES: usize, const VECTORS: usize>(
     for row in 0..depth {
         let (whole, rest) = b[row * stride..][..cols].split_at(cols / width * width);
         for (panel, source) in whole.as_chunks().0.as_chunks().0.iter().enumerate() {
-            prefetch_run(b, (row + AHEAD / 2) * stride + panel * width, width);
+            prefetch_run(b, (row + PREFETCH_ROWS / 2) * stride + panel * width, width);
             block[panel * depth + row] = *source;
         }
         if !rest.is_empty() {
@@ -162,7 +162,7 @@ fn prefetch_run<T>(items: &[T], first: usize, len: usize) {
 }
 
 /// Adds the product of a strip of A and a panel of B to `c` from column `col`, or overwrites it if
-/// `fresh`. Meanwhile it prefetches a row of the next strip and its own part of C, a little at a
+/// `overwrite`. Meanwhile it prefetches a row of the next strip and its own part of C, a little at a
 /// time so that the panel's loads never wait for a free slot.
 #[inline(always)]
 fn tile<T: Float, const LANES: usize, const VECTORS: usize>(
@@ -171,18 +171,18 @@ fn tile<T: Float, const LANES: usize, const VECTORS: usize>(
     panel: &[Row<T, LANES, VECTORS>],
     (a, next): (&[T], usize),
     (c, col): (&mut [&mut [T]; ROWS], usize),
-    fresh: bool,
+    overwrite: bool,
 ) {
     let (one, zero) = ([T::one(); LANES], [T::zero(); LANES]);
     let mut sums = [[zero; VECTORS]; ROWS];
     let (flat, depth) = (panel.as_flattened().as_flattened(), panel.len().min(DEPTH));
-    for start in (0..depth).step_by(RUN) {
-        prefetch_run(a, next + start, RUN);
-        if let Some(row) = c.get(start / RUN).filter(|row| !row.is_empty()) {
+    for start in (0..depth).step_by(TERMS_PER_PREFETCH) {
+        prefetch_run(a, next + start, TERMS_PER_PREFETCH);
+        if let Some(row) = c.get(start / TERMS_PER_PREFETCH).filter(|row| !row.is_empty()) {
             prefetch_run(row, col, VECTORS * LANES);
         }
-        for term in start..depth.min(start + RUN) {
-            prefetch_run(flat, (term + AHEAD) * VECTORS * LANES, VECTORS * LANES);
+        for term in start..depth.min(start + TERMS_PER_PREFETCH) {
+            prefetch_run(flat, (term + PREFETCH_ROWS) * VECTORS * LANES, VECTORS * LANES);
             let b = panel[term];
             for row in 0..ROWS {
                 let a = [strip[row][term]; LANES];
@@ -197,7 +197,7 @@ fn tile<T: Float, const LANES: usize, const VECTORS: usize>(
         for row in 0..ROWS {
             let c = c[row][col..][..VECTORS * LANES].as_chunks_mut().0;
             for vector in 0..VECTORS {
-                let before = if fresh { zero } else { c[vector] };
+                let before = if overwrite { zero } else { c[vector] };
                 c[vector] = register::mul_add(simd, one, sums[row][vector], before);
             }
         }
@@ -210,20 +210,20 @@ fn tile<T: Float, const LANES: usize, const VECTORS: usize>(
         }
     }
     for (sums, c) in edge.iter().zip(c).filter(|(_, c)| !c.is_empty()) {
-        add_edge(sums.as_flattened(), fresh, &mut c[col..]);
+        add_edge(sums.as_flattened(), overwrite, &mut c[col..]);
     }
 }
 
 #[inline(never)]
-fn add_edge<T: Float>(sums: &[T], fresh: bool, c: &mut [T]) {
+fn add_edge<T: Float>(sums: &[T], overwrite: bool, c: &mut [T]) {
     for (sum, c) in sums.iter().zip(c) {
-        *c = if fresh { *sum } else { *sum + *c };
+        *c = if overwrite { *sum } else { *sum + *c };
     }
 }
 
 /// Piece `index` of `pieces` of `0..len`, which starts at a multiple of `grain`.
-fn piece(len: usize, grain: usize, index: usize, pieces: usize) -> Range<usize> {
-    let start = |index: usize| len.min(len.div_ceil(grain) * index / pieces * grain);
+fn piece(len: usize, alignment: usize, index: usize, pieces: usize) -> Range<usize> {
+    let start = |index: usize| len.min(len.div_ceil(alignment) * index / pieces * alignment);
     start(index)..start(index + 1)
 }
 
@@ -248,15 +248,16 @@ pub fn matmul<T: Float>(
         c.fill(T::zero());
         return Ok(());
     }
-    let grain = WIDEST_PANEL_BYTES / size_of::<T>();
-    let block = k.min(DEPTH) * n.next_multiple_of(grain).min(BLOCK_VECTORS * 64 / size_of::<T>());
+    let alignment = WIDEST_PANEL_BYTES / size_of::<T>();
+    let block =
+        k.min(DEPTH) * n.next_multiple_of(alignment).min(BLOCK_VECTORS * 64 / size_of::<T>());
     require(packed.len() >= block, "`packed` needs room for a block of `b`")?;
 
     let cost = size_of_val(c).saturating_mul(k + 4 * TERMS_PER_BYTE) / (4 * TERMS_PER_BYTE);
     let split = team.split(0, cost, |_, _| 0);
     let threads = split.ranges().len().min(packed.len() / block);
     // The squarest rectangles leave each thread the least to pack.
-    let across = (1..=threads.min(n.div_ceil(grain)))
+    let across = (1..=threads.min(n.div_ceil(alignment)))
         .rev()
         .filter(|across| threads.is_multiple_of(*across))
         .min_by_key(|across| m * across / threads + n / across)
@@ -268,7 +269,7 @@ pub fn matmul<T: Float>(
         let a = &a[rows.start * k..rows.end * k];
         let mut rests: Vec<_> = rows_of_c.by_ref().take(rows.len()).collect();
         for index in 0..across {
-            let cols = piece(n, grain, index, across);
+            let cols = piece(n, alignment, index, across);
             let mut c = rests.iter_mut().filter_map(|rest| rest.split_off_mut(..cols.len()));
             let strips = (0..rows.len().div_ceil(ROWS))
                 .map(|_| array::from_fn(|_| c.next().unwrap_or_default()))

@@ -7,7 +7,6 @@
 
 mod black_scholes;
 mod canny;
-mod ceilings;
 mod checks;
 mod elementwise;
 mod filter;
@@ -16,6 +15,7 @@ mod integral;
 mod lanes;
 mod matmul;
 mod offsets;
+mod peaks;
 mod reduce;
 mod register;
 mod scan;
@@ -28,7 +28,7 @@ mod transpose;
 
 use benchrun_api::{Device, ErrorKind, Launch, Result};
 
-use crate::bind::{Call, Refusal, Routine, describe};
+use crate::bind::{Call, Mismatch, Routine, describe};
 use crate::memory::Buffer;
 
 /// Tries the entry's function at each of its types, and takes the first that the arguments fit.
@@ -59,8 +59,8 @@ pub fn bind(launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Call> {
         "copy" => elementwise::copy for f32, f64;
         "axpy" => elementwise::axpy for f32, f64;
         "black_scholes" => black_scholes::price for f32, f64;
-        "empty_launch" => ceilings::empty_launch for f32, f64;
-        "fma_peak" => ceilings::fma_peak for f32, f64;
+        "empty_launch" => peaks::empty_launch for f32, f64;
+        "fma_peak" => peaks::fma_peak for f32, f64;
         "fold_sum" => reduce::fold_sum for f32, f64;
         "asum" => reduce::asum for f32, f64;
         "dot" => reduce::dot for f32, f64;
@@ -95,15 +95,15 @@ pub fn bind(launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Call> {
 
 fn first_fit(
     launch: &Launch<impl Device<Buffer = Buffer>>,
-    tried: impl IntoIterator<Item = std::result::Result<Call, Refusal>>,
+    tried: impl IntoIterator<Item = std::result::Result<Call, Mismatch>>,
 ) -> Result<Call> {
     let refuse = |why: String| ErrorKind::Failed.because(format!("`{}` {why}", launch.entry));
     let mut forms = Vec::new();
     for outcome in tried {
         match outcome {
             Ok(call) => return Ok(call),
-            Err(Refusal::Takes(parameters)) => forms.push(parameters.join(", ")),
-            Err(Refusal::Aliased(output, other)) => {
+            Err(Mismatch::Parameters(parameters)) => forms.push(parameters.join(", ")),
+            Err(Mismatch::Aliased(output, other)) => {
                 let (output, other) = (output + 1, other + 1);
                 return Err(refuse(format!(
                     "writes argument {output}, which is also argument {other}; pass two buffers"

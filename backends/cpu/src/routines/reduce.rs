@@ -6,16 +6,16 @@ use std::ops::Range;
 use benchrun_api::Result;
 
 use super::checks::require;
-use super::fold::{self, AbsoluteSum, Dot, DotSum, Fold, Max, Min, Product, Reader, Sum};
+use super::fold::{self, AbsoluteSum, Dot, DotSum, Fold, Max, Min, Product, ReadOptions, Sum};
 use crate::element::Float;
 use crate::simd::Simd;
 use crate::team::{Team, cut};
 
 /// Inputs up to this size stay in the cores' second-level caches.
-const NEAR_BYTES: usize = 1 << 20;
+const L2_RESIDENT_BYTES: usize = 1 << 20;
 
 /// Defines routines that reduce one or two strided vectors to a value, and then apply a function.
-macro_rules! whole {
+macro_rules! reductions {
     ($($name:ident($($input:ident),+) = $Fold:ty, $finish:expr;)*) => {$(
         pub fn $name<T: Float>(
             team: &Team,
@@ -33,7 +33,7 @@ macro_rules! whole {
     )*};
 }
 
-whole! {
+reductions! {
     fold_sum(x) = Sum, T::into;
     asum(x) = AbsoluteSum, T::into;
     dot(x, y) = Dot, T::into;
@@ -63,7 +63,7 @@ pub fn segment_dots<T: Float>(
     Reduction::new::<Dot>(&[x, y], x.len(), 0, 1)?.run(team, length, z)
 }
 
-type ShortRuns<T> = fn(Reader, &[T], &[T], usize, &mut [T]) -> usize;
+type ShortRuns<T> = fn(ReadOptions, &[T], &[T], usize, &mut [T]) -> usize;
 
 /// A fold of `n` elements of x and y, `stride` apart. With one input, y is x. The fold's functions
 /// are pointers so that the threading is compiled once for all folds.
@@ -74,10 +74,10 @@ struct Reduction<'a, T> {
     stride: usize,
     item_bytes: usize,
     /// The most elements that are folded without being split.
-    leaf: usize,
+    max_leaf_len: usize,
     identity: T,
     combine: fn(T, T) -> T,
-    adjacent: fn(Reader, &[T], &[T]) -> T,
+    adjacent: fn(ReadOptions, &[T], &[T]) -> T,
     short_runs: ShortRuns<T>,
     strided: fn(&[T], &[T], usize) -> T,
 }
@@ -88,14 +88,15 @@ impl<'a, T: Float> Reduction<'a, T> {
         let fits = n == 0 || inputs.iter().all(|input| last < input.len());
         require(fits && stride > 0, "the slice must step forward, and stay within its vectors")?;
         let from_offset = |input: &'a [T]| input.get(offset..).unwrap_or_default();
-        let lanes = if stride == 1 { F::WAYS * fold::LANES } else { fold::STRIDED_LANES };
+        let lanes =
+            if stride == 1 { F::STREAMS_PER_INPUT * fold::LANES } else { fold::STRIDED_LANES };
         Ok(Self {
             x: from_offset(inputs[0]),
             y: from_offset(inputs[inputs.len() - 1]),
             n,
             stride,
             item_bytes: inputs.len() * size_of::<T>(),
-            leaf: fold::LANE_TERMS * lanes,
+            max_leaf_len: fold::LANE_TERMS * lanes,
             identity: F::identity(),
             combine: F::combine,
             adjacent: fold::adjacent::<T, F>,
@@ -137,8 +138,8 @@ impl<'a, T: Float> Reduction<'a, T> {
         Ok(())
     }
 
-    fn reader(&self, simd: Simd) -> Reader {
-        Reader { simd, prefetches: self.n * self.item_bytes > NEAR_BYTES }
+    fn read_options(&self, simd: Simd) -> ReadOptions {
+        ReadOptions { simd, prefetches: self.n * self.item_bytes > L2_RESIDENT_BYTES }
     }
 
     /// Sets `z` to the folds of the runs of `length` that make up `range`. The stride is 1.
@@ -146,7 +147,7 @@ impl<'a, T: Float> Reduction<'a, T> {
         let mut done = 0;
         if length <= fold::LANE_TERMS * fold::LANES {
             let (x, y) = (&self.x[range.clone()], &self.y[range.clone()]);
-            done = (self.short_runs)(self.reader(simd), x, y, length, z);
+            done = (self.short_runs)(self.read_options(simd), x, y, length, z);
         }
         for (start, z) in range.clone().step_by(length).zip(z).skip(done) {
             *z = self.pairwise(simd, start..range.end.min(start + length));
@@ -157,8 +158,8 @@ impl<'a, T: Float> Reduction<'a, T> {
         if range.is_empty() {
             return self.identity;
         }
-        if range.len() > self.leaf {
-            let middle = range.start + (range.len() / 2).next_multiple_of(self.leaf);
+        if range.len() > self.max_leaf_len {
+            let middle = range.start + (range.len() / 2).next_multiple_of(self.max_leaf_len);
             let left = self.pairwise(simd, range.start..middle);
             return (self.combine)(left, self.pairwise(simd, middle..range.end));
         }
@@ -167,7 +168,7 @@ impl<'a, T: Float> Reduction<'a, T> {
         if self.stride > 1 {
             (self.strided)(x, y, self.stride)
         } else {
-            (self.adjacent)(self.reader(simd), x, y)
+            (self.adjacent)(self.read_options(simd), x, y)
         }
     }
 }

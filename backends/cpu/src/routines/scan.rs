@@ -95,7 +95,7 @@ fn sum<T: Summand>(x: &[T]) -> T {
     let (blocks, rest) = x.as_chunks::<BLOCK>();
     let mut sums = [T::zero(); BLOCK];
     for block in blocks {
-        prefetch_ahead(block, lanes::AHEAD_BYTES);
+        prefetch_ahead(block, lanes::PREFETCH_BYTES);
         for (sum, value) in sums.iter_mut().zip(block) {
             *sum = sum.plus(*value);
         }

@@ -17,23 +17,23 @@ use crate::team::{Team, cut};
 const BUCKET_BYTES: usize = 128 << 10;
 
 /// Fewer keys than this are sorted as one bucket.
-const MANY: usize = 1 << 16;
+const MIN_BUCKETED_KEYS: usize = 1 << 16;
 
 /// Threads take the buckets in this many pieces each, so a slow core delays the rest by one piece.
-const PIECES: usize = 16;
+const PIECES_PER_THREAD: usize = 16;
 
 /// Up to here, clearing and summing the counters takes longer than insertion.
-const FEW: usize = 32;
+const MAX_INSERTION_KEYS: usize = 32;
 
 /// The bits that three passes sort by.
-const WINDOW: u32 = 24;
+const WINDOW_BITS: u32 = 24;
 
 /// Up to this many random keys seldom tie more than [`TIE_ROUNDS`] deep on 16 bits.
-const SPREAD_KEYS: usize = 40_000;
+const MAX_TWO_PASS_KEYS: usize = 40_000;
 const TIE_ROUNDS: usize = 4;
 
 /// Insertion passes over this many keys at once if they are in order.
-const RUN: usize = 32;
+const ORDER_CHECK_KEYS: usize = 32;
 
 pub trait Key: Element + Ord {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
@@ -55,30 +55,30 @@ macro_rules! keys {
 
 keys!(u32 as u32, i32 as u32, i64 as u64);
 
-pub fn radix<T: Key>(team: &Team, x: &[T], spare: &mut [T], z: &mut [T]) -> Result<()> {
+pub fn radix<T: Key>(team: &Team, x: &[T], scratch: &mut [T], z: &mut [T]) -> Result<()> {
     require(
-        x.len() == z.len() && x.len() == spare.len(),
+        x.len() == z.len() && x.len() == scratch.len(),
         "a sort's buffers must be of one length",
     )?;
-    if x.len() < MANY {
+    if x.len() < MIN_BUCKETED_KEYS {
         z.copy_from_slice(x);
-        sort_bucket(team, z, spare, T::BITS);
+        sort_bucket(team, z, scratch, T::BITS);
         return Ok(());
     }
     let buckets = (size_of_val(x) / BUCKET_BYTES).next_power_of_two().clamp(256, 2048);
     let bits = T::BITS - buckets.ilog2();
     let threads = team.even(x.len(), 2 * size_of::<T>());
     let lens = fill_buckets(team, x, z, bits);
-    let pieces = lens.chunks(buckets.div_ceil(PIECES * threads.ranges().len()));
+    let pieces = lens.chunks(buckets.div_ceil(PIECES_PER_THREAD * threads.ranges().len()));
     let sizes = || pieces.clone().map(|lens| lens.iter().sum());
-    let rooms = cut(z, sizes()).zip(cut(spare, sizes()));
-    let pieces = Mutex::new(pieces.clone().zip(rooms));
+    let outputs = cut(z, sizes()).zip(cut(scratch, sizes()));
+    let pieces = Mutex::new(pieces.clone().zip(outputs));
     let next = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
     threads.map(|_| {
-        for (lens, (keys, spare)) in iter::from_fn(next) {
+        for (lens, (keys, scratch)) in iter::from_fn(next) {
             // A piece's buckets use the same spare room, which so stays in the cache.
             for bucket in cut(keys, lens.iter().copied()) {
-                sort_bucket(team, bucket, &mut spare[..bucket.len()], bits);
+                sort_bucket(team, bucket, &mut scratch[..bucket.len()], bits);
             }
         }
     });
@@ -95,12 +95,12 @@ fn fill_buckets<T: Key>(team: &Team, x: &[T], z: &mut [T], shift: u32) -> Vec<us
         counts
     });
     let lens = (0..buckets).flat_map(|bucket| counts.iter().map(move |counts| counts[bucket]));
-    let mut rooms: Vec<_> = counts.iter().map(|_| Vec::with_capacity(buckets)).collect();
-    for (index, room) in cut(z, lens).enumerate() {
-        rooms[index % counts.len()].push(room.iter_mut());
+    let mut outputs: Vec<_> = counts.iter().map(|_| Vec::with_capacity(buckets)).collect();
+    for (index, output) in cut(z, lens).enumerate() {
+        outputs[index % counts.len()].push(output.iter_mut());
     }
-    split.map_with(rooms, |range, mut rooms| {
-        vectorize!(team.simd, |_| deal(&x[range], shift, &mut rooms));
+    split.map_with(outputs, |range, mut outputs| {
+        vectorize!(team.simd, |_| distribute(&x[range], shift, &mut outputs));
     });
     (0..buckets).map(|bucket| counts.iter().map(|counts| counts[bucket]).sum()).collect()
 }
@@ -110,15 +110,15 @@ fn count_buckets<T: Key>(x: &[T], shift: u32, counts: &mut [usize]) {
     let lines = x.chunks_exact(lanes::per_line::<T>());
     lines.remainder().iter().for_each(|key| counts[key.bits_from(shift)] += 1);
     for line in lines {
-        prefetch(line, lanes::ahead::<T>());
+        prefetch(line, lanes::prefetch_distance::<T>());
         line.iter().for_each(|key| counts[key.bits_from(shift)] += 1);
     }
 }
 
 #[inline(always)]
-fn deal<T: Key>(x: &[T], shift: u32, rooms: &mut [IterMut<T>]) {
+fn distribute<T: Key>(x: &[T], shift: u32, outputs: &mut [IterMut<T>]) {
     for key in x {
-        if let Some(place) = rooms[key.bits_from(shift)].next() {
+        if let Some(place) = outputs[key.bits_from(shift)].next() {
             *place = *key;
             // No hardware prefetcher follows this many streams.
             prefetch(std::slice::from_ref(place), lanes::per_line::<T>());
@@ -128,43 +128,45 @@ fn deal<T: Key>(x: &[T], shift: u32, rooms: &mut [IterMut<T>]) {
 
 /// The keys differ only in their low `bits`, of which there are over 16. The highest window nearly
 /// always tells them apart, so the lower ones are sorted by only if it does not.
-fn sort_bucket<T: Key>(team: &Team, keys: &mut [T], spare: &mut [T], bits: u32) {
-    if (FEW + 1..=SPREAD_KEYS).contains(&keys.len())
-        && vectorize!(team.simd, |_| sort_if_spread(keys, spare, bits - 16))
+fn sort_bucket<T: Key>(team: &Team, keys: &mut [T], scratch: &mut [T], bits: u32) {
+    if (MAX_INSERTION_KEYS + 1..=MAX_TWO_PASS_KEYS).contains(&keys.len())
+        && vectorize!(team.simd, |_| try_two_pass_sort(keys, scratch, bits - 16))
     {
         return;
     }
     let mut sort_from =
-        |keys: &mut [T], shift| vectorize!(team.simd, |_| sort_by_window(keys, spare, shift));
-    let highest = bits.saturating_sub(WINDOW);
-    if keys.len() > FEW {
+        |keys: &mut [T], shift| vectorize!(team.simd, |_| sort_by_window(keys, scratch, shift));
+    let highest = bits.saturating_sub(WINDOW_BITS);
+    if keys.len() > MAX_INSERTION_KEYS {
         sort_from(keys, highest);
         if highest == 0 {
             return;
         }
     }
     if !sort_by_insertion(keys) {
-        (0..bits).step_by(WINDOW as usize).for_each(|shift| sort_from(keys, shift.min(highest)));
+        (0..bits)
+            .step_by(WINDOW_BITS as usize)
+            .for_each(|shift| sort_from(keys, shift.min(highest)));
     }
 }
 
 /// Sorts by only the 16 bits from `shift` up, if those look random enough to leave few ties, and
 /// then orders the ties. That saves a pass. Returns whether the keys are sorted.
 #[inline(always)]
-fn sort_if_spread<T: Key>(keys: &mut [T], spare: &mut [T], shift: u32) -> bool {
+fn try_two_pass_sort<T: Key>(keys: &mut [T], scratch: &mut [T], shift: u32) -> bool {
     let mut counts = [[0; 256]; 2];
     for key in &*keys {
-        prefetch(std::slice::from_ref(key), lanes::ahead::<T>());
+        prefetch(std::slice::from_ref(key), lanes::prefetch_distance::<T>());
         let window = key.bits_from(shift);
         counts[0][window % 256] += 1;
         counts[1][(window >> 8) % 256] += 1;
     }
-    if counts.as_flattened().iter().any(|count| *count > keys.len() / 128 + FEW) {
+    if counts.as_flattened().iter().any(|count| *count > keys.len() / 128 + MAX_INSERTION_KEYS) {
         return false;
     }
     let [low, high] = &mut counts;
-    scatter(keys, spare, shift, low);
-    scatter(spare, keys, shift + 8, high);
+    scatter(keys, scratch, shift, low);
+    scatter(scratch, keys, shift + 8, high);
     // Odd-even transposition has no branches, and n rounds of it order any n ties.
     for round in 0..TIE_ROUNDS {
         for pair in keys[round % 2..].as_chunks_mut().0 {
@@ -175,12 +177,12 @@ fn sort_if_spread<T: Key>(keys: &mut [T], spare: &mut [T], shift: u32) -> bool {
     sort_by_insertion(keys)
 }
 
-/// A stable sort by the [`WINDOW`] bits from `shift` up.
+/// A stable sort by the [`WINDOW_BITS`] bits from `shift` up.
 #[inline(always)]
-fn sort_by_window<T: Key>(keys: &mut [T], spare: &mut [T], shift: u32) {
+fn sort_by_window<T: Key>(keys: &mut [T], scratch: &mut [T], shift: u32) {
     let mut counts = [[0; 256]; 3];
-    for (key, copy) in keys.iter().zip(&mut *spare) {
-        prefetch(std::slice::from_ref(key), lanes::ahead::<T>());
+    for (key, copy) in keys.iter().zip(&mut *scratch) {
+        prefetch(std::slice::from_ref(key), lanes::prefetch_distance::<T>());
         *copy = *key;
         let window = key.bits_from(shift);
         for (pass, counts) in counts.iter_mut().enumerate() {
@@ -188,9 +190,9 @@ fn sort_by_window<T: Key>(keys: &mut [T], spare: &mut [T], shift: u32) {
         }
     }
     let [low, middle, high] = &mut counts;
-    scatter(spare, keys, shift, low);
-    scatter(keys, spare, shift + 8, middle);
-    scatter(spare, keys, shift + 16, high);
+    scatter(scratch, keys, shift, low);
+    scatter(keys, scratch, shift + 8, middle);
+    scatter(scratch, keys, shift + 16, high);
 }
 
 #[inline(always)]
@@ -210,13 +212,15 @@ fn scatter<T: Key>(from: &[T], to: &mut [T], shift: u32, next: &mut [usize; 256]
 /// Sorts keys that are few or nearly in order, and gives up on any others.
 #[inline(always)]
 fn sort_by_insertion<T: Key>(keys: &mut [T]) -> bool {
-    let in_order = |run: &[T; RUN + 1]| (0..RUN).fold(true, |all, i| all & (run[i] <= run[i + 1]));
+    let in_order = |run: &[T; ORDER_CHECK_KEYS + 1]| {
+        (0..ORDER_CHECK_KEYS).fold(true, |all, i| all & (run[i] <= run[i + 1]))
+    };
     let mut moves = 0;
-    for start in (1..keys.len()).step_by(RUN) {
+    for start in (1..keys.len()).step_by(ORDER_CHECK_KEYS) {
         if keys[start - 1..].first_chunk().is_some_and(in_order) {
             continue;
         }
-        for at in start..keys.len().min(start + RUN) {
+        for at in start..keys.len().min(start + ORDER_CHECK_KEYS) {
             let (key, mut to) = (keys[at], at);
             while to > 0 && keys[to - 1] > key {
                 keys[to] = keys[to - 1];
@@ -225,7 +229,7 @@ fn sort_by_insertion<T: Key>(keys: &mut [T]) -> bool {
             keys[to] = key;
             moves += at - to;
         }
-        if moves > FEW / 2 * keys.len() {
+        if moves > MAX_INSERTION_KEYS / 2 * keys.len() {
             return false;
         }
     }

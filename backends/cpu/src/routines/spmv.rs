@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use benchrun_api::Result;
 
-use self::gather::{Gather, is_run};
+use self::gather::{Gather, are_consecutive};
 pub use self::packed::packed_ell;
 use self::sums::{HEIGHT, LANES, add_products};
 use super::checks::{require, require_offsets};
@@ -20,13 +20,13 @@ use crate::simd::{Simd, prefetch, vectorize, window};
 use crate::team::Team;
 
 /// How many entries ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-const AHEAD: usize = 512;
+const PREFETCH_ENTRIES: usize = 512;
 
 /// ELL has two streams per slot, more than prefetchers can follow. So it is read a few slots at a
 /// time, in blocks of rows whose part of y stays in cache, and prefetched a short way ahead.
 const ELL_SLOTS: usize = 5;
 const ELL_BLOCK: usize = 256 * HEIGHT;
-const ELL_AHEAD: usize = 4 * HEIGHT;
+const ELL_PREFETCH_ENTRIES: usize = 4 * HEIGHT;
 
 /// Stored entries and the vector that they multiply.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl<'a, T: Float> Products<'a, T> {
 
     /// Tells the compiler again that the lengths are equal, which halves the bounds checks.
     #[inline(always)]
-    fn matched(self) -> Self {
+    fn with_equal_lengths(self) -> Self {
         Self { values: &self.values[..self.columns.len()], ..self }
     }
 
@@ -56,7 +56,7 @@ impl<'a, T: Float> Products<'a, T> {
     }
 
     #[inline(always)]
-    fn one(self, entry: usize) -> T {
+    fn product(self, entry: usize) -> T {
         self.values[entry] * self.x[self.columns[entry] as usize]
     }
 
@@ -82,14 +82,14 @@ impl<'a, T: Float> Products<'a, T> {
         let Range { start: mut entry, end } = entries;
         if end + LANES > self.columns.len() {
             // The last window would reach past the arrays.
-            return (entry..end).fold(T::zero(), |sum, entry| sum + self.one(entry));
+            return (entry..end).fold(T::zero(), |sum, entry| sum + self.product(entry));
         }
-        self.prefetch(entry + AHEAD, 1);
+        self.prefetch(entry + PREFETCH_ENTRIES, 1);
         let mut sum = T::zero();
         if entry + LANES <= end {
             let mut sums = [T::zero(); LANES];
             while entry + LANES <= end {
-                self.prefetch(entry + LANES + AHEAD, 1);
+                self.prefetch(entry + LANES + PREFETCH_ENTRIES, 1);
                 let (values, x) = self.lanes(entry);
                 add_products(simd, *values, array::from_fn(|lane| x.get(lane)), &mut sums);
                 entry += LANES;
@@ -116,7 +116,7 @@ impl<'a, T: Float> Products<'a, T> {
     #[inline(never)]
     fn csr_rows(self, simd: Simd, offsets: &[u32], rows: Range<usize>, y: &mut [T]) {
         vectorize!(simd, |simd| {
-            let products = self.matched();
+            let products = self.with_equal_lengths();
             for (y, entries) in y.iter_mut().zip(row_entries(offsets, rows)) {
                 *y = products.row(simd, entries);
             }
@@ -128,11 +128,11 @@ impl<'a, T: Float> Products<'a, T> {
     fn coo_rows(self, simd: Simd, row_indices: &[u32], rows: Range<usize>, y: &mut [T]) {
         let first = row_indices.partition_point(|row| (*row as usize) < rows.start);
         vectorize!(simd, |simd| {
-            let (products, mut entry) = (self.matched(), first);
+            let (products, mut entry) = (self.with_equal_lengths(), first);
             let row_indices = &row_indices[..products.columns.len()];
             for (row, y) in rows.zip(y) {
-                prefetch(row_indices, entry + AHEAD);
-                products.prefetch(entry + AHEAD, 1);
+                prefetch(row_indices, entry + PREFETCH_ENTRIES);
+                products.prefetch(entry + PREFETCH_ENTRIES, 1);
                 let mut sum = T::zero();
                 while row_indices.get(entry) == Some(&(row as u32)) {
                     let x = products.x[products.columns[entry] as usize];
@@ -147,18 +147,18 @@ impl<'a, T: Float> Products<'a, T> {
     /// Adds one slot of `N` rows to `sums` if its columns are consecutive, as they are in most of
     /// a banded matrix. Then x is loaded by vectors.
     #[inline(always)]
-    fn try_run<const N: usize>(
+    fn try_add_consecutive<const N: usize>(
         self,
         simd: Simd,
         columns: &[u32; N],
         values: &[T; N],
         sums: &mut [T; N],
     ) -> bool {
-        let is_run = is_run(simd, columns);
-        if is_run {
+        let are_consecutive = are_consecutive(simd, columns);
+        if are_consecutive {
             add_products(simd, *values, *window(self.x, columns[0] as usize), sums);
         }
-        is_run
+        are_consecutive
     }
 
     /// Adds [`HEIGHT`] rows to `sums`, side by side.
@@ -168,13 +168,13 @@ impl<'a, T: Float> Products<'a, T> {
             let entry = slots.first + slot * slots.stride;
             self.prefetch(entry + ahead, HEIGHT);
             let (columns, values) = (window(self.columns, entry), window(self.values, entry));
-            if self.try_run(simd, columns, values, sums) {
+            if self.try_add_consecutive(simd, columns, values, sums) {
                 continue;
             }
             for (group, sums) in sums.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
                 let columns = window(columns, group * LANES);
                 let values = window(values, group * LANES);
-                if !self.try_run(simd, columns, values, sums) {
+                if !self.try_add_consecutive(simd, columns, values, sums) {
                     let x = Gather::new(self.x, columns);
                     let x = array::from_fn(|lane| x.get(lane));
                     add_products(simd, *values, x, sums);
@@ -183,24 +183,24 @@ impl<'a, T: Float> Products<'a, T> {
         }
     }
 
-    /// Sums `slots` into `y`, which has at most [`ELL_BLOCK`] rows, or `onto` it.
+    /// Sums `slots` into `y`, which has at most [`ELL_BLOCK`] rows, or `accumulate` it.
     #[inline(never)]
-    fn ell_block(self, simd: Simd, slots: Slots, onto: bool, y: &mut [T]) {
+    fn ell_block(self, simd: Simd, slots: Slots, accumulate: bool, y: &mut [T]) {
         let Slots { first, stride, width } = slots;
         let (strips, rest) = y.as_chunks_mut::<HEIGHT>();
         for (row, y) in (first + strips.len() * HEIGHT..).zip(rest) {
-            let start = if onto { *y } else { T::zero() };
-            *y = (0..width).fold(start, |sum, slot| sum + self.one(row + slot * stride));
+            let start = if accumulate { *y } else { T::zero() };
+            *y = (0..width).fold(start, |sum, slot| sum + self.product(row + slot * stride));
         }
         vectorize!(simd.at_most_avx2(), |simd| {
-            let products = self.matched();
+            let products = self.with_equal_lengths();
             for slot in (0..width.max(1)).step_by(ELL_SLOTS) {
                 let width = ELL_SLOTS.min(width - slot);
                 for (first, y) in (first + slot * stride..).step_by(HEIGHT).zip(&mut *strips) {
-                    if slot == 0 && !onto {
+                    if slot == 0 && !accumulate {
                         y.fill(T::zero());
                     }
-                    products.strip(simd, Slots { first, stride, width }, ELL_AHEAD, y);
+                    products.strip(simd, Slots { first, stride, width }, ELL_PREFETCH_ENTRIES, y);
                 }
             }
         })
@@ -330,7 +330,7 @@ pub fn sliced_ell<T: Float>(
     });
     split.scaled(HEIGHT, y.len()).write(y, |rows, y| {
         vectorize!(team.simd.at_most_avx2(), |simd| {
-            let products = products.matched();
+            let products = products.with_equal_lengths();
             let (strips, rest) = y.as_chunks_mut::<HEIGHT>();
             // The last slice is stored whole, but y may end inside it.
             let mut last = [T::zero(); HEIGHT];
@@ -338,7 +338,7 @@ pub fn sliced_ell<T: Float>(
             for (slice, y) in (rows.start / HEIGHT..).zip(strips) {
                 let (first, width) = (offsets[slice] as usize, widths[slice] as usize);
                 y.fill(T::zero());
-                products.strip(simd, Slots { first, stride: HEIGHT, width }, AHEAD, y);
+                products.strip(simd, Slots { first, stride: HEIGHT, width }, PREFETCH_ENTRIES, y);
             }
             rest.copy_from_slice(&last[..rest.len()]);
         })

@@ -1,23 +1,23 @@
 //! Solves Lx = b, where L is I plus the strict lower triangle of A's transpose.
 
-mod relay;
+mod scheduler;
 
 use std::ops::Range;
 
 use benchrun_api::Result;
 
-use self::relay::Relay;
+use self::scheduler::StepScheduler;
 use super::checks::{require, require_offsets};
 use super::offsets::row_entries;
 use super::transfer;
 use crate::element::Float;
-use crate::memory::Shared;
+use crate::memory::AtomicSlice;
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 
 /// How many entries ahead to prefetch the matrix, and how many rows ahead b and x.
-const ENTRIES_AHEAD: usize = 256;
-const ROWS_AHEAD: usize = 16;
+const PREFETCH_ENTRIES: usize = 256;
+const PREFETCH_ROWS: usize = 16;
 
 /// Costs are in entries, of which a row's own loads and branches are worth this many.
 const ROW_COST: usize = 4;
@@ -26,7 +26,7 @@ const ROW_COST: usize = 4;
 const MIN_PART_COST: usize = 2048;
 
 /// A chain has a level for each row, so the search for wide ones tries this many at once.
-const LEVELS_PER_LEAP: usize = 64;
+const LEVELS_PER_GROUP: usize = 64;
 
 /// Serial: a row of A is a column of L, so each finished x is taken from the later ones.
 pub fn csr<T: Float>(
@@ -41,8 +41,8 @@ pub fn csr<T: Float>(
     transfer::copy(team, x, b)?;
     for (row, entries) in row_entries(offsets, 0..x.len()).enumerate() {
         let solved = x[row];
-        prefetch(columns, entries.end + 2 * ENTRIES_AHEAD);
-        prefetch(values, entries.end + 2 * ENTRIES_AHEAD);
+        prefetch(columns, entries.end + 2 * PREFETCH_ENTRIES);
+        prefetch(values, entries.end + 2 * PREFETCH_ENTRIES);
         // Columns are sorted, so from the back the entries above the diagonal come first.
         for (&column, &value) in columns[entries.clone()].iter().zip(&values[entries]).rev() {
             if column as usize <= row {
@@ -69,7 +69,7 @@ pub fn levels<T: Float>(
     require_offsets(offsets, x.len())?;
     require(rows.len() == x.len() && b.len() == x.len(), "each row needs a level and a b")?;
     require(columns.len() == values.len(), "each value needs one column index")?;
-    let system = System { rows, offsets, columns, values, b, x: Shared::new(x) };
+    let system = System { rows, offsets, columns, values, b, x: AtomicSlice::new(x) };
     let wide = wide_levels(level_offsets, offsets);
     let shared: usize = wide.iter().map(|level| cost(offsets, level)).sum();
     let threads = team.split(rows.len(), shared * size_of::<(u32, T)>(), |part, _| part);
@@ -78,18 +78,20 @@ pub fn levels<T: Float>(
         system.solve(team.simd, 0..rows.len());
         return Ok(());
     }
-    let relay = Relay::new(parts);
+    let scheduler = StepScheduler::new(parts);
     threads.map_with(0..parts, |_, thread| {
         let (mut steps, mut solved) = (0, 0);
         let mut step = |positions: &dyn Fn(usize) -> Range<usize>| {
-            relay.step(steps, thread, |part| system.solve(team.simd, positions(part)));
+            scheduler.step(steps, thread, |part| system.solve(team.simd, positions(part)));
             steps += 1;
         };
         for level in wide.iter().chain([&(rows.len()..rows.len())]) {
             if solved < level.start {
                 step(&|part| if part == 0 { solved..level.start } else { 0..0 });
             }
-            step(&|part| cut(offsets, level, part, parts)..cut(offsets, level, part + 1, parts));
+            step(&|part| {
+                part_start(offsets, level, part, parts)..part_start(offsets, level, part + 1, parts)
+            });
             solved = level.end;
         }
     });
@@ -105,17 +107,17 @@ fn wide_levels(mut level_offsets: &[u32], offsets: &[u32]) -> Vec<Range<usize>> 
     let is_wide = |positions: &Range<usize>| cost(offsets, positions) >= 2 * MIN_PART_COST;
     let mut wide = Vec::new();
     while level_offsets.len() > 1 {
-        let leap = LEVELS_PER_LEAP.min(level_offsets.len() - 1);
-        if is_wide(&(level_offsets[0] as usize..level_offsets[leap] as usize)) {
-            wide.extend(row_entries(level_offsets, 0..leap).filter(is_wide));
+        let group_len = LEVELS_PER_GROUP.min(level_offsets.len() - 1);
+        if is_wide(&(level_offsets[0] as usize..level_offsets[group_len] as usize)) {
+            wide.extend(row_entries(level_offsets, 0..group_len).filter(is_wide));
         }
-        level_offsets = &level_offsets[leap..];
+        level_offsets = &level_offsets[group_len..];
     }
     wide
 }
 
 /// Where a part of a level starts. Parts have equal entries or, in a level with none, equal rows.
-fn cut(offsets: &[u32], level: &Range<usize>, part: usize, parts: usize) -> usize {
+fn part_start(offsets: &[u32], level: &Range<usize>, part: usize, parts: usize) -> usize {
     let (first, end) = (offsets[level.start] as usize, offsets[level.end] as usize);
     if first == end || part == 0 || part == parts {
         return level.start + level.len() * part / parts;
@@ -131,7 +133,7 @@ struct System<'a, T: Float> {
     columns: &'a [u32],
     values: &'a [T],
     b: &'a [T],
-    x: Shared<'a, T>,
+    x: AtomicSlice<'a, T>,
 }
 
 impl<T: Float> System<'_, T> {
@@ -146,10 +148,10 @@ impl<T: Float> System<'_, T> {
             let (rows, ends) = (&rows[positions.clone()], &offsets[1..][positions.clone()]);
             let mut entry = offsets[positions.start] as usize;
             for (at, (&row, &end)) in rows.iter().zip(ends).enumerate() {
-                prefetch(columns, entry + ENTRIES_AHEAD);
-                prefetch(values, entry + ENTRIES_AHEAD);
+                prefetch(columns, entry + PREFETCH_ENTRIES);
+                prefetch(values, entry + PREFETCH_ENTRIES);
                 // A level's rows are scattered, so each has its own lines of b and x.
-                if let Some(&later) = rows.get(at + ROWS_AHEAD) {
+                if let Some(&later) = rows.get(at + PREFETCH_ROWS) {
                     prefetch(b, later as usize);
                     x.prefetch(later as usize);
                 }

@@ -13,7 +13,7 @@ use crate::team::Team;
 const LANES: usize = 16;
 
 /// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-const AHEAD_BYTES: usize = 2048;
+const PREFETCH_BYTES: usize = 2048;
 
 #[inline(always)]
 fn laplacian<T: Float>([up, down, left, right, centre]: [T; 5]) -> T {
@@ -26,7 +26,7 @@ fn laplacian<T: Float>([up, down, left, right, centre]: [T; 5]) -> T {
 fn row_part<T: Float>(x: &[T], cols: usize, start: usize, first: usize, z: &mut [T]) {
     let up = start.saturating_sub(cols);
     let down = if start + cols < x.len() { start + cols } else { start };
-    let one = |col: usize| {
+    let element_at = |col: usize| {
         let (left, right) = (col.saturating_sub(1), (col + 1).min(cols - 1));
         laplacian([up + col, down + col, start + left, start + right, start + col].map(|at| x[at]))
     };
@@ -43,15 +43,15 @@ fn row_part<T: Float>(x: &[T], cols: usize, start: usize, first: usize, z: &mut 
         let (above, below, centre) = (vectors(up + col), vectors(down + col), vectors(start + col));
         let (left, right) = (vectors(start + col - 1), vectors(start + col + 1));
         for at in 0..count {
-            prefetch_ahead(&below[at], AHEAD_BYTES);
-            prefetch_ahead(&z[at], AHEAD_BYTES);
+            prefetch_ahead(&below[at], PREFETCH_BYTES);
+            prefetch_ahead(&z[at], PREFETCH_BYTES);
             let (up, down, left, right, centre) =
                 (above[at], below[at], left[at], right[at], centre[at]);
             z[at] = array::from_fn(|i| laplacian([up[i], down[i], left[i], right[i], centre[i]]));
         }
     }
     for at in (0..from.max(1)).chain(to.min(z.len() - 1)..z.len()) {
-        z[at] = one(first + at);
+        z[at] = element_at(first + at);
     }
 }
 

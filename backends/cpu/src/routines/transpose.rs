@@ -17,7 +17,7 @@ use crate::team::Team;
 const STRIP_BYTES: usize = 4096;
 
 /// How many squares ahead to prefetch.
-const AHEAD: usize = 2;
+const PREFETCH_SQUARES: usize = 2;
 
 /// Writes the columns `part` of `x`, whose shape is `rows` by `cols`, as the rows of `z`.
 #[inline(always)]
@@ -39,11 +39,11 @@ fn columns<T: Float, const SIDE: usize>(
                 }
                 let mut square = [[T::zero(); SIDE]; SIDE];
                 for (row, line) in square.iter_mut().enumerate() {
-                    prefetch(x, row * cols + AHEAD * SIDE);
+                    prefetch(x, row * cols + PREFETCH_SQUARES * SIDE);
                     line.copy_from_slice(&x[row * cols..][..SIDE]);
                 }
                 for (row, line) in register::transposed(simd, square).iter().enumerate() {
-                    prefetch(z, (row + AHEAD * SIDE) * rows + top);
+                    prefetch(z, (row + PREFETCH_SQUARES * SIDE) * rows + top);
                     z[row * rows + top..][..SIDE].copy_from_slice(line);
                 }
             }
@@ -74,8 +74,8 @@ pub fn transpose<T: Float>(
     }
     let side = CACHE_LINE / size_of::<T>();
     let split = team.split(cols, 2 * size_of_val(x), |part, parts| {
-        let grain = if cols >= side * parts { side } else { 1 };
-        cols * part / parts / grain * grain
+        let alignment = if cols >= side * parts { side } else { 1 };
+        cols * part / parts / alignment * alignment
     });
     split.scaled(rows, z.len()).write(z, |elements, z| {
         let part = elements.start / rows..elements.end / rows;

@@ -1,7 +1,7 @@
 //! Tests of the plugin through its traits, at every SIMD level that the processor has.
 
 mod dense;
-mod frame;
+mod device;
 mod scans;
 mod sparse;
 mod streaming;

@@ -106,7 +106,7 @@ fn limits_are_named_and_large_shared_memory_is_opted_into() {
 }
 
 #[test]
-fn timing_runs_every_repeat_and_drops_a_gate_that_cannot_work() {
+fn timing_runs_every_repeat_and_drops_a_blocking_kernel_that_cannot_work() {
     on_gpu(|gpu| {
         let x = array(gpu, Type::I32, &[0]);
         let launch = || kernel(gpu, "__global__ void k(int* x) { ++*x; }", 1, vec![buffer(&x)]);

@@ -11,7 +11,7 @@ use crate::simd::Simd;
 
 /// Whether `columns` are consecutive.
 #[inline(always)]
-pub fn is_run<const N: usize>(simd: Simd, columns: &[u32; N]) -> bool {
+pub fn are_consecutive<const N: usize>(simd: Simd, columns: &[u32; N]) -> bool {
     const { assert!(N.is_multiple_of(8)) };
     // The compiler would see that the first lane always matches, and test the rest piecemeal.
     #[cfg(target_arch = "x86_64")]

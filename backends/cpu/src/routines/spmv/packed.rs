@@ -23,9 +23,9 @@ const SORTED: u32 = 4;
 const ONE_ROW: u32 = 8;
 
 /// The words that hold 16 bits for each lane.
-const HALVES: usize = HEIGHT / 2;
+const U16_SLOT_WORDS: usize = HEIGHT / 2;
 
-const AHEAD_BYTES: usize = 2048;
+const PREFETCH_BYTES: usize = 2048;
 
 type Sums<T> = [[T; LANES]; HEIGHT / LANES];
 
@@ -39,9 +39,9 @@ struct Slices<'a, T> {
 }
 
 #[inline(always)]
-fn halves(words: &[u32]) -> &[u16; HEIGHT] {
+fn u16_lanes(words: &[u32]) -> &[u16; HEIGHT] {
     const { assert!(cfg!(target_endian = "little")) };
-    bytemuck::cast_ref(window::<_, HALVES>(words, 0))
+    bytemuck::cast_ref(window::<_, U16_SLOT_WORDS>(words, 0))
 }
 
 /// Adds a slot, for which `x(lane)` is x at the columns of [`LANES`] lanes from that one on.
@@ -52,7 +52,7 @@ fn add_slot<T: Float>(
     sums: &mut Sums<T>,
     x: impl Fn(usize) -> [T; LANES],
 ) {
-    prefetch_ahead(values, AHEAD_BYTES);
+    prefetch_ahead(values, PREFETCH_BYTES);
     // Left as a loop, this would keep the sums in memory.
     macro_rules! groups {
         ($($group:literal)*) => {$(
@@ -68,7 +68,7 @@ impl<T: Float> Slices<'_, T> {
     fn diagonals(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
         let mut sums = [[T::zero(); LANES]; _];
         for (values, slot @ &[start, mask]) in values.iter().zip(words.as_chunks().0) {
-            prefetch_ahead(slot, AHEAD_BYTES / 4);
+            prefetch_ahead(slot, PREFETCH_BYTES / 4);
             let x: &[T; HEIGHT] = window(self.x, start as usize);
             if mask == u32::MAX {
                 add_slot(
@@ -95,9 +95,9 @@ impl<T: Float> Slices<'_, T> {
     #[inline(always)]
     fn narrow(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
         let mut sums = [[T::zero(); LANES]; _];
-        for (values, slot) in values.iter().zip(words.as_chunks::<{ 1 + HALVES }>().0) {
-            prefetch_ahead(slot, AHEAD_BYTES);
-            let x = Gather::new(&self.x[slot[0] as usize..], halves(&slot[1..]));
+        for (values, slot) in values.iter().zip(words.as_chunks::<{ 1 + U16_SLOT_WORDS }>().0) {
+            prefetch_ahead(slot, PREFETCH_BYTES);
+            let x = Gather::new(&self.x[slot[0] as usize..], u16_lanes(&slot[1..]));
             add_slot(
                 simd,
                 values,
@@ -113,7 +113,7 @@ impl<T: Float> Slices<'_, T> {
     fn full(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
         let mut sums = [[T::zero(); LANES]; _];
         for (values, slot) in values.iter().zip(words.as_chunks::<HEIGHT>().0) {
-            prefetch_ahead(slot, AHEAD_BYTES);
+            prefetch_ahead(slot, PREFETCH_BYTES);
             let x = Gather::new(self.x, slot);
             add_slot(
                 simd,
@@ -133,7 +133,7 @@ impl<T: Float> Slices<'_, T> {
             let spans = row_entries(self.offsets, slices.clone());
             for (&[start, row, count, kind], span) in self.heads[slices].iter().zip(spans) {
                 let values = &self.values[span.start / HEIGHT..span.end / HEIGHT];
-                let row_words = if kind & SORTED == 0 { 0 } else { HALVES };
+                let row_words = if kind & SORTED == 0 { 0 } else { U16_SLOT_WORDS };
                 let (rows, words) = self.indices[start as usize..].split_at(row_words);
                 let sums = match kind & CODING {
                     DIAGONALS => self.diagonals(simd, words, values),
@@ -159,7 +159,7 @@ fn put_rows<T: Float>(kind: u32, rows: &[u32], count: usize, sums: Sums<T>, y: &
             array::from_fn(|at| (sums[0][at] + sums[1][at]) + (sums[2][at] + sums[3][at]));
         y[0] = lanes.into_iter().fold(T::zero(), T::add);
     } else if kind & SORTED != 0 {
-        for (row, sum) in halves(rows)[..count].iter().zip(sums.as_flattened()) {
+        for (row, sum) in u16_lanes(rows)[..count].iter().zip(sums.as_flattened()) {
             y[usize::from(*row)] = *sum;
         }
     } else {

@@ -62,7 +62,7 @@ fn a_panic_on_any_thread_ends_the_launch() {
     let pool = Cpu::open(0).unwrap().pool(Some(2)).unwrap();
     for faulty in [0, 1 << 20] {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            pool.awake(|team| team.even(2 << 20, 1).map(|part| assert_ne!(part.start, faulty)))
+            pool.with_team(|team| team.even(2 << 20, 1).map(|part| assert_ne!(part.start, faulty)))
         }));
         assert!(outcome.is_err());
     }
@@ -77,7 +77,7 @@ proptest! {
     ) {
         let before = |item: usize| costs[..item].iter().sum::<usize>();
         let pool = Cpu::open(0).unwrap().pool(Some(3)).unwrap();
-        let parts = pool.awake(|team| team.weighted(costs.len(), before).map(|part| part));
+        let parts = pool.with_team(|team| team.weighted(costs.len(), before).map(|part| part));
         prop_assert_eq!(parts.len(), 3);
         prop_assert!(parts.iter().cloned().flatten().eq(0..costs.len()));
         let limit = before(costs.len()) / 3 + costs.iter().max().unwrap() + 3;

@@ -7,7 +7,7 @@ const SPINS_PER_YIELD: usize = 1 << 10;
 
 /// A thread takes its own part of a step, whose x its cache holds, and then any that is still
 /// unclaimed. So unlike at a barrier, none waits for a thread that has yet to get a core.
-pub struct Relay {
+pub struct StepScheduler {
     /// For each part, in how many steps it has been claimed.
     claimed: Vec<Counter>,
     /// The parts finished, over all steps.
@@ -27,7 +27,7 @@ impl Drop for Claim<'_> {
     }
 }
 
-impl Relay {
+impl StepScheduler {
     pub fn new(parts: usize) -> Self {
         let claimed = (0..parts).map(|_| Counter::default()).collect();
         Self { claimed, finished: Counter::default() }

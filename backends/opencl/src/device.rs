@@ -1,8 +1,6 @@
 //! An open device: its context, its one in-order queue and its limits.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use benchrun_api::{Arg, Kernel, Launch, Place, Result, Signature, Type, View};
@@ -21,18 +19,11 @@ const DEFAULT_EVICTION_BYTES: u64 = 256 << 20;
 pub struct Device {
     context: Rc<Context>,
     eviction: RefCell<Option<Sequence>>,
-    /// By source and flags. Rivals often take their entries from one source, and a driver with the
-    /// binary in its cache still runs its preprocessor, which takes PoCL 60 ms.
-    programs: RefCell<HashMap<(String, String), Program>>,
 }
 
 impl Device {
     pub fn open(FoundDevice { id, info }: FoundDevice) -> Result<Self> {
-        Ok(Self {
-            context: Context::open(id, info)?,
-            eviction: None.into(),
-            programs: RefCell::default(),
-        })
+        Ok(Self { context: Context::open(id, info)?, eviction: None.into() })
     }
 
     fn prepare_eviction(&self) -> Result<Sequence> {
@@ -76,13 +67,10 @@ impl benchrun_api::Device for Device {
     }
 
     fn build(&self, source: &str, flags: &[&str], entries: &[&str]) -> Result<Program> {
-        let (mut programs, flags) = (self.programs.borrow_mut(), flags.join(" "));
-        let program = match programs.entry((source.into(), flags.clone())) {
-            Entry::Occupied(built) => built.into_mut(),
-            Entry::Vacant(slot) => slot.insert(Program::build(&self.context, source, &flags)?),
-        };
+        let program = Program::build(&self.context, source, &flags.join(" "))?;
+        // The driver compiles every entry, so the list serves only to report a missing one.
         entries.iter().try_for_each(|name| program.kernel(name).map(drop))?;
-        Ok(program.clone())
+        Ok(program)
     }
 
     fn signature(&self, program: &Program, entry: &str) -> Result<Signature> {

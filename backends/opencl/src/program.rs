@@ -1,7 +1,5 @@
 //! Compiles source, and asks the driver what its entries take.
 
-use std::rc::Rc;
-
 use benchrun_api::{ErrorKind, Parameter, ParameterKind, Result, Signature};
 use opencl3::error_codes::{
     CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS, CL_INVALID_KERNEL_NAME, ClError,
@@ -12,10 +10,9 @@ use crate::context::Context;
 use crate::error::ResultExt;
 use crate::type_names::Typedefs;
 
-#[derive(Clone)]
 pub struct Program {
-    compiled: Rc<opencl3::program::Program>,
-    typedefs: Rc<Typedefs>,
+    compiled: opencl3::program::Program,
+    typedefs: Typedefs,
 }
 
 /// A fresh kernel object, and its limits.
@@ -50,7 +47,7 @@ impl Program {
             }
             other => other.or_cannot("build the program")?,
         }
-        Ok(Self { compiled: compiled.into(), typedefs: Typedefs::of(source).into() })
+        Ok(Self { compiled, typedefs: Typedefs::of(source) })
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {

@@ -1,5 +1,5 @@
-/* A whole benchrun plugin: one core, plain loops, and two workloads in f64. docs/plugins.md
- * explains it.
+/* This is a whole benchrun plugin. It runs two workloads in f64, with plain loops on one core.
+ * docs/plugins.md explains it.
  *
  *   gcc -O2 -shared -fPIC -I backends/api/include backends/example/serial.c -o serial.so
  */
@@ -46,7 +46,7 @@ static void spmv(const benchrun_arg *args) {
 }
 
 static void fill(const benchrun_arg *args) {
-  /* By type, from BENCHRUN_I8 on. */
+  /* The widths are in the order of the types, from BENCHRUN_I8 on. */
   static const size_t WIDTHS[] = {1, 1, 2, 2, 4, 4, 8, 8, 4, 8};
   size_t width = WIDTHS[args[0].ty - BENCHRUN_I8];
   for (size_t at = 0; at < args[0].bytes; at += width)

@@ -1,18 +1,19 @@
-//! The C table through which the runner calls a plugin. `include/benchrun.h` declares the same
-//! types and documents their contract.
+//! The runner calls a plugin through the C table that is defined here. `include/benchrun.h`
+//! declares the same types and documents their contract.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_void};
 
-/// Changes only if existing plugins would break. New slots go at the table's end instead.
+/// The version changes only if existing plugins would break. New slots go at the table's end
+/// instead.
 pub const VERSION: u32 = 1;
 
-/// The one symbol that a plugin exports, of type [`Entry`].
+/// A plugin exports only this symbol, which has the type [`Entry`].
 pub const ENTRY: &str = "benchrun_plugin";
 
 pub type Entry = unsafe extern "C" fn() -> *const Plugin;
 
-/// An object that the plugin made and only the plugin frees.
+/// A handle points at an object that the plugin made and that only the plugin frees.
 pub type Handle = *mut c_void;
 
 pub const PLACE_DEVICE: u32 = 0;
@@ -95,7 +96,7 @@ pub struct Span {
 #[derive(Clone, Copy, Default)]
 pub struct Plugin {
     pub abi_version: u32,
-    /// Bytes the plugin filled in. Slots past this length are absent.
+    /// The plugin filled in this many bytes. Slots past this length are absent.
     pub table_bytes: u32,
     pub name: *const c_char,
     pub kernel_tables: *const c_char,
@@ -116,7 +117,8 @@ pub struct Plugin {
         Option<unsafe extern "C" fn(Handle, Handle, *const c_char, *mut Signature) -> i32>,
 }
 
-/// The array that a pointer and a count describe. The pointer may be null when the count is 0.
+/// Returns the array that a pointer and a count describe. The pointer may be null when the count is
+/// 0.
 ///
 /// # Safety
 /// - `first` points at `count` values that stay valid and unchanged for `'a`.
@@ -124,11 +126,11 @@ pub unsafe fn slice<'a, T>(first: *const T, count: u64) -> &'a [T] {
     if count == 0 {
         return &[];
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the pointer is valid.
     unsafe { std::slice::from_raw_parts(first, count as usize) }
 }
 
-/// A copy of a C string; null gives an empty one.
+/// Returns a copy of a C string, or an empty string for a null pointer.
 ///
 /// # Safety
 /// - `text` is null or ends in a NUL.
@@ -136,11 +138,11 @@ pub unsafe fn string(text: *const c_char) -> String {
     if text.is_null() {
         return String::new();
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the pointer is valid.
     unsafe { std::ffi::CStr::from_ptr(text) }.to_string_lossy().into_owned()
 }
 
-/// `text` as a C string, with any NUL inside it made a space.
+/// Returns `text` as a C string, with a space in place of any NUL inside it.
 pub fn c_string(text: &str) -> std::ffi::CString {
     std::ffi::CString::new(text.replace('\0', " ")).unwrap_or_default()
 }

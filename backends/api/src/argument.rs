@@ -7,12 +7,12 @@ pub enum Arg<B> {
     Scalar(Scalar),
 }
 
-/// The part of a buffer that a kernel sees. The runner keeps guard zones in the rest.
+/// A view is the part of a buffer that a kernel sees. The runner keeps guard zones in the rest.
 pub struct View<B> {
     pub buffer: Rc<B>,
-    /// 0 or a multiple of 4096.
+    /// The offset is 0 or a multiple of 4096.
     pub offset: usize,
-    /// May be 0, and then `offset` is still inside the buffer.
+    /// The length may be 0, and `offset` is inside the buffer even then.
     pub bytes: usize,
     pub ty: Type,
 }
@@ -29,22 +29,23 @@ impl<B> Clone for View<B> {
     }
 }
 
-/// A number passed by value.
+/// A scalar is a number that is passed by value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scalar {
     pub ty: Type,
-    /// The value's representation, in the low `ty.bytes()` bytes.
+    /// The low `ty.bytes()` bytes hold the value's representation.
     pub bits: u64,
 }
 
 impl Scalar {
-    /// The bytes that a kernel receives.
+    /// Returns the bytes that a kernel receives.
     pub fn to_bytes(self) -> Vec<u8> {
         self.bits.to_le_bytes()[..self.ty.bytes()].to_vec()
     }
 }
 
-/// The type of a scalar or of a buffer's elements. The discriminants are the ABI's codes.
+/// Scalars and the elements of buffers have one of these types. The discriminants are the ABI's
+/// codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Type {

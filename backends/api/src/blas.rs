@@ -1,4 +1,4 @@
-//! The arguments of the routines that plugins hand to a BLAS library.
+//! Plugins check a routine's arguments here before they hand them to a BLAS library.
 
 use crate::{Device, ErrorKind, Launch, Result, Type, View};
 
@@ -10,28 +10,29 @@ pub struct Slice {
     pub stride: usize,
 }
 
-/// Every number in it fits an `i32`, as does every index that it leads to.
+/// Every number in an operation fits an `i32`, as does every index that it leads to.
 #[derive(Clone, Copy)]
 pub enum Operation {
-    /// From `n`, `offset`, `stride`, `x`, `y` and `result`.
+    /// The launch passes `n`, `offset`, `stride`, `x`, `y` and `result`.
     Dot(Slice),
-    /// From `n`, `offset`, `stride`, `x` and `result`.
+    /// The launch passes `n`, `offset`, `stride`, `x` and `result`.
     Asum(Slice),
-    /// From `m`, `k`, `n` and the row-major `a`, `b` and `c`.
+    /// The launch passes `m`, `k`, `n` and the row-major `a`, `b` and `c`.
     Matmul { m: usize, k: usize, n: usize },
 }
 
-/// A call whose buffers are long enough, and all `f32` or all `f64`.
+/// A call's buffers are long enough for its operation, and are all `f32` or all `f64`.
 pub struct Call<B> {
     pub operation: Operation,
-    /// The two inputs and the output. The one input of `asum` is here twice.
+    /// These are the two inputs and the output. The one input of `asum` appears twice.
     pub views: [View<B>; 3],
-    /// The output is all zeros. Libraries refuse such a call, or leave the output as it is.
+    /// An operand has no elements, so the output is all zeros. The plugin must write them itself,
+    /// because libraries refuse such a call or leave the output as it is.
     pub is_empty: bool,
 }
 
 impl<B> Call<B> {
-    /// `None` unless the entry is `prefix` followed by `dot`, `asum` or `matmul`.
+    /// Returns `None` unless the entry is `prefix` followed by `dot`, `asum` or `matmul`.
     pub fn parse<D: Device<Buffer = B>>(launch: &Launch<D>, prefix: &str) -> Result<Option<Self>> {
         let Some(name @ ("dot" | "asum" | "matmul")) = launch.entry.strip_prefix(prefix) else {
             return Ok(None);

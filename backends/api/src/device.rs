@@ -7,13 +7,14 @@ use crate::argument::{Arg, Scalar, Type, View};
 use crate::error::{Error, ErrorKind, Result};
 use crate::signature::Signature;
 
-/// Allocates, copies, builds and prepares. Every call has finished its work when it returns.
+/// A device allocates, copies, builds and prepares. Every call has finished its work when it
+/// returns.
 pub trait Device: Sized + 'static {
     type Buffer: 'static;
     type Program: 'static;
     type Kernel: Kernel;
 
-    /// Memory that is aligned to 256 bytes, with any contents. `bytes` is at least 1.
+    /// Returns memory that is aligned to 256 bytes, with any contents. `bytes` is at least 1.
     fn allocate(&self, bytes: usize, place: Place) -> Result<Self::Buffer>;
 
     /// The caller keeps the range inside the buffer, and `data` is not empty.
@@ -25,7 +26,7 @@ pub trait Device: Sized + 'static {
     /// Compiles `source`, of which only `entries` will be launched.
     fn build(&self, source: &str, flags: &[&str], entries: &[&str]) -> Result<Self::Program>;
 
-    /// What an entry takes, so that the runner can check and convert its arguments.
+    /// Returns what an entry takes, so that the runner can check and convert its arguments.
     fn signature(&self, program: &Self::Program, entry: &str) -> Result<Signature>;
 
     /// Binds a sequence of launches, which may be empty. A routine makes its handles and
@@ -36,7 +37,8 @@ pub trait Device: Sized + 'static {
     fn evict_cache(&self) -> Result<()>;
 }
 
-/// A prepared launch sequence. It keeps its buffers and programs alive through their `Rc`s.
+/// A kernel is a prepared sequence of launches. It keeps its buffers and programs alive through
+/// their `Rc`s.
 pub trait Kernel: 'static {
     /// Runs the sequence once, and returns the host's seconds from launch to completion.
     fn run(&mut self) -> Result<f64>;
@@ -45,46 +47,48 @@ pub trait Kernel: 'static {
     fn time(&mut self, repeats: u32) -> Result<Span>;
 }
 
-/// The time of all the repeats of one [`Kernel::time`].
+/// A span is the time of all the repeats of one [`Kernel::time`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Span {
-    /// By the device's clock.
+    /// The device's clock measures this time.
     pub seconds: f64,
-    /// By the host's clock. `None` where timing the device distorts it, as holding the queue does.
+    /// The host's clock measures this time. It is `None` where the way of timing the device
+    /// distorts it, as blocking the queue does.
     pub wall_seconds: Option<f64>,
     /// The device ran well under its default clock.
     pub throttled: bool,
 }
 
-/// Where a buffer lives.
+/// A place says where a buffer lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Place {
     Device,
-    /// Host memory, only ever the source of `@upload` or the destination of `@download`.
+    /// Host memory is only ever the source of `@upload` or the destination of `@download`.
     Host,
 }
 
-/// One kernel launch or routine call.
+/// A launch runs one entry of a program, or calls one routine.
 ///
 /// Every plugin has four routines. `@fill` takes a buffer and a scalar of the buffer's type.
 /// `@copy`, `@upload` and `@download` take a destination and a source at least as long.
 pub struct Launch<D: Device> {
-    /// `None` when `entry` names one of the plugin's own routines.
+    /// The program is `None` when `entry` names one of the plugin's own routines.
     pub program: Option<Rc<D::Program>>,
     pub entry: String,
     /// For a program's entry these match its [`Signature`] in count and width. A routine other
     /// than `@fill` gets integers as `i64`, and other numbers as `f32` or `f64`.
     pub args: Vec<Arg<D::Buffer>>,
-    /// Never 0: the runner drops empty launches.
+    /// No count is 0, because the runner drops empty launches.
     pub groups: [u64; 3],
     pub group_size: [u64; 3],
-    /// Dynamic shared memory, or the size of each `__local` pointer parameter.
+    /// This is the size of the dynamic shared memory, or of the memory behind each `__local`
+    /// pointer parameter.
     pub local_bytes: u64,
 }
 
 impl<D: Device> Launch<D> {
-    /// The argument at `index`, which must be a buffer.
+    /// Returns the argument at `index`, which must be a buffer.
     pub fn buffer(&self, index: usize) -> Result<&View<D::Buffer>> {
         match self.args.get(index) {
             Some(Arg::Buffer(view)) => Ok(view),
@@ -92,7 +96,7 @@ impl<D: Device> Launch<D> {
         }
     }
 
-    /// The argument at `index`, which must be a number.
+    /// Returns the argument at `index`, which must be a number.
     pub fn scalar(&self, index: usize) -> Result<Scalar> {
         match self.args.get(index) {
             Some(Arg::Scalar(scalar)) => Ok(*scalar),
@@ -100,7 +104,7 @@ impl<D: Device> Launch<D> {
         }
     }
 
-    /// A routine's argument at `index`, which must be an integer from 0 up.
+    /// Returns a routine's argument at `index`, which must be an integer from 0 up.
     pub fn count(&self, index: usize) -> Result<usize> {
         let scalar = self.scalar(index)?;
         usize::try_from(scalar.bits as i64)

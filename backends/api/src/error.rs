@@ -1,4 +1,4 @@
-//! What can go wrong in a plugin. The kind decides the status of the report's row.
+//! A plugin's error has a kind, which decides the status of the report's row.
 
 use std::fmt;
 
@@ -8,20 +8,20 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A call or launch was refused: `error`.
+    /// A call or launch was refused. The row is an `error`.
     Failed = 1,
     /// A library, driver or device is missing.
     Unavailable = 2,
-    /// The device cannot do this, or has no room for it: `skipped`.
+    /// The device cannot do this, or has no room for it. The row is `skipped`.
     Unsupported = 3,
-    /// The compiler refused the source, and the message is its log: `build-failed`.
+    /// The compiler refused the source, and the message is its log. The row is `build-failed`.
     Build = 4,
-    /// A kernel faulted on the device: `crashed`.
+    /// A kernel faulted on the device. The row is `crashed`.
     Fault = 5,
 }
 
 impl ErrorKind {
-    /// The kind for a non-zero status code.
+    /// Returns the kind for a non-zero status code.
     #[doc(hidden)]
     pub fn from_status(status: i32) -> Self {
         [Self::Unavailable, Self::Unsupported, Self::Build, Self::Fault]
@@ -30,13 +30,13 @@ impl ErrorKind {
             .unwrap_or(Self::Failed)
     }
 
-    /// An error of this kind. Users read `message`, so it should end in a next step.
+    /// Returns an error of this kind. Users read `message`, so it should end in a next step.
     pub fn because(self, message: impl Into<String>) -> Error {
         Error { kind: self, message: message.into() }
     }
 }
 
-/// Made by [`ErrorKind::because`].
+/// [`ErrorKind::because`] makes an error.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Error {

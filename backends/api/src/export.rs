@@ -1,4 +1,4 @@
-//! The `extern "C"` shims behind [`export!`](crate::export!).
+//! [`export!`](crate::export!) fills a plugin's table with these `extern "C"` shims.
 //!
 //! Every shim has the same safety contract, that of `include/benchrun.h`:
 //! - A handle came from this plugin, as the kind of object the slot names, and is not yet freed.
@@ -17,7 +17,7 @@ use crate::{Arg, Backend, Device, ErrorKind, Kernel, Launch, Place, Result, Scal
 
 thread_local! {
     static LAST_ERROR: RefCell<CString> = RefCell::default();
-    /// What the last call's results point into.
+    /// The pointers that the last call returned point into these values.
     static RETURNED: RefCell<Vec<Box<dyn Any>>> = RefCell::default();
     static PANICKED: Cell<bool> = const { Cell::new(false) };
 }
@@ -94,7 +94,7 @@ unsafe fn clone_handle<T>(handle: Handle) -> Rc<T> {
 /// - `handle` came from [`into_handle`] for a `T`, and is not used again.
 unsafe fn free<T>(handle: Handle) {
     status(|| {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that what it passed is valid and not yet freed.
         drop(unsafe { Rc::from_raw(handle.cast::<T>()) });
         Ok(())
     });
@@ -121,14 +121,14 @@ unsafe extern "C" fn devices<B: Backend>(out: *mut *const abi::DeviceInfo, count
             vector_bytes: info.vector_bytes,
         };
         let infos: Vec<_> = B::devices()?.iter().map(describe).collect();
-        // SAFETY: the module's contract.
+        // SAFETY: the caller keeps the contract at the top of this module.
         unsafe { (*count, *out) = (infos.len() as u64, keep_until_next_call(infos)) };
         Ok(())
     })
 }
 
 unsafe extern "C" fn open<B: Backend>(index: u64, out: *mut Handle) -> i32 {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| B::open(index as usize).map(|device| unsafe { *out = into_handle(device) }))
 }
 
@@ -139,7 +139,7 @@ unsafe extern "C" fn allocate<D: Device>(
     out: *mut Handle,
 ) -> i32 {
     let place = if place == abi::PLACE_HOST { Place::Host } else { Place::Device };
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe {
         *out = into_handle(clone_handle::<D>(device).allocate(bytes as usize, place)?);
         Ok(())
@@ -147,7 +147,7 @@ unsafe extern "C" fn allocate<D: Device>(
 }
 
 unsafe extern "C" fn free_buffer<D: Device>(buffer: Handle) {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     unsafe { free::<D::Buffer>(buffer) }
 }
 
@@ -158,7 +158,7 @@ unsafe extern "C" fn write<D: Device>(
     data: *const c_void,
     bytes: u64,
 ) -> i32 {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe {
         clone_handle::<D>(device).write(
             &clone_handle(buffer),
@@ -175,7 +175,7 @@ unsafe extern "C" fn read<D: Device>(
     into: *mut c_void,
     bytes: u64,
 ) -> i32 {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe {
         let into = std::slice::from_raw_parts_mut(into.cast(), bytes as usize);
         clone_handle::<D>(device).read(&clone_handle(buffer), offset as usize, into)
@@ -190,7 +190,7 @@ unsafe extern "C" fn build<D: Device>(
     fn borrow(texts: &[String]) -> Vec<&str> {
         texts.iter().map(String::as_str).collect()
     }
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe {
         let source = *source;
         let [flags, entries]: [Vec<String>; 2] =
@@ -215,7 +215,7 @@ unsafe extern "C" fn signature<D: Device>(
     entry: *const c_char,
     out: *mut abi::Signature,
 ) -> i32 {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe {
         let signature =
             clone_handle::<D>(device).signature(&clone_handle(program), &abi::string(entry))?;
@@ -242,11 +242,11 @@ unsafe fn import_launch<D: Device>(launch: &abi::Launch) -> Result<Launch<D>> {
         if arg.buffer.is_null() {
             return Ok(Arg::Scalar(Scalar { ty, bits: arg.bits }));
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that what it passed is valid and not yet freed.
         let buffer = unsafe { clone_handle(arg.buffer) };
         Ok(Arg::Buffer(View { buffer, offset: arg.offset as usize, bytes: arg.bytes as usize, ty }))
     };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that what it passed is valid and not yet freed.
     unsafe {
         Ok(Launch {
             program: (!launch.program.is_null()).then(|| clone_handle(launch.program)),
@@ -270,7 +270,7 @@ unsafe extern "C" fn prepare<D: Device>(
     out: *mut Handle,
 ) -> i32 {
     let threads = (threads > 0).then_some(threads as usize);
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe {
         let launches = abi::slice(launches, count).iter().map(|launch| import_launch(launch));
         let kernel =
@@ -281,12 +281,12 @@ unsafe extern "C" fn prepare<D: Device>(
 }
 
 unsafe extern "C" fn free_kernel<D: Device>(kernel: Handle) {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     unsafe { free::<RefCell<D::Kernel>>(kernel) }
 }
 
 unsafe extern "C" fn run<D: Device>(kernel: Handle, wall_seconds: *mut f64) -> i32 {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe {
         *wall_seconds = clone_handle::<RefCell<D::Kernel>>(kernel).borrow_mut().run()?;
         Ok(())
@@ -294,7 +294,7 @@ unsafe extern "C" fn run<D: Device>(kernel: Handle, wall_seconds: *mut f64) -> i
 }
 
 unsafe extern "C" fn time<D: Device>(kernel: Handle, repeats: u32, out: *mut abi::Span) -> i32 {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe {
         let span = clone_handle::<RefCell<D::Kernel>>(kernel).borrow_mut().time(repeats)?;
         *out = abi::Span {
@@ -307,6 +307,6 @@ unsafe extern "C" fn time<D: Device>(kernel: Handle, repeats: u32, out: *mut abi
 }
 
 unsafe extern "C" fn evict_cache<D: Device>(device: Handle) -> i32 {
-    // SAFETY: the module's contract.
+    // SAFETY: the caller keeps the contract at the top of this module.
     status(|| unsafe { clone_handle::<D>(device).evict_cache() })
 }

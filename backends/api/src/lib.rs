@@ -1,4 +1,4 @@
-//! The traits and C ABI that benchrun's plugins implement.
+//! This crate defines the traits and the C ABI that benchrun's plugins implement.
 //!
 //! A plugin knows one device API and nothing of workloads or tolerances. It implements
 //! [`Backend`], [`Device`] and [`Kernel`] in safe Rust, and [`export!`] turns them into the C

@@ -2,20 +2,22 @@
 
 use crate::argument::Type;
 
-/// What a compiled entry takes, and how large a group can run it.
+/// A signature says what a compiled entry takes, and how large a group can run it.
 #[derive(Clone, Debug)]
 pub struct Signature {
-    /// Without `__local` pointers, which [`local_bytes`](crate::Launch::local_bytes) supplies.
+    /// The list leaves out `__local` pointers, which [`local_bytes`](crate::Launch::local_bytes)
+    /// supplies.
     pub parameters: Vec<Parameter>,
     pub max_group_size: u64,
 }
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
-    /// As in the source, or empty if unknown.
+    /// The name is as in the source, or empty if it is unknown.
     pub name: String,
     pub kind: ParameterKind,
-    /// A value's type, or what a pointer points at (for `float4 *`, `F32`). `None` if unknown.
+    /// This is a value's type, or what a pointer points at (`F32` for `float4 *`). It is `None` if
+    /// the type is unknown.
     pub ty: Option<Type>,
 }
 
@@ -25,7 +27,7 @@ pub struct Parameter {
 pub enum ParameterKind {
     Pointer = 1,
     Value = 2,
-    /// An integer of the width of `ty` whose sign is unknown or, if it is 8 bytes wide, perhaps a
-    /// pointer. A PTX parameter list says no more.
+    /// The parameter is an integer of the width of `ty` whose sign is unknown. If it is 8 bytes
+    /// wide, it may also be a pointer. A PTX parameter list says no more than that.
     Bits = 3,
 }

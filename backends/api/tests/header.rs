@@ -1,4 +1,4 @@
-//! Has a C++ compiler confirm that `benchrun.h` declares what `abi` does: each field's name, offset
+//! A C++ compiler confirms that `benchrun.h` declares what `abi` does: each field's name, offset
 //! and type, and each constant.
 
 use std::ffi::{c_char, c_void};
@@ -61,7 +61,8 @@ fn type_of<S, T: InC>(_: fn(S) -> T) -> String {
     T::name()
 }
 
-/// Each side's pattern must name every field, so neither can have one more.
+/// The patterns in Rust and in C++ must both name every field, so neither struct can have a field
+/// that the other lacks.
 macro_rules! structs {
     ($($rust:ident $c:ident { $($field:ident)* })*) => {
         $(names!(abi::$rust => stringify!($c));)*

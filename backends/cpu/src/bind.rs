@@ -1,4 +1,4 @@
-//! Matches a launch's arguments to the parameters of a plain function.
+//! This module matches a launch's arguments to the parameters of a plain function.
 
 use benchrun_api::{Arg, Result, Scalar, Type};
 
@@ -6,24 +6,24 @@ use crate::element::Element;
 use crate::memory::{Buffer, ReadGuard, WriteGuard};
 use crate::team::Team;
 
-/// A routine with its arguments.
+/// A call is a routine that is bound to its arguments.
 pub type Call = Box<dyn Fn(&Team) -> Result<()> + Send + Sync>;
 
-/// Why a routine does not take some arguments.
+/// A mismatch says why a routine cannot take a launch's arguments.
 pub enum Mismatch {
-    /// Their number or types differ from these parameters.
+    /// The arguments differ in number or type from these parameters.
     Parameters(Vec<String>),
     /// The output at the first index is also the argument at the second.
     Aliased(usize, usize),
 }
 
-/// What a routine can take: `&[T]`, `&mut [T]`, a number, or a `usize`.
+/// A routine's parameter is a `&[T]`, a `&mut [T]`, a number or a `usize`.
 pub trait Parameter {
     const IS_OUTPUT: bool = false;
 
-    /// Kept from `prepare` on.
+    /// A prepared launch keeps its argument in this form.
     type Bound: Send + Sync + 'static;
-    /// Kept for one call.
+    /// This form keeps a buffer locked for the length of one call.
     type Guard<'a>;
     type Passed<'a>;
 
@@ -51,7 +51,7 @@ fn buffer(arg: &Arg<Buffer>, ty: Type) -> Option<Buffer> {
     }
 }
 
-/// A scalar of type `T`, or an integer that fits it.
+/// Returns the argument if it is a scalar of type `T`, or an integer that fits `T`.
 fn number<T: Element>(arg: &Arg<Buffer>) -> Option<T> {
     match *arg {
         Arg::Scalar(scalar) if scalar.ty == T::TYPE => {
@@ -136,7 +136,7 @@ macro_rules! numbers {
 
 numbers!(i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, usize as u64);
 
-/// A function of a [`Team`] and the [`Parameter`]s in the tuple `P`.
+/// A routine is a function that takes a [`Team`] and then the [`Parameter`]s in the tuple `P`.
 pub trait Routine<P> {
     fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Mismatch>;
 }
@@ -163,14 +163,16 @@ macro_rules! arities {
         arities!($($rest $Rest),*);
     };
     (@one $($arg:ident $P:ident),*) => {
-        // The first bound infers the parameters. The second lets each call lend them anew.
+        // The first bound lets the compiler infer the parameters. The second lets each call borrow
+        // the buffers with a new lifetime.
         impl<R, $($P: Parameter),*> Routine<($($P,)*)> for R
         where
             R: Fn(&Team, $($P),*) -> Result<()> + Send + Sync + 'static,
             R: for<'a> Fn(&Team, $($P::Passed<'a>),*) -> Result<()>,
         {
             fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Mismatch> {
-                // Hides the first bound, which the compiler would otherwise choose for the call.
+                // This helper sees only the second bound. In a direct call, the compiler would
+                // choose the first.
                 fn call<$($P),*>(
                     routine: impl Fn(&Team, $($P),*) -> Result<()>,
                     team: &Team,

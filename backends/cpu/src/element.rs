@@ -1,4 +1,4 @@
-//! The types that buffers hold.
+//! Buffers hold elements of these types.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
@@ -8,8 +8,8 @@ use bytemuck::Pod;
 use num_traits::NumAssign;
 
 /// # Safety
-/// - `Atomic` is an atomic integer, because [`AtomicSlice`](crate::memory::AtomicSlice) casts the memory of
-///   elements to it.
+/// - `Atomic` is an atomic integer, because [`AtomicSlice`](crate::memory::AtomicSlice) casts the
+///   memory of elements to it.
 pub unsafe trait Element:
     Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumCast
 {
@@ -57,7 +57,8 @@ elements! {
     f64: F64, AtomicU64;
 }
 
-/// Fuse with [`Simd::mul_add`](crate::simd::Simd::mul_add), not with the method of this trait.
+/// Routines should use [`Simd::mul_add`](crate::simd::Simd::mul_add). This trait's own `mul_add` is
+/// a slow library call where the processor has no fused instruction.
 pub trait Float: Element + num_traits::Float {}
 
 impl Float for f32 {}

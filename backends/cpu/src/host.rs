@@ -1,4 +1,4 @@
-//! What Linux says about the processor and memory. Everything particular to Linux is here.
+//! This module asks Linux about the processor and memory. Everything particular to Linux is here.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -8,7 +8,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 pub const CACHE_LINE: usize = 64;
 
-/// The CPUs that the affinity mask and any cgroup quota allow.
+/// Returns how many CPUs the affinity mask and any cgroup quota allow.
 pub fn threads() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
@@ -18,14 +18,14 @@ pub fn allowed_cpus() -> Vec<usize> {
     (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).collect()
 }
 
-/// Keeps the calling thread on one CPU. A refusal costs only steadiness, so it is ignored.
+/// Keeps the calling thread on one CPU. A refusal only makes times less steady, so it is ignored.
 pub fn pin_to(cpu: usize) {
     let mut only = CpuSet::new();
     only.set(cpu);
     let _ = sched_setaffinity(None, &only);
 }
 
-/// Asks for huge pages, which a kernel built without them refuses harmlessly.
+/// Asks for huge pages. A Linux that was built without them refuses, which does no harm.
 pub fn prefer_huge_pages(map: &memmap2::MmapMut, start: usize, bytes: usize) {
     let _ = map.advise_range(memmap2::Advice::HugePage, start, bytes);
 }
@@ -44,7 +44,8 @@ pub fn memory_bytes() -> u64 {
     (info.totalram as u64).saturating_mul(info.mem_unit.into())
 }
 
-/// The sum of the last-level caches that the allowed CPUs use: a Zen has one per core complex.
+/// Returns the total size of the last-level caches that the allowed CPUs use. There can be several:
+/// AMD's Zen has one for each core complex.
 pub fn cache_bytes() -> Option<usize> {
     let last_level = |cpu: usize| {
         (0..8).rev().find_map(|index| {
@@ -58,7 +59,7 @@ pub fn cache_bytes() -> Option<usize> {
     Some(caches.values().sum()).filter(|bytes| *bytes > 0)
 }
 
-/// Whether data of this size is gone from the cache by the time it is used again.
+/// Returns whether data of this size is gone from the cache by the time it is used again.
 pub fn outgrows_cache(bytes: usize) -> bool {
     static CACHE_BYTES: LazyLock<Option<usize>> = LazyLock::new(cache_bytes);
     CACHE_BYTES.is_some_and(|cache| bytes > cache)

@@ -1,4 +1,4 @@
-//! benchrun's plugin for native threads and SIMD.
+//! This is benchrun's plugin for native threads and SIMD.
 //!
 //! Its kernels are plain functions over slices. The module `routines` says how to add one.
 
@@ -27,7 +27,7 @@ use crate::memory::Buffer;
 use crate::simd::Simd;
 use crate::team::Pool;
 
-/// Stands in for a last-level cache of unknown size.
+/// Eviction assumes this size where that of the last-level cache is unknown.
 const ASSUMED_CACHE_BYTES: usize = 128 << 20;
 
 /// A smaller transfer ends before sleeping threads could help with it.
@@ -35,7 +35,7 @@ const PARALLEL_TRANSFER_BYTES: usize = 4 << 20;
 
 benchrun_api::export!(Cpu);
 
-/// The backend and its one device.
+/// This type is both the backend and its one device.
 struct Cpu {
     simd: Simd,
     default_threads: usize,
@@ -135,7 +135,8 @@ impl Device for Cpu {
             None => Buffer::new(2 * host::cache_bytes().unwrap_or(ASSUMED_CACHE_BYTES))?,
         };
         let bytes: &mut [u8] = &mut kept.insert(buffer).write();
-        // A memset this long would use stores that bypass the cache.
+        // The loop changes one byte of each line, because a memset this long would use stores that
+        // bypass the cache.
         self.pool(None)?.with_team(|team| {
             team.even(bytes.len(), 1).write(bytes, |_, part| {
                 part.iter_mut().step_by(CACHE_LINE).for_each(|byte| *byte = byte.wrapping_add(1));
@@ -145,7 +146,7 @@ impl Device for Cpu {
     }
 }
 
-/// Routines bound to their arguments.
+/// A sequence holds routines that are bound to their arguments, and the threads that run them.
 struct Sequence {
     calls: Vec<Call>,
     pool: Rc<Pool>,

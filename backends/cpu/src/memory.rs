@@ -1,4 +1,4 @@
-//! Buffers, and the typed slices of them that routines work on.
+//! This module has buffers, and the typed slices of them that routines work on.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -14,16 +14,18 @@ use crate::host;
 
 const HUGE_PAGE: usize = 2 << 20;
 
-/// From this size, small pages would land unevenly on the second-level cache's sets.
+/// Buffers from this size up ask for huge pages, because small pages would land unevenly on the
+/// second-level cache's sets.
 const MIN_HUGE_PAGE_BUFFER_BYTES: usize = 256 << 10;
 
-/// Buffers that start alike within a page compete for cache sets, and a load from one waits on
-/// stores to another. Multiples of this step visit all sixteen 256-byte offsets in a page.
+/// Each new buffer starts this much further into its mapping. Buffers that start at the same offset
+/// in a page compete for cache sets, and a load from one waits on stores to another. Multiples of
+/// this step visit all sixteen 256-byte offsets in a page.
 const STAGGER_STEP: usize = 4096 + 3 * 256;
 const STAGGER_STEPS: usize = 16;
 
-/// A range of an anonymous mapping. The mapping's lock is never contended: it is what lets
-/// several launches hold one buffer and each borrow it in turn.
+/// A buffer is a range of an anonymous mapping. The mapping's lock is never contended. It is there
+/// so that several launches can hold one buffer and each borrow it in turn.
 pub struct Buffer {
     map: Arc<RwLock<MmapMut>>,
     range: Range<usize>,
@@ -54,8 +56,8 @@ impl Buffer {
         Self { map: Arc::clone(&self.map), range: start..start + bytes }
     }
 
-    /// Whether both are parts of one allocation, so that neither can be written while the other
-    /// is borrowed.
+    /// Returns whether both are parts of one allocation, in which case neither can be written while
+    /// the other is borrowed.
     pub fn aliases(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.map, &other.map)
     }
@@ -76,7 +78,7 @@ impl Buffer {
 pub type ReadGuard<'a, T> = SliceGuard<RwLockReadGuard<'a, MmapMut>, T>;
 pub type WriteGuard<'a, T> = SliceGuard<RwLockWriteGuard<'a, MmapMut>, T>;
 
-/// A locked buffer, which dereferences to a slice of `T`.
+/// A guard keeps a buffer locked, and dereferences to a slice of `T`.
 pub struct SliceGuard<G, T> {
     guard: G,
     range: Range<usize>,
@@ -97,11 +99,12 @@ impl<G: DerefMut<Target = MmapMut>, T: Element> DerefMut for SliceGuard<G, T> {
     }
 }
 
-/// A slice that all threads read and write at scattered places. Its relaxed atomics compile to
+/// All threads may read and write this slice at scattered places. Its relaxed atomics compile to
 /// plain moves, and what one parallel step wrote is visible in the next.
 pub struct AtomicSlice<'a, T: Element>(&'a [T::Atomic]);
 
-// Deriving these would ask the same of the atomics.
+// `Copy` and `Clone` are written out, because deriving them would require the atomics to have them
+// too.
 impl<T: Element> Copy for AtomicSlice<'_, T> {}
 
 impl<T: Element> Clone for AtomicSlice<'_, T> {

@@ -1,11 +1,12 @@
-//! SIMD chosen at run time.
+//! The level of SIMD instructions is chosen at run time.
 //!
 //! [`vectorize!`] compiles a body once for each level, and the compiler vectorises its loops and
 //! fixed-size arrays. Only what is inlined into the body gets the level's instructions, so the
 //! functions that it calls are `#[inline(always)]`.
 //!
-//! Nothing here gathers. The instruction is microcoded on AMD, and several times slower than
-//! separate loads on an Intel patched against gather data sampling, which a guest cannot detect.
+//! No routine uses the gather instruction. It is microcoded on AMD, and several times slower than
+//! separate loads on an Intel processor that is patched against gather data sampling. A virtual
+//! machine cannot detect that patch.
 #![allow(unsafe_code)]
 
 use std::env;
@@ -15,7 +16,7 @@ use benchrun_api::{ErrorKind, Result};
 use crate::element::{Element, Float};
 use crate::host::CACHE_LINE;
 
-/// Caps the level, to compare levels or to test a lower one.
+/// This variable caps the level, so that levels can be compared and a lower one tested.
 const CAP_VARIABLE: &str = "BENCHRUN_CPU_SIMD";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +48,8 @@ impl Level {
     }
 }
 
-/// A level that this processor has. The `unsafe` code relies on that, so the field is private.
+/// A `Simd` is always a level that this processor has. The `unsafe` code relies on that, so the
+/// field is private.
 #[derive(Clone, Copy, Debug)]
 pub struct Simd(Level);
 
@@ -58,7 +60,7 @@ impl Simd {
         Self::capped(&env::var_os(CAP_VARIABLE).unwrap_or_default().to_string_lossy())
     }
 
-    /// The best level up to the one named, or the best of all if the name is empty.
+    /// Returns the best level up to the one named, or the best of all if the name is empty.
     pub fn capped(name: &str) -> Result<Self> {
         let is_cap = |level: &Level| name.is_empty() || name.eq_ignore_ascii_case(level.name());
         let cap = Level::ALL.into_iter().rfind(is_cap).ok_or_else(|| {
@@ -69,13 +71,14 @@ impl Simd {
         Ok(Self(cap.min(Level::best())))
     }
 
-    /// Every level that this processor has.
+    /// Returns every level that this processor has.
     #[cfg(test)]
     pub fn all() -> impl Iterator<Item = Self> {
         Level::ALL.into_iter().filter(|level| *level <= Level::best()).map(Self)
     }
 
-    /// For work that gains less from 512-bit vectors than the lower clock that they can bring.
+    /// Caps the level at AVX2. 512-bit vectors can lower the clock, which costs some work more than
+    /// it gains from them.
     #[inline(always)]
     pub fn at_most_avx2(self) -> Self {
         Self(self.0.min(Level::Avx2))
@@ -90,7 +93,8 @@ impl Simd {
         16 << self.0 as usize
     }
 
-    /// `a * b + c`, fused where that is an instruction and not a slow library call.
+    /// Returns `a * b + c`. It is fused only where that is an instruction, and not a slow library
+    /// call.
     #[inline(always)]
     pub fn mul_add<T: Float>(self, a: T, b: T, c: T) -> T {
         let fused = cfg!(target_arch = "aarch64") || self.0 >= Level::Avx2;
@@ -99,8 +103,9 @@ impl Simd {
 
     /// Sets `output[i]` to `block(i)` for each i, in any order. A block is whole cache lines.
     ///
-    /// With `non_temporal`, and if `output` starts at a line, the lines are neither read first nor
-    /// kept. That pays when the data [outgrows the cache](crate::host::outgrows_cache).
+    /// With `non_temporal`, and if `output` starts at a cache line, the stores bypass the cache, so
+    /// the lines are neither read first nor kept. That is faster when the data [outgrows the
+    /// cache](crate::host::outgrows_cache).
     #[inline(always)]
     pub fn write_blocks<T: Element, const N: usize>(
         self,
@@ -124,7 +129,8 @@ impl Simd {
                 }
             }
             let _fence = Fence;
-            // Several streams keep more loads from memory in flight than one.
+            // The blocks are taken from several places in turn, which keeps more loads from memory
+            // in flight than one stream would.
             const STREAMS: usize = 4;
             let steps = output.len() / STREAMS;
             for turn in 0..output.len() {
@@ -173,7 +179,7 @@ impl Simd {
             match self.0 {
                 // SAFETY: the processor has the level.
                 Level::Avx2 => return unsafe { avx2(work) },
-                // SAFETY: as above.
+                // SAFETY: the processor has the level.
                 Level::Avx512 => return unsafe { avx512(work) },
                 Level::Portable => {}
             }
@@ -195,7 +201,7 @@ macro_rules! vectorize {
 
 pub(crate) use vectorize;
 
-/// The `N` items from `start` on, behind one bounds check.
+/// Returns the `N` items from `start` on, with a single bounds check.
 #[inline(always)]
 pub fn window<T, const N: usize>(items: &[T], start: usize) -> &[T; N] {
     &items[start..start + N].as_chunks().0[0]

@@ -1,8 +1,8 @@
-//! Threads, and the splitting of work among them.
+//! This module starts threads and splits work among them.
 //!
-//! The threads sleep between calls of [`Pool::with_team`] and spin during one, so a timed launch never
-//! pays for a wake-up. Part i of a split always runs on thread i, whose cache holds it from the
-//! launch before.
+//! The threads sleep between calls of [`Pool::with_team`] and spin during one, so a timed launch
+//! never pays for a wake-up. Part i of a split always runs on thread i, whose cache still holds it
+//! from the launch before.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -17,17 +17,18 @@ use crate::simd::Simd;
 
 const MAX_THREADS: usize = 4096;
 
-/// Handing a thread less traffic than this costs more than it saves.
+/// A part moves at least this many bytes, because handing a thread less costs more than it saves.
 const MIN_PART_BYTES: usize = 96 << 10;
 
 /// Even parts start at multiples of this, so they share no cache line and their vectors align.
 const PART_ALIGNMENT: usize = 64;
 
-/// Past this many spins the awaited thread may have lost its CPU, so the waiter offers its own.
+/// A waiting thread yields its CPU after this many spins, in case the thread that it waits for has
+/// none.
 const SPINS_PER_YIELD: u32 = 1 << 10;
 
 pub struct Pool {
-    /// `None` for one thread, which is the caller's.
+    /// This is `None` for a pool of one thread, whose work runs on the caller's thread.
     threads: Option<ThreadPool>,
     simd: Simd,
 }
@@ -42,7 +43,8 @@ impl Pool {
             return Err(refuse(format!("the limit is {MAX_THREADS}")));
         }
         let start = || {
-            // With CPUs to spare, the scheduler knows better which ones are idle or share a core.
+            // Threads are pinned only if they fill the allowed CPUs. With CPUs to spare, the
+            // scheduler knows better which ones are idle or share a core.
             let cpus = Some(host::allowed_cpus()).filter(|cpus| cpus.len() == count);
             let pin = move |index: usize| cpus.iter().for_each(|cpus| host::pin_to(cpus[index]));
             let built = ThreadPoolBuilder::new().num_threads(count).start_handler(pin).build();
@@ -71,7 +73,7 @@ impl Pool {
     }
 }
 
-/// What a routine runs on.
+/// A team is the spinning threads and the SIMD level that a routine runs on.
 pub struct Team {
     size: usize,
     pub simd: Simd,
@@ -110,10 +112,10 @@ impl Team {
     }
 }
 
-/// Consecutive ranges of items, one for each thread in use. Some may be empty. The work on a part
-/// must not split again.
+/// A split has consecutive ranges of items, one for each thread in use. Some may be empty. The work
+/// on a part must not split again.
 pub struct Split {
-    /// Of all parts but the first, so that serial work allocates nothing.
+    /// The first part's start is left out, so that serial work allocates nothing.
     starts: Vec<usize>,
     len: usize,
 }
@@ -126,7 +128,7 @@ impl Split {
         })
     }
 
-    /// The same parts in units `factor` times smaller, of which there are `len`.
+    /// Returns the same parts in units that are `factor` times smaller, of which there are `len`.
     pub fn scaled(mut self, factor: usize, len: usize) -> Self {
         self.starts.iter_mut().for_each(|start| *start = (*start * factor).min(len));
         Self { len, ..self }
@@ -142,7 +144,7 @@ impl Split {
         self.map_with(self.ranges(), |range, _| work(range))
     }
 
-    /// As [`Split::map`], with the part of `output` that the range covers.
+    /// Works as [`Split::map`] does, and also passes the part of `output` that the range covers.
     pub fn write<T: Send, R: Send>(
         &self,
         output: &mut [T],
@@ -151,7 +153,7 @@ impl Split {
         self.map_with(self.cut(output), work)
     }
 
-    /// As [`Split::map`], with one of `items` for each part.
+    /// Works as [`Split::map`] does, and also passes each part one of `items`.
     pub fn map_with<I: Send, R: Send>(
         &self,
         items: impl IntoIterator<Item = I>,
@@ -173,7 +175,7 @@ impl Split {
     }
 }
 
-/// Consecutive parts of `items`.
+/// Cuts `items` into consecutive parts of these lengths.
 pub fn cut<T>(
     mut items: &mut [T],
     lens: impl IntoIterator<Item = usize>,
@@ -185,14 +187,16 @@ pub fn cut<T>(
     })
 }
 
-/// Not generic, as rayon's machinery would otherwise be compiled again for every routine and type.
+/// This function is not generic, because rayon's machinery would then be compiled again for every
+/// routine and type.
 fn on_every_thread(work: &(dyn Fn(usize) + Sync)) {
     let unfinished = Countdown::new(rayon::current_num_threads());
     rayon::broadcast(|thread| {
         let guard = unfinished.guard();
         work(thread.index());
         drop(guard);
-        // Left to itself, `broadcast` would put the caller to sleep within microseconds.
+        // The calling thread spins until the others finish, because `broadcast` would put it to
+        // sleep within microseconds.
         if thread.index() == 0 {
             unfinished.wait(|| ());
         }
@@ -203,7 +207,8 @@ fn take<T>(slot: &Mutex<Option<T>>) -> Option<T> {
     slot.lock().ok()?.take()
 }
 
-/// Counts tickets down as they drop, so a panic releases the waiters too.
+/// The count falls by one whenever a guard is dropped, so a thread that panics also releases those
+/// that wait for it.
 #[repr(align(128))]
 struct Countdown(AtomicUsize);
 

@@ -1,4 +1,4 @@
-//! Device and host memory, and the addresses of views into it.
+//! This module allocates device and host memory, and gives the addresses of views into it.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -11,12 +11,12 @@ use cudarc::driver::sys;
 use crate::context::Context;
 use crate::driver::check;
 
-/// Device memory, or pinned host memory that the GPU can address too.
+/// A buffer is device memory, or pinned host memory that the GPU can address too.
 pub struct Buffer {
     context: Rc<Context>,
-    /// Where the GPU sees it.
+    /// The GPU sees the memory at this address.
     address: sys::CUdeviceptr,
-    /// Where the host sees it, if it is host memory.
+    /// The host sees the memory at this address, if it is host memory.
     host: Option<*mut u8>,
     bytes: usize,
 }
@@ -93,7 +93,8 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // After a fault these calls fail, and the process is about to be replaced.
+        // Errors are ignored, because these calls fail after a fault, and the process is then about
+        // to be replaced.
         let _ = self.context.make_current();
         // SAFETY: the memory is this buffer's own, and the stream is idle between calls.
         unsafe {
@@ -113,12 +114,12 @@ pub fn address(view: &View<Buffer>) -> sys::CUdeviceptr {
     view.buffer.address + view.offset as u64
 }
 
-/// The same, as vendor libraries take it.
+/// Returns [`address`] as the pointer type that vendor libraries take.
 pub fn pointer(view: &View<Buffer>) -> *mut c_void {
     address(view) as *mut c_void
 }
 
-/// The argument at `index`, which must be a buffer in `place`.
+/// Returns the argument at `index`, which must be a buffer in `place`.
 pub fn buffer_in(
     launch: &Launch<impl Device<Buffer = Buffer>>,
     index: usize,

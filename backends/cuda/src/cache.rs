@@ -1,4 +1,4 @@
-//! Keeps compiled programs on disk, as every round runs in a fresh process.
+//! Compiled programs are kept on disk, because every round runs in a fresh process.
 //!
 //! A file is a checksum, then the symbols, the PTX and the CUBIN with NULs between them. The
 //! checksum matters because the driver takes a CUBIN with no length and trusts its headers.
@@ -11,12 +11,12 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::library::path_from_env;
 use crate::nvrtc::{Compiled, Nvrtc};
 
-/// The place of one program in the cache.
+/// This is the path of one program in the cache.
 pub struct CacheFile(PathBuf);
 
 impl CacheFile {
-    /// `None` if there is no cache folder, or if the options let the source include other files,
-    /// whose changes would go unseen.
+    /// Returns `None` if there is no cache folder, or if the options let the source include other
+    /// files, whose changes would go unseen.
     pub fn new(nvrtc: &Nvrtc, source: &str, options: &[&str], entries: &[&str]) -> Option<Self> {
         let includes = ["-I", "-include", "--include-path", "--pre-include"];
         if options.iter().any(|option| includes.iter().any(|flag| option.starts_with(flag))) {
@@ -24,7 +24,7 @@ impl CacheFile {
         }
         let root = path_from_env("XDG_CACHE_HOME")
             .or_else(|| Some(path_from_env("HOME")?.join(".cache")))?;
-        // The version leaves out the patch level, which the file's date stands in for.
+        // NVRTC's version leaves out the patch level, so the key also has the date of its file.
         let modified = fs::metadata(&nvrtc.path).and_then(|file| file.modified()).ok();
         let key = format!("{:?}", (nvrtc.version, &nvrtc.path, modified, options, entries, source));
         Some(Self(root.join(format!("benchrun/cuda/{:032x}", xxh3_128(key.as_bytes())))))

@@ -1,4 +1,4 @@
-//! A GPU's context and stream.
+//! Buffers, programs and sequences share one context with their device.
 #![allow(unsafe_code)]
 
 use std::ptr;
@@ -9,8 +9,8 @@ use cudarc::driver::sys;
 
 use crate::driver::{Gpu, check};
 
-/// The GPU's primary context, which vendor libraries also use, and the one stream that all work
-/// goes through. Both last as long as the process.
+/// This holds the GPU's primary context, which vendor libraries also use, and the one stream that
+/// all work goes through. Both last as long as the process.
 pub struct Context {
     pub gpu: &'static Gpu,
     pub stream: sys::CUstream,

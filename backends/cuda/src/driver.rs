@@ -1,4 +1,4 @@
-//! Loads the driver, lists its GPUs and translates its errors.
+//! This module loads the driver, lists its GPUs and translates its errors.
 //!
 //! cudarc panics on a missing symbol, so the plugin calls only functions that CUDA 12.0 has.
 #![allow(unsafe_code)]
@@ -26,9 +26,10 @@ impl fmt::Display for Version {
 }
 
 pub struct Driver {
-    /// The newest CUDA that it supports.
+    /// The driver supports CUDA up to this version.
     pub version: Version,
-    /// In the driver's order, which follows `CUDA_VISIBLE_DEVICES`. Never empty.
+    /// There is at least one GPU. They are in the driver's order, which follows
+    /// `CUDA_VISIBLE_DEVICES`.
     pub gpus: Vec<Gpu>,
 }
 
@@ -36,14 +37,14 @@ pub struct Gpu {
     pub handle: sys::CUdevice,
     pub name: String,
     pub pci_bus_id: String,
-    /// The compute capability: 90 for 9.0.
+    /// This is the compute capability times ten: 90 for 9.0.
     pub architecture: i32,
     pub multiprocessors: u64,
     pub clock_khz: u64,
     pub max_threads: u64,
     pub max_block: [u64; 3],
     pub max_grid: [u64; 3],
-    /// What a block gets without asking, which is also the most that it can declare statically.
+    /// A block gets this much shared memory without opting in, and can declare no more statically.
     pub shared_bytes: u64,
     pub opt_in_shared_bytes: u64,
     pub memory_bytes: u64,

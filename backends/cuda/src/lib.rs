@@ -1,4 +1,4 @@
-//! benchrun's plugin for CUDA devices.
+//! This is benchrun's plugin for CUDA devices.
 //!
 //! The driver, NVRTC and the vendor libraries are all opened at run time, so the plugin builds and
 //! loads on a machine that has none of them.
@@ -31,7 +31,7 @@ use crate::nvrtc::Nvrtc;
 
 benchrun_api::export!(Cuda);
 
-/// Public only for the tests on the simulator.
+/// The backend is public only for the tests on the simulator.
 #[doc(hidden)]
 pub struct Cuda;
 

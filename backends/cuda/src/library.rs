@@ -1,4 +1,4 @@
-//! Finds and opens NVIDIA's libraries, wherever a toolkit, pip or conda has put them.
+//! This module finds and opens NVIDIA's libraries, wherever a toolkit, pip or conda has put them.
 #![allow(unsafe_code)]
 
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::{env, iter};
 
 use libloading::Library;
 
-/// Names NVRTC's folder or file. Other libraries are looked for there first.
+/// This variable names NVRTC's folder or file. Other libraries are looked for there first.
 pub const NVRTC_VARIABLE: &str = "BENCHRUN_NVRTC";
 
 /// Declares a struct of C functions, and a `load` that finds them by their fields' names. cudarc
@@ -36,19 +36,20 @@ macro_rules! functions {
 }
 pub(crate) use functions;
 
-/// What the files of one library are called.
+/// This says what the files of one library are called.
 pub struct LibraryFiles {
-    /// `nvrtc` for `libnvrtc.so.13`.
+    /// The stem of `libnvrtc.so.13` is `nvrtc`.
     pub stem: &'static str,
-    /// The numbers after `.so.` that will do, best first.
+    /// These numbers are accepted after `.so.`, best first.
     pub majors: Vec<i32>,
-    /// Patterns, from the library's folder, of what it needs and may not find by itself.
+    /// These patterns, relative to the library's folder, match libraries that it needs and may not
+    /// find by itself.
     pub dependencies: &'static [&'static str],
 }
 
 impl LibraryFiles {
-    /// Every copy, best first. A bare name is left to the loader. The search is lazy, because its
-    /// last step starts Python.
+    /// Returns every copy, best first. A bare name is left for the loader to find. The search is
+    /// lazy, because its last step starts Python.
     pub fn candidates(&self) -> impl Iterator<Item = PathBuf> {
         static PYTHON: LazyLock<Vec<PathBuf>> = LazyLock::new(python_folders);
         self.overridden()
@@ -58,7 +59,7 @@ impl LibraryFiles {
             .chain(iter::once_with(|| self.within(&PYTHON)).flatten())
     }
 
-    /// The copies that [`NVRTC_VARIABLE`] leads to.
+    /// Returns the copies that [`NVRTC_VARIABLE`] leads to.
     pub fn overridden(&self) -> Vec<PathBuf> {
         let Some(path) = path_from_env(NVRTC_VARIABLE) else { return Vec::new() };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -71,7 +72,8 @@ impl LibraryFiles {
         }
     }
 
-    /// Opens a candidate for good: a library's threads and exit handlers can outlive its users.
+    /// Opens a candidate and never unloads it, because a library's threads and exit handlers can
+    /// outlive its users.
     pub fn open(&self, path: &Path) -> Result<&'static Library, String> {
         let open = |path: &Path| {
             // SAFETY: NVIDIA's libraries have no preconditions on loading.
@@ -80,7 +82,8 @@ impl LibraryFiles {
         if let Some(folder) = path.parent().filter(|_| path.is_absolute()) {
             for dependency in self.dependencies.iter().flat_map(|pattern| matches(folder, pattern))
             {
-                // If one that is needed does not load, the library itself says so.
+                // A failure is ignored here. If the library needs this dependency, opening the
+                // library reports it.
                 let _ = open(&dependency);
             }
         }
@@ -100,7 +103,7 @@ impl LibraryFiles {
     }
 }
 
-/// The absolute path that an environment variable holds.
+/// Returns the absolute path that an environment variable holds.
 pub fn path_from_env(name: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(name)?).ok()
 }
@@ -112,7 +115,8 @@ fn installed_folders() -> Vec<PathBuf> {
     named.into_iter().flatten().chain(usual).flat_map(|root| library_folders(&root)).collect()
 }
 
-/// Where a toolkit, an environment or a folder of Python packages keeps its libraries.
+/// Returns the folders in which a toolkit, an environment or a folder of Python packages keeps its
+/// libraries.
 fn library_folders(root: &Path) -> Vec<PathBuf> {
     let inside =
         ["lib64", "lib", "targets/*/lib", "nvidia/*/lib", "lib/python*/site-packages/nvidia/*/lib"];
@@ -132,7 +136,8 @@ fn python_folders() -> Vec<PathBuf> {
     roots.flat_map(|root| matches(root, "nvidia/*/lib")).collect()
 }
 
-/// The paths under `root` that match, in reverse order of name so that newer versions lead.
+/// Returns the paths under `root` that match, in reverse order of name so that newer versions come
+/// first.
 fn matches(root: &Path, pattern: &str) -> Vec<PathBuf> {
     let root = glob::Pattern::escape(root.to_string_lossy().trim_end_matches('/'));
     let found = glob::glob(&format!("{root}/{pattern}")).into_iter().flatten().flatten();

@@ -1,4 +1,5 @@
-//! Reads a GPU's clock through NVML, which comes with the driver but not with every container.
+//! This module reads a GPU's clock through NVML, which comes with the driver but not with every
+//! container.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
@@ -12,7 +13,7 @@ use crate::library::{LibraryFiles, functions};
 
 const NVML_CLOCK_SM: c_int = 1;
 
-/// The share of its default clock under which a GPU counts as throttled, as in nvbench.
+/// A GPU counts as throttled under this share of its default clock, as in nvbench.
 const THROTTLED_BELOW: f64 = 0.75;
 
 functions!(Api {
@@ -31,7 +32,8 @@ impl Clock {
     pub fn open(gpu: &Gpu) -> Option<Self> {
         let files = LibraryFiles { stem: "nvidia-ml", majors: vec![1], dependencies: &[] };
         let api = Api::load(files.open(Path::new("libnvidia-ml.so.1")).ok()?).ok()?;
-        // By address, because NVML numbers GPUs in its own way and ignores CUDA_VISIBLE_DEVICES.
+        // The GPU is found by its PCI address, because NVML numbers GPUs in its own way and ignores
+        // CUDA_VISIBLE_DEVICES.
         let (address, mut device) = (abi::c_string(&gpu.pci_bus_id), ptr::null_mut());
         // SAFETY: the address outlives the call, which writes one handle.
         let found = unsafe {

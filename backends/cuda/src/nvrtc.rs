@@ -1,4 +1,4 @@
-//! Chooses a copy of NVRTC and compiles with it.
+//! This module chooses a copy of NVRTC and compiles with it.
 //!
 //! The output is a CUBIN, not PTX: a driver loads the CUBINs of every NVRTC of its own major
 //! version, but refuses PTX from a later minor one.
@@ -38,7 +38,7 @@ functions!(Api {
 
 #[derive(Debug, PartialEq)]
 pub struct Compiled {
-    /// The mangled name of each entry.
+    /// These are the mangled names of the entries, in order.
     pub symbols: Vec<String>,
     pub ptx: String,
     pub cubin: Vec<u8>,
@@ -52,10 +52,11 @@ pub struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// The first copy that suits the driver and all its GPUs or, failing that, one of them.
+    /// Returns the first copy that suits the driver and all its GPUs or, failing that, the first
+    /// that suits some of the GPUs.
     pub fn find(driver: &Driver) -> Result<Self> {
         let newest = driver.version.major;
-        // The last is of no use, but finding it makes for a better message.
+        // The next major version is too new to use, but finding it lets the error say so.
         let majors = (OLDEST_MAJOR..=newest).rev().chain([newest + 1]).collect();
         let files =
             LibraryFiles { stem: "nvrtc", majors, dependencies: &["libnvrtc-builtins.so.*"] };
@@ -112,7 +113,7 @@ impl Nvrtc {
         Ok(Self { version, path: path.to_owned(), architectures, api })
     }
 
-    /// The architecture to compile for. A CUBIN also runs on later GPUs of its generation.
+    /// Returns the architecture to compile for. A CUBIN also runs on later GPUs of its generation.
     pub fn target(&self, gpu: &Gpu) -> Result<i32> {
         let wanted = gpu.architecture;
         let known = || self.architectures.iter().copied();
@@ -178,7 +179,7 @@ impl Nvrtc {
     }
 }
 
-/// An `nvrtcProgram`.
+/// This owns an `nvrtcProgram`, and destroys it when dropped.
 struct NvrtcProgram<'a> {
     nvrtc: &'a Nvrtc,
     handle: Handle,
@@ -221,7 +222,7 @@ impl NvrtcProgram<'_> {
 
 impl Drop for NvrtcProgram<'_> {
     fn drop(&mut self) {
-        // SAFETY: the handle is this unit's own, or null, which NVRTC refuses.
+        // SAFETY: the handle is this program's own, or null, which NVRTC refuses.
         unsafe { (self.nvrtc.api.nvrtcDestroyProgram)(&mut self.handle) };
     }
 }

@@ -1,4 +1,5 @@
-//! A compiled source loaded on a GPU, and the launching of its entries.
+//! A program is compiled source that is loaded on a GPU. It makes the steps that launch its
+//! entries.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -100,7 +101,8 @@ impl Program {
         Ok(self.entry(name)?.signature.clone())
     }
 
-    /// A step that launches an entry. Each argument is an address, or a number in its low bytes.
+    /// Returns a step that launches an entry. Each argument is an address, or a number in its low
+    /// bytes.
     ///
     /// # Safety
     /// - Each address is inside a buffer that stays alive as long as the step.
@@ -128,7 +130,8 @@ impl Program {
         let pointers: Vec<*mut c_void> =
             args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
         Ok(Step::new(move || {
-            // Naming the values moves them into the step, where they stay for `pointers`.
+            // `pointers` points into `args`, so this line makes the closure own `args` and keep it
+            // alive.
             let _values = &args;
             let (stream, params) = (program.context.stream, pointers.as_ptr().cast_mut());
             // SAFETY: there is a value for each parameter, none of which is over 8 bytes wide, and
@@ -146,7 +149,7 @@ impl Program {
         })
     }
 
-    /// The driver would answer each of these with no more than "invalid argument".
+    /// Names the limit that a launch exceeds, where the driver would say only "invalid argument".
     fn check_limits(&self, entry: &Entry, geometry: Geometry) -> Result<()> {
         let gpu = self.context.gpu;
         let within = |need: u64, limit: u64, what: &str| {
@@ -186,7 +189,8 @@ unsafe fn function_attribute(function: sys::CUfunction, attribute: Attribute) ->
     check("cuFuncGetAttribute", status).map(|()| value as u64)
 }
 
-/// Opts in to shared memory past 48 KB. The allowance is never lowered: other steps rely on it.
+/// Opts in to shared memory past 48 KB. The allowance is never lowered, because other steps may
+/// rely on it.
 ///
 /// # Safety
 /// - The module of `function` is loaded.

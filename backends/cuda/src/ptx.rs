@@ -1,9 +1,9 @@
-//! Reads an entry's parameters from PTX. The driver checks no launch arguments, and before CUDA
-//! 12.4 cannot even give their sizes.
+//! This module reads an entry's parameters from PTX. The driver checks no launch arguments, and
+//! before CUDA 12.4 cannot even give their sizes.
 
 use benchrun_api::{Parameter, ParameterKind, Type};
 
-/// The parameters of the entry with this mangled name, or what is wrong with it.
+/// Returns the parameters of the entry with this mangled name, or what is wrong with the entry.
 pub fn parameters(ptx: &str, symbol: &str) -> Result<Vec<Parameter>, String> {
     let list = ptx
         .split(".entry")

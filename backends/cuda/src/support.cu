@@ -1,7 +1,7 @@
-// The plugin's own kernels.
+// The plugin uses these kernels for its own timing and filling.
 
-// Holds up the stream until the host sets flags[0]. It gives up after `timeout_cycles` cycles and says so
-// in flags[1], since a host that is itself waiting on the stream would otherwise wait for ever.
+// Blocks the stream until the host sets flags[0]. After `timeout_cycles` it sets flags[1] and
+// returns, since a host that is itself waiting on the stream would otherwise wait for ever.
 __global__ void blocking_kernel(volatile unsigned* flags, long long timeout_cycles) {
   const long long start = clock64();
   while (!flags[0]) {

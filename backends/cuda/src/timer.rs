@@ -1,8 +1,8 @@
-//! Times steps by the GPU's clock, with the host's launch gaps kept out.
+//! The timer times steps by the GPU's clock, and keeps the host's launch gaps out.
 //!
 //! A host queues launches more slowly than a GPU runs short ones, so two events around them would
-//! time the host. Instead the events and the steps are queued behind a gate: a kernel that spins
-//! until the host has queued them all.
+//! time the host. Instead the events and the steps are queued behind a blocking kernel, as in
+//! nvbench, which spins until the host has queued them all.
 #![allow(unsafe_code)]
 
 use std::ptr;
@@ -20,20 +20,22 @@ use crate::nvml::Clock;
 use crate::program::{Geometry, Program};
 use crate::step::Step;
 
-/// Steps behind one gate. The driver blocks the host once about a thousand launches are pending,
-/// and one step of a vendor library can be several.
+/// At most this many steps wait behind one blocking kernel. The driver blocks the host once about a
+/// thousand launches are pending, and one step of a vendor library can be several launches.
 const BATCH_STEPS: usize = 200;
 
-/// About a tenth of a second: a hundred times what queueing a batch takes.
+/// A blocking kernel times out after about a tenth of a second, which is a hundred times as long as
+/// queueing a batch takes.
 const TIMEOUT_CYCLES: u64 = 200_000_000;
 
-/// A gate runs out of patience once when a library loads a kernel lazily. When several do in a
-/// row, launches are synchronous (`CUDA_LAUNCH_BLOCKING`, a profiler), and gates only waste time.
+/// A blocking kernel times out once when a library loads a kernel lazily. When this many do in a
+/// row, launches are synchronous (under `CUDA_LAUNCH_BLOCKING` or a profiler), and blocking only
+/// wastes time.
 const MAX_TIMEOUTS: u32 = 3;
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 
-/// Lasts as long as its device, and so as long as the process.
+/// A timer never destroys its events, because its device lasts as long as the process.
 pub struct Timer {
     context: Rc<Context>,
     start: CUevent,
@@ -73,7 +75,8 @@ impl Timer {
         })
     }
 
-    /// `timeouts` counts the latest gates of this sequence that ran out of patience.
+    /// Times `steps`. `timeouts` counts how many of this sequence's blocking kernels have timed out
+    /// in a row.
     pub fn time<'a>(
         &self,
         steps: impl Iterator<Item = &'a Step>,
@@ -103,7 +106,8 @@ impl Timer {
         timeouts: &mut u32,
     ) -> Result<f64> {
         let host = self.flags.host().expect("the flags are in host memory");
-        // SAFETY: the buffer is page-aligned and this large, and the gate's accesses are volatile.
+        // SAFETY: the buffer is page-aligned and this large, and the blocking kernel's accesses are
+        // volatile.
         let [released, timed_out] = unsafe { &*host.cast::<[AtomicU32; 2]>() };
         released.store(0, SeqCst);
         timed_out.store(0, SeqCst);

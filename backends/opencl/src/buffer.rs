@@ -1,4 +1,4 @@
-//! Device and host memory, and the sub-buffers through which kernels see part of it.
+//! A buffer is device or host memory. A kernel sees part of one through a sub-buffer.
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;
@@ -26,11 +26,11 @@ const HUGE_PAGE: usize = 2 << 20;
 type Memory = opencl3::memory::Buffer<u8>;
 
 pub struct Buffer {
-    /// By offset and length. Thousands of launches can share one.
+    /// Sub-buffers are kept by offset and length, because thousands of launches can share one.
     sub_buffers: RefCell<HashMap<(usize, usize), Memory>>,
     memory: Memory,
     bytes: usize,
-    /// Where a [`Place::Host`] buffer is mapped for all its life.
+    /// A [`Place::Host`] buffer stays mapped at this address for all its life.
     mapping: Option<*mut u8>,
     context: Rc<Context>,
 }
@@ -48,7 +48,7 @@ impl Buffer {
         let memory = if context.info.is_cpu && bytes >= HUGE_PAGE {
             on_huge_pages(context, bytes)
         } else {
-            // Mapping such a buffer is how drivers offer pinned memory.
+            // OpenCL offers pinned memory only as a buffer that has this flag and is then mapped.
             let pinned = if place == Place::Host { CL_MEM_ALLOC_HOST_PTR } else { 0 };
             // SAFETY: no host pointer is passed.
             unsafe {
@@ -81,13 +81,13 @@ impl Buffer {
             .or_cannot(&action)?;
             buffer.mapping = Some(start.cast());
         } else {
-            // Drivers allocate at first use, which is when they report that they cannot.
+            // Drivers allocate at first use, so this write makes a lack of memory show now.
             buffer.write(0, &[0])?;
         }
         Ok(buffer)
     }
 
-    /// The whole of a [`Place::Device`] buffer.
+    /// Returns the memory object of a whole [`Place::Device`] buffer.
     pub fn on_device(&self) -> Result<cl_mem> {
         match self.mapping {
             None => Ok(self.memory.get()),
@@ -109,7 +109,7 @@ impl Buffer {
         Ok(start.wrapping_add(offset))
     }
 
-    /// A memory object that starts at `offset`, and lives as long as this buffer.
+    /// Returns a memory object that starts at `offset`, and lives as long as this buffer.
     pub fn sub_buffer(&self, offset: usize, bytes: usize) -> Result<cl_mem> {
         let whole = self.on_device()?;
         if offset == 0 {
@@ -131,8 +131,8 @@ impl Buffer {
         self.mark_initialised()
     }
 
-    /// Oclgrind takes only a buffer's latest write from the host to be initialised, and would
-    /// report reads of the rest. So there, each such write is followed by one of the whole buffer.
+    /// Rewrites the whole buffer on Oclgrind. It counts only the range of the host's latest write
+    /// as initialised, and would report a kernel's reads of the rest.
     pub fn mark_initialised(&self) -> Result<()> {
         if !self.context.info.simulated || self.mapping.is_some() {
             return Ok(());
@@ -207,8 +207,9 @@ impl Drop for Buffer {
     }
 }
 
-/// A CPU driver takes its memory from `malloc`, which gets small pages where transparent huge
-/// pages are on request only. Kernels would then pay for TLB misses that native code avoids.
+/// Makes a buffer on huge pages. A CPU driver takes its memory from `malloc`, which gets small
+/// pages where transparent huge pages are on request only. Kernels would then pay for TLB misses
+/// that native code avoids.
 fn on_huge_pages(context: &Context, bytes: usize) -> opencl3::Result<Memory> {
     extern "C" fn unmap(_: cl_mem, pages: *mut c_void) {
         // SAFETY: the driver calls this once, with the box below, when it is done with the pages.
@@ -217,7 +218,7 @@ fn on_huge_pages(context: &Context, bytes: usize) -> opencl3::Result<Memory> {
 
     let mut pages = MmapMut::map_anon(bytes + HUGE_PAGE)
         .map_err(|_| opencl3::error_codes::CL_OUT_OF_HOST_MEMORY)?;
-    // Without huge pages the memory still serves.
+    // A refusal is ignored, since small pages are only slower.
     let _ = pages.advise(Advice::HugePage);
     let skipped = pages.as_ptr().align_offset(HUGE_PAGE);
     let start = pages[skipped..].as_mut_ptr().cast();

@@ -1,4 +1,4 @@
-//! Dot products, absolute sums and matrix products through CLBlast, if it is installed.
+//! CLBlast computes dot products, absolute sums and matrix products, if it is installed.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -22,7 +22,7 @@ pub const FEATURE: &str = "clblast";
 const ROW_MAJOR: c_int = 101;
 const NO_TRANSPOSE: c_int = 111;
 
-/// CLBlast's own statuses are from here down. Those above are OpenCL's.
+/// Statuses from this one down are CLBlast's own, and those above it are OpenCL's.
 const FIRST_OWN_STATUS: c_int = -1007;
 const STATUS_NO_DOUBLE_PRECISION: c_int = -2044;
 const STATUS_INVALID_LOCAL_MEMORY_USAGE: c_int = -2046;
@@ -30,7 +30,8 @@ const STATUS_INVALID_LOCAL_MEMORY_USAGE: c_int = -2046;
 type QueuePointer = *mut cl_command_queue;
 type EventOut = *mut cl_event;
 
-// A buffer is followed by its offset, and an input also by its stride or row length.
+// In these signatures a buffer is followed by its offset, and an input also by its stride or row
+// length.
 #[rustfmt::skip]
 type Dot = unsafe extern "C" fn(
     usize, cl_mem, usize, cl_mem, usize, usize, cl_mem, usize, usize, QueuePointer, EventOut,
@@ -46,7 +47,7 @@ type Gemm<T> = unsafe extern "C" fn(
     T, cl_mem, usize, usize, QueuePointer, EventOut,
 ) -> c_int;
 
-/// The routines of one element type.
+/// CLBlast has one set of these routines for each element type.
 struct Routines<T> {
     dot: Dot,
     asum: Asum,

@@ -5,22 +5,23 @@ use benchrun_api::Result;
 use opencl3::command_queue::CommandQueue;
 use opencl3::event::Event;
 
-/// One step of a sequence. It owns whatever the device uses while it runs.
+/// A command is one step of a sequence. It owns whatever the device uses while it runs.
 pub trait Command {
-    /// Returns without waiting for the device. The event ends with the command's work.
+    /// Queues the work without waiting for it, and returns an event that completes when it is done.
     ///
     /// # Safety
     /// - The command stays alive until `queue` has finished, even if this call fails.
     /// - Until then, the host neither reads nor writes a host buffer that the command uses.
     unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event>;
 
-    /// Whether a driver might wait for the device in `enqueue` all the same.
+    /// Returns whether the driver might wait for the device inside `enqueue`. Such a command would
+    /// never return from a blocked queue.
     fn may_wait_for_device(&self) -> bool {
         false
     }
 
-    /// Whether the event is only that of the last of several kernels, so that a span which began
-    /// with it would miss the others.
+    /// Returns whether the command runs several kernels. Its event then covers only the last, so a
+    /// span that began with that event would miss the others.
     fn has_several_kernels(&self) -> bool {
         false
     }

@@ -1,4 +1,4 @@
-//! An open device: its context, its one in-order queue and its limits.
+//! An open device owns the context, and hands each call to the module for it.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -13,7 +13,7 @@ use crate::program::Program;
 use crate::routines;
 use crate::sequence::Sequence;
 
-/// What to evict where the cache's size is unknown, as it is on every GPU.
+/// Eviction writes this much where the cache's size is unknown, as it is on every GPU.
 const DEFAULT_EVICTION_BYTES: u64 = 256 << 20;
 
 pub struct Device {

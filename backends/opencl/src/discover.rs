@@ -1,4 +1,4 @@
-//! Finds and describes the devices.
+//! This module finds the devices of every installed driver, and describes them.
 
 use benchrun_api::{DeviceInfo, Error, ErrorKind, Result};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
@@ -12,8 +12,8 @@ pub struct FoundDevice {
     pub info: DeviceInfo,
 }
 
-/// The usable devices by platform name, since the loader's order varies, and then in their
-/// driver's order.
+/// Returns the usable devices. Platforms are sorted by name, since the loader's order varies, and a
+/// platform's devices keep their driver's order.
 pub fn devices() -> Result<Vec<FoundDevice>> {
     pocl::configure();
     let mut platforms: Vec<_> = get_platforms()

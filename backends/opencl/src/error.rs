@@ -1,4 +1,4 @@
-//! Sorts OpenCL's status codes into the kinds of error that the runner tells apart.
+//! This module sorts OpenCL's status codes into the kinds of error that the runner tells apart.
 
 use benchrun_api::{Error, ErrorKind, Result};
 use opencl3::error_codes::{
@@ -6,15 +6,16 @@ use opencl3::error_codes::{
     CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError,
 };
 
-/// NVIDIA's code for an access to an illegal address.
+/// NVIDIA's driver gives this code for an access to an illegal address.
 const NVIDIA_ILLEGAL_ACCESS: i32 = -9999;
 
 pub trait ResultExt<T> {
-    /// For a call that runs no kernel. `action` completes "OpenCL could not".
+    /// Converts the error of a call that runs no kernel. `action` completes the sentence "OpenCL
+    /// could not ...".
     fn or_cannot(self, action: &str) -> Result<T>;
 
-    /// For a call that waits for kernels. There `CL_OUT_OF_RESOURCES` is how drivers report a
-    /// fault, and not a lack of room.
+    /// Converts the error of a call that waits for kernels. In such a call, `CL_OUT_OF_RESOURCES`
+    /// means that a kernel faulted, and not that the device has no room.
     fn or_fault(self) -> Result<T>;
 }
 

@@ -1,7 +1,8 @@
-//! Checks a launch of compiled source against the device's limits, and binds its arguments.
+//! This module checks a launch of compiled source against the device's limits, and binds its
+//! arguments.
 //!
-//! Drivers answer some mistakes with a crash and the rest with a bare code, so both are caught
-//! here.
+//! Drivers answer some mistakes with a crash and the rest with a bare code, so the plugin looks for
+//! them first and explains them.
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;
@@ -22,7 +23,7 @@ use crate::context::Context;
 use crate::error::ResultExt;
 use crate::program::{Entry, Program};
 
-/// Binds the launches of one sequence. Those of one entry share a kernel object.
+/// A binder binds the launches of one sequence. Launches of the same entry share a kernel object.
 pub struct Binder<'a> {
     context: &'a Context,
     max_group_sides: Vec<usize>,
@@ -32,7 +33,7 @@ pub struct Binder<'a> {
 
 struct SharedKernel {
     entry: Entry,
-    /// The arguments that the kernel object holds. A launch sets only those that differ.
+    /// The kernel object holds these arguments now. A launch sets only those that differ.
     current: RefCell<Vec<Option<Value>>>,
     action: String,
 }
@@ -50,7 +51,7 @@ struct BoundLaunch {
     dimensions: u32,
     items: [usize; 3],
     group_size: [usize; 3],
-    /// The owners of the memory objects in `values`.
+    /// These buffers keep the memory objects in `values` alive.
     _buffers: Vec<Rc<Buffer>>,
 }
 
@@ -155,7 +156,7 @@ fn check_limit(
         .because(format!("`{}` needs {need} {what}; the limit is {limit} ({name})", launch.entry)))
 }
 
-/// One value for each parameter, `__local` pointers included.
+/// Returns one value for each parameter, including `__local` pointers.
 fn values(entry: &Entry, launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Vec<Value>> {
     let (wanted, given) = (entry.parameters.iter().flatten().count(), launch.args.len());
     if wanted != given {

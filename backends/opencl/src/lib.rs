@@ -1,4 +1,4 @@
-//! benchrun's plugin for OpenCL devices. It calls nothing newer than OpenCL 1.2.
+//! This is benchrun's plugin for OpenCL devices. It calls nothing newer than OpenCL 1.2.
 
 mod buffer;
 mod clblast;

@@ -1,4 +1,4 @@
-//! The environment variables that PoCL reads when it loads. Other drivers ignore them.
+//! This module sets environment variables that PoCL reads when it loads. Other drivers ignore them.
 #![allow(unsafe_code)]
 
 use std::ffi::OsStr;
@@ -17,11 +17,12 @@ const THREAD_SETTINGS: [&str; 5] = [
     "POCL_CPU_MIN_CU_COUNT",
 ];
 
-/// Must come before the first OpenCL call.
+/// Sets the variables. It must be called before the first OpenCL call.
 pub fn configure() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        // Pinned threads give sub-millisecond kernels medians up to 1.9 times better.
+        // Pinning the threads makes kernels of under a millisecond up to 1.9 times faster at the
+        // median.
         if THREAD_SETTINGS.iter().all(|name| env::var_os(name).is_none()) && may_pin() {
             set("POCL_AFFINITY", "1".as_ref());
         }
@@ -45,8 +46,9 @@ fn may_pin() -> bool {
     owns_every_cpu(&read("/proc/self/status"), &read("/sys/devices/system/cpu/online"))
 }
 
-/// PoCL pins its thread i to CPU i whatever the process is allowed, which escapes a `taskset` and
-/// aborts in a cpuset, such as a Slurm job's.
+/// Returns whether the process may use every CPU. PoCL pins its thread i to CPU i whatever the
+/// process is allowed, so pinning escapes a `taskset` and aborts in a cpuset, such as a Slurm
+/// job's.
 fn owns_every_cpu(status: &str, online: &str) -> bool {
     let last_of_range_from_0 = |list: &str| list.trim().strip_prefix("0-")?.parse::<u32>().ok();
     let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
@@ -65,18 +67,19 @@ fn cache_folder() -> PathBuf {
     })
 }
 
-/// Whether `folder` is writable or could be made so, without making it.
+/// Returns whether `folder` is writable or could be created, without creating it.
 fn can_write(folder: &Path) -> bool {
     let Ok(folder) = path::absolute(folder) else { return false };
     folder.ancestors().find(|path| path.exists()).is_some_and(|path| {
-        // Permissions do not tell: root passes them all, and a quota can be spent.
+        // Only a real write can tell, because root passes every permission check and a quota can be
+        // used up.
         let probe = path.join(format!(".benchrun-{}", process::id()));
         fs::create_dir(&probe).and_then(|()| fs::remove_dir(&probe)).is_ok()
     })
 }
 
-/// The name is fixed so that workers share compiled kernels. PoCL runs the code that it finds
-/// there, so a folder that anyone else could write is refused.
+/// Returns a cache folder under `parent`, with a fixed name so that workers share compiled kernels.
+/// PoCL runs the code that it finds there, so a folder that anyone else could write is refused.
 fn private_folder(parent: &Path) -> Option<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let folder = parent.join(format!("benchrun-pocl-{user}"));

@@ -1,4 +1,4 @@
-//! Compiles source, and asks the driver what its entries take.
+//! This module compiles source, and asks the driver what its entries take.
 
 use benchrun_api::{ErrorKind, Parameter, ParameterKind, Result, Signature};
 use opencl3::error_codes::{
@@ -15,21 +15,22 @@ pub struct Program {
     typedefs: Typedefs,
 }
 
-/// A fresh kernel object, and its limits.
+/// An entry has a kernel object of its own, and the limits that the driver reports for it.
 pub struct Entry {
     pub kernel: Kernel,
     /// `None` stands for a `__local` pointer.
     pub parameters: Vec<Option<Parameter>>,
     pub max_group_size: u64,
-    /// From `reqd_work_group_size`.
+    /// The source asks for this size with `reqd_work_group_size`.
     pub required_group_size: Option<[u64; 3]>,
-    /// Without the memory behind `__local` pointers.
+    /// This count leaves out the memory behind `__local` pointers.
     pub local_bytes: u64,
 }
 
 impl Program {
     pub fn build(context: &Context, source: &str, flags: &str) -> Result<Self> {
-        // A length of 0 tells the driver to look for a NUL, which a Rust string lacks.
+        // The newline keeps the text from being empty. Given a length of 0, the driver would look
+        // for a NUL, which a Rust string lacks.
         let text = format!("{source}\n");
         let mut compiled = opencl3::program::Program::create_from_source(&context.handle, &text)
             .or_cannot("load the source")?;

@@ -1,4 +1,4 @@
-//! The entries that need no source.
+//! Routines are the entries that need no source: fills, copies and CLBlast's.
 #![allow(unsafe_code)]
 
 use std::ptr;
@@ -18,7 +18,8 @@ use crate::command::Command;
 use crate::context::Context;
 use crate::error::ResultExt;
 
-/// `None` if there is nothing to do, since OpenCL refuses an empty range.
+/// Returns the routine's command, or `None` if it has nothing to do, since OpenCL refuses an empty
+/// range.
 pub fn prepare(
     context: &Context,
     launch: &Launch<impl Device<Buffer = Buffer>>,

@@ -1,4 +1,4 @@
-//! Runs and times a prepared sequence of commands.
+//! A sequence runs and times the commands that were prepared from a list of launches.
 #![allow(unsafe_code)]
 
 use std::rc::Rc;
@@ -12,19 +12,19 @@ use crate::command::Command;
 use crate::context::Context;
 use crate::error::ResultExt;
 
-/// The most commands that wait behind a [`BlockingEvent`]. A driver's queue is finite, and an enqueue that
-/// waited for room in a held queue would wait for ever.
+/// At most this many commands wait behind a [`BlockingEvent`]. A driver's queue is finite, and an
+/// enqueue that waited for room in a blocked queue would wait for ever.
 const MAX_BLOCKED_COMMANDS: usize = 256;
 
 pub struct Sequence {
     commands: Vec<Box<dyn Command>>,
-    /// Whether to queue commands before the first may start, so that a GPU never waits for the
-    /// host inside a span. On a CPU the host's work is part of the cost either way.
+    /// If this is set, commands are queued before the first may start, so that a GPU never waits
+    /// for the host inside a span. On a CPU the host's work is part of the cost either way.
     pub block_queue: bool,
     context: Rc<Context>,
 }
 
-/// The events of the first command and, if there are more, of the last.
+/// A span is read from the event of the first command and, if there are more, that of the last.
 type SpanEvents = (Option<Event>, Option<Event>);
 
 impl Sequence {
@@ -58,7 +58,7 @@ impl Sequence {
         Ok((first, last))
     }
 
-    /// Also returns the host's seconds.
+    /// Runs the commands `repeats` times, and returns the span's events and the host's seconds.
     fn run_and_wait(
         &self,
         repeats: u32,
@@ -103,7 +103,7 @@ impl Kernel for Sequence {
     }
 }
 
-/// Holds back the commands queued after it until it is dropped.
+/// This user event holds the queue: the commands queued after it cannot start until it is dropped.
 struct BlockingEvent<'a> {
     event: Event,
     queue: &'a CommandQueue,
@@ -114,7 +114,8 @@ impl<'a> BlockingEvent<'a> {
         let action = "hold the queue";
         let event = Event::new(create_user_event(context.handle.get()).or_cannot(action)?);
         let blocking_event = Self { event, queue: &context.queue };
-        // SAFETY: the event is of the queue's context, and dropping the gate completes it.
+        // SAFETY: the event belongs to the queue's context, and dropping `blocking_event` completes
+        // it.
         unsafe {
             blocking_event.queue.enqueue_barrier_with_wait_list(&[blocking_event.event.get()])
         }
@@ -125,8 +126,8 @@ impl<'a> BlockingEvent<'a> {
 
 impl Drop for BlockingEvent<'_> {
     fn drop(&mut self) {
-        // A driver may keep commands on the host until a flush. Whatever makes either call fail
-        // also fails the wait that follows.
+        // A driver may keep commands on the host until a flush. Errors are ignored here, because
+        // whatever makes either call fail also fails the wait that follows.
         let _ = self.queue.flush();
         let _ = set_user_event_status(self.event.get(), CL_COMPLETE);
     }

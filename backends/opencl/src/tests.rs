@@ -1,4 +1,4 @@
-//! The plugin through its traits, on the first CPU device.
+//! These tests use the plugin through its traits, on the first CPU device.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
@@ -48,7 +48,7 @@ fn with_device(test: impl FnOnce(&Fixture)) {
 }
 
 impl Fixture {
-    /// `values` between guards of zeros.
+    /// Returns a view of `values` between two guard zones of zeros.
     fn view(&self, values: &[u32], place: Place) -> View<Buffer> {
         let mut bytes = vec![0; GUARD];
         bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
@@ -58,7 +58,7 @@ impl Fixture {
         View { buffer, offset: GUARD, bytes: 4 * values.len(), ty: Type::U32 }
     }
 
-    /// Also checks the guards.
+    /// Returns the values of a view, and checks that its guard zones are intact.
     fn values(&self, view: &View<Buffer>) -> Vec<u32> {
         let mut bytes = vec![1; view.bytes + 2 * GUARD];
         self.device.read(&view.buffer, 0, &mut bytes).unwrap();

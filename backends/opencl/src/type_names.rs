@@ -1,4 +1,4 @@
-//! Turns the type names of kernel parameters into types.
+//! This module turns the type names of kernel parameters into types.
 //!
 //! Drivers report a parameter's type as it is written, so `T` must be looked up in the source.
 
@@ -7,7 +7,8 @@ use benchrun_api::Type;
 /// Deeper chains of typedefs than this are taken for cycles.
 const MAX_DEPTH: usize = 8;
 
-/// A source's declarations of the form `typedef WORDS NAME;`, as name and meaning.
+/// These are a source's declarations of the form `typedef WORDS NAME;`, as pairs of name and
+/// meaning.
 pub struct Typedefs(Vec<(String, String)>);
 
 impl Typedefs {
@@ -22,12 +23,12 @@ impl Typedefs {
         Self(typedefs.collect())
     }
 
-    /// The type of a value. `None` for a vector or a struct.
+    /// Returns the type of a value, or `None` for a vector or a struct.
     pub fn scalar(&self, name: &str) -> Option<Type> {
         self.resolve(name, 0).filter(|(_, is_vector)| !is_vector).map(|(ty, _)| ty)
     }
 
-    /// The type of a scalar, or of a vector's elements.
+    /// Returns the type of a scalar, or of a vector's elements.
     pub fn element(&self, name: &str) -> Option<Type> {
         self.resolve(name, 0).map(|(ty, _)| ty)
     }
@@ -39,7 +40,8 @@ impl Typedefs {
         if let Some(found) = built_in(&name) {
             return Some(found);
         }
-        // The preprocessor may have chosen among several, so they must agree.
+        // A name may have several typedefs of which the preprocessor chose one, so its type is
+        // known only if they all agree.
         let mut meanings = (self.0.iter())
             .filter(|(alias, _)| depth < MAX_DEPTH && *alias == name)
             .map(|(_, meaning)| self.resolve(meaning, depth + 1));
@@ -48,7 +50,7 @@ impl Typedefs {
     }
 }
 
-/// The element type, and whether `name` is a vector of them.
+/// Returns the element type, and whether `name` is a vector of such elements.
 fn built_in(name: &str) -> Option<(Type, bool)> {
     let element = name.trim_end_matches(|c: char| c.is_ascii_digit());
     let lanes = &name[element.len()..];

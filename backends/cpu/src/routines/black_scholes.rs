@@ -1,5 +1,5 @@
-//! The prices of European options. The C library's `exp` and `log` take one number at a time, so
-//! these are short series that the compiler can vectorise.
+//! This routine prices European options. The C library's `exp` and `log` take one number at a time,
+//! so it uses short series instead, which the compiler can vectorise.
 
 use std::f64::consts::{LN_2, LOG2_E};
 
@@ -10,24 +10,26 @@ use crate::element::Float;
 use crate::simd::{Simd, prefetch_ahead, vectorize};
 use crate::team::Team;
 
-/// The options that go through each step together, so that their long chains overlap.
+/// This many options go through each step together, so that their long chains of dependent
+/// operations overlap.
 const BLOCK: usize = 64;
 
 const PREFETCH_BYTES: usize = 1024;
 
-/// e^-60 is too small to move a price, yet its products stay clear of the slow subnormal numbers.
+/// Exponents are clamped to this size. e^-60 is too small to move a price, yet its products stay
+/// clear of the slow subnormal numbers.
 const EXP_LIMIT: f64 = 60.0;
 
-/// ln 2 in two parts, the first so short that its multiples are exact.
+/// ln 2 is split into two parts. The first has so few bits that its multiples are exact.
 const LN_2_HIGH: f64 = 0.693359375;
 const LN_2_LOW: f64 = -2.1219444005469058e-4;
 
-/// Abramowitz and Stegun 26.2.17, highest power first.
+/// These coefficients are from Abramowitz and Stegun 26.2.17, highest power first.
 const TAIL_SERIES: [f64; 5] = [1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.31938153];
 const TAIL_SCALE: f64 = 0.2316419;
 const PEAK_DENSITY: f64 = 0.3989422804014327;
 
-/// 1 / k! for each k.
+/// Element k is 1 / k!.
 const EXP_SERIES: [f64; 14] = {
     let (mut series, mut power) = ([1.0; 14], 1);
     while power < series.len() {
@@ -37,7 +39,7 @@ const EXP_SERIES: [f64; 14] = {
     series
 };
 
-/// What the series need to know of a type.
+/// This trait gives the series what they need to know of a type.
 pub trait Real: Float {
     const FRACTION_BITS: u32;
     const EXP_DEGREE: usize;
@@ -48,7 +50,7 @@ pub trait Real: Float {
     /// Multiplies by 2^k, where k is the integer in the low bits of `shifted`.
     fn scaled_by(self, shifted: Self) -> Self;
 
-    /// A k within 0.59 of log2(`self` / `other`), and `self` / 2^k.
+    /// Returns a k within 0.59 of log2(`self` / `other`), and `self` / 2^k.
     fn scaled_near(self, other: Self) -> (Self, Self);
 }
 
@@ -99,7 +101,7 @@ pub fn price<T: Real>(
 ) -> Result<()> {
     let lengths = [strike.len(), years.len(), call.len(), put.len()];
     require(lengths == [spot.len(); 4], "the vectors differ in length")?;
-    // An option's arithmetic takes longer than moving its five elements.
+    // An option counts as 16 elements, because its arithmetic takes longer than moving its five.
     let split = team.even(spot.len(), 16 * size_of::<T>());
     split.map_with(split.cut(call).zip(split.cut(put)), |range, (call, put)| {
         let inputs = [spot, strike, years].map(|input| &input[range.clone()]);
@@ -125,7 +127,7 @@ fn price_part<T: Real>(
     }
 }
 
-/// A block from `start`, filled up with ones.
+/// Returns the block at `start`, padded with ones past the end of the input.
 #[inline(always)]
 fn load<T: Real>(input: &[T], start: usize) -> [T; BLOCK] {
     let rest = &input[start..];
@@ -176,7 +178,7 @@ fn price_block<T: Real>(
     prices
 }
 
-/// The normal distribution function, given q = 1 / (1 + [`TAIL_SCALE`] |d|).
+/// Returns the normal distribution function at d, given q = 1 / (1 + [`TAIL_SCALE`] |d|).
 #[inline(always)]
 fn normal_below<T: Real>(simd: Simd, d: T, q: T) -> T {
     let mut series = T::of(PEAK_DENSITY * TAIL_SERIES[0]);
@@ -187,7 +189,7 @@ fn normal_below<T: Real>(simd: Simd, d: T, q: T) -> T {
     if d > T::zero() { T::one() - tail } else { tail }
 }
 
-/// e^x = 2^k e^r with |r| <= ln(2) / 2. Past [`EXP_LIMIT`] it stays level.
+/// Returns e^x, as 2^k e^r with |r| <= ln(2) / 2. The size of x is clamped to [`EXP_LIMIT`].
 #[inline(always)]
 fn exp<T: Real>(simd: Simd, x: T) -> T {
     let limit = T::of(EXP_LIMIT);
@@ -205,7 +207,7 @@ fn exp<T: Real>(simd: Simd, x: T) -> T {
     series.scaled_by(shifted)
 }
 
-/// ln(a / b) = k ln 2 + 2 atanh(t) with |t| <= 0.2, for positive normal numbers.
+/// Returns ln(a / b) for positive normal numbers, as k ln 2 + 2 atanh(t) with |t| <= 0.2.
 #[inline(always)]
 fn log_ratio<T: Real>(simd: Simd, a: T, b: T) -> T {
     let (k, near) = a.scaled_near(b);

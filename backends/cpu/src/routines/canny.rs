@@ -1,5 +1,5 @@
-//! Canny's edges in one pass. A thread walks down a strip of columns, and keeps the last few rows
-//! of each stage in a ring that fits the first-level cache.
+//! This routine finds Canny's edges in one pass. A thread walks down a strip of columns, and keeps
+//! the last few rows of each stage in a ring that fits the first-level cache.
 
 use std::array;
 use std::ops::Range;
@@ -15,24 +15,26 @@ use crate::team::Team;
 const RADIUS: usize = 3;
 const TAPS: usize = 2 * RADIUS + 1;
 
-/// (5 / (4 pi)) exp(-p^2 / 2) and -(2 / pi) p exp(-p^2 / 2), for p from 0 up.
+/// The filters are (5 / (4 pi)) exp(-p^2 / 2) and -(2 / pi) p exp(-p^2 / 2), for p from 0 up.
 const GAUSSIAN: [f64; RADIUS + 1] =
     [0.3978873577297384, 0.2413308815751348, 0.05384819825462158, 0.004420129279630041];
 const DERIVATIVE: [f64; RADIUS + 1] =
     [0.0, -0.38612941052021565, -0.17231423441478907, -0.021216620542224198];
 
-/// Magnitudes are compared as squares. A step moves along an axis if that holds at least
-/// sin^2(pi / 8) of the square.
+/// Magnitudes are compared as squares. The gradient points along an axis if its part on that axis
+/// makes up at least sin^2(pi / 8) of the square.
 const THRESHOLD_SQUARED: f64 = 0.01;
 const AXIS_SHARE: f64 = 0.14644660940672624;
 
 const LANES: usize = 16;
 const STRIP: usize = 512;
 
-/// The columns kept on each side of a strip. Two filters and a step reach 7 of them.
+/// This many columns are kept on each side of a strip. The two filters and the comparison with a
+/// neighbour reach 7 of them.
 const MARGIN: usize = LANES / 2;
 
-/// A strip and its margins, with room for the last vector's reach.
+/// A line holds one row of a strip and its margins, with room for the last vector to reach past
+/// them.
 type Line<T> = [T; STRIP + 2 * MARGIN + 2 * LANES];
 
 /// A pixel takes about as long as moving this many elements.
@@ -42,14 +44,14 @@ fn constant<T: Float>(value: f64) -> T {
     T::from(value).unwrap_or_else(T::nan)
 }
 
-/// A filter's taps, from its half. `sign` is -1 for an odd filter.
+/// Returns all of a filter's taps, given those from its centre on. `sign` is -1 for an odd filter.
 fn taps<T: Float>(half: [f64; RADIUS + 1], sign: f64) -> [T; TAPS] {
     array::from_fn(|tap| {
         constant(half[tap.abs_diff(RADIUS)] * if tap < RADIUS { sign } else { 1.0 })
     })
 }
 
-/// `out[i]` = the sum of `weights[tap] * inputs[tap][i]`.
+/// Sets `out[i]` to the sum of `weights[tap] * inputs[tap][i]`.
 #[inline(always)]
 fn filter<T: Float>(simd: Simd, weights: [T; TAPS], mut inputs: [&[T]; TAPS], out: &mut [T]) {
     for input in &mut inputs {
@@ -70,8 +72,8 @@ struct Image<'a, T> {
 }
 
 impl<T: Float> Image<'_, T> {
-    /// The rows that a vertical filter at `row` reads, and its weights. A row outside the image is
-    /// replaced by one inside with no weight.
+    /// Returns the rows that a vertical filter at `row` reads, and its weights. A row outside the
+    /// image is replaced by one inside with no weight.
     #[inline(always)]
     fn vertical(&self, row: usize, mut weights: [T; TAPS]) -> ([usize; TAPS], [T; TAPS]) {
         let mut rows = [row; TAPS];
@@ -88,8 +90,8 @@ impl<T: Float> Image<'_, T> {
     #[inline(always)]
     fn strip(&self, simd: Simd, band: Range<usize>, cols: Range<usize>, z: &mut [T]) {
         let (gaussian, derivative) = (taps(GAUSSIAN, 1.0), taps(DERIVATIVE, -1.0));
-        // Where the strip and `halo` columns on each side lie in a line, as far as the image goes.
-        // The rest of a line stays 0.
+        // `span` gives the part of a line that holds the strip and `halo` columns on each side, as
+        // far as the image goes. The rest of a line stays 0.
         let span = |halo: usize| {
             MARGIN - halo.min(cols.start)..MARGIN + (cols.end + halo).min(self.cols) - cols.start
         };

@@ -1,4 +1,4 @@
-//! z = f(x) and z = f(x, y), element by element.
+//! These routines compute z = f(x) and z = f(x, y), element by element.
 
 use std::array;
 use std::ops::Range;
@@ -11,10 +11,10 @@ use crate::host;
 use crate::simd::{Simd, prefetch_ahead, vectorize};
 use crate::team::Team;
 
-/// The elements that are computed together: whole cache lines in either type.
+/// This many elements are computed together. They fill whole cache lines in either type.
 const BLOCK: usize = 16;
 
-/// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
+/// Inputs are prefetched this far ahead, because the hardware's prefetcher stops at every 4 KiB.
 const PREFETCH_BYTES: usize = 1024;
 
 pub fn map_abs<T: Float>(team: &Team, x: &[T], z: &mut [T]) -> Result<()> {
@@ -57,7 +57,7 @@ fn map<T: Float, const N: usize>(
     })
 }
 
-/// Fills a part of z, given its range and whether the vectors outgrow the cache.
+/// This function fills a part of z, given its range and whether the vectors outgrow the cache.
 type Part<'a, T> = dyn Fn(Range<usize>, &mut [T], bool) + Sync + 'a;
 
 /// Takes `part` by reference so that the threading is compiled once for all operations.

@@ -1,4 +1,5 @@
-//! Compaction in order. Each thread counts what its part keeps, and then packs it into place.
+//! This routine keeps the elements that pass a test, in order. Each thread counts what its part
+//! keeps, and then packs it into place.
 
 use std::mem;
 
@@ -33,7 +34,7 @@ fn compact_by<T: Float, const BELOW: bool>(
     mut z: &mut [T],
 ) -> usize {
     let split = team.even(x.len(), 2 * size_of::<T>());
-    // The last part has all the room that is left, so nothing waits for its count.
+    // The last part is not counted, because no part follows it and it can take all the rest of `z`.
     let counts = split.map(|range| {
         (range.end < x.len())
             .then(|| vectorize!(team.simd, |_| count::<T, BELOW>(threshold, &x[range])))
@@ -69,7 +70,7 @@ fn count<T: Float, const BELOW: bool>(threshold: T, x: &[T]) -> usize {
     counts.iter().sum::<u32>() as usize + in_rest
 }
 
-/// `z` has room for all that is kept.
+/// Packs the kept elements into `z`, which has room for them all, and returns how many there are.
 #[inline(always)]
 fn pack<T: Float, const BELOW: bool>(simd: Simd, threshold: T, x: &[T], z: &mut [T]) -> usize {
     let (done, mut kept) = lanes::pack::<T, BELOW>(simd, threshold, x, z);

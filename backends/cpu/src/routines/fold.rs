@@ -1,41 +1,44 @@
-//! The ways to fold elements into a value, and one thread's loops over them.
+//! This module has the ways to fold elements into a value, and one thread's loops over them.
 
 use std::hint::black_box;
 
 use crate::element::Float;
 use crate::simd::{Simd, prefetch, prefetch_ahead, vectorize};
 
-/// The accumulators for each stream of adjacent elements, and for strided ones.
+/// A stream of adjacent elements has `LANES` accumulators, and a strided one has `STRIDED_LANES`.
 pub const LANES: usize = 16;
 pub const STRIDED_LANES: usize = 4;
 
-/// The most terms that an accumulator takes from a stream. It is also how many vectors apart the
-/// streams are, so a power of two would put them in the same cache set.
+/// An accumulator takes at most this many terms from a stream. The streams are also this many
+/// vectors apart, so a power of two would put them in the same cache set.
 pub const LANE_TERMS: usize = 1001;
 
-/// The places in memory that are read side by side, which keeps more loads in flight than one.
+/// A thread reads this many places in memory side by side, which keeps more loads in flight than
+/// reading one would.
 const STREAMS: usize = 8;
 
-/// The vector registers that accumulators may fill. Where those are narrow, streams share them.
+/// Accumulators may fill this many vector registers. Where registers are narrow, streams share
+/// accumulators.
 const REGISTERS: usize = 8;
 
-/// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
+/// Inputs are prefetched this far ahead, because the hardware's prefetcher stops at every 4 KiB.
 const PREFETCH_BYTES: usize = 512;
 const STRIDED_PREFETCH_BYTES: usize = 1024;
 
-/// How a thread reads adjacent elements.
+/// These options say how a thread reads adjacent elements.
 #[derive(Clone, Copy)]
 pub struct ReadOptions {
     pub simd: Simd,
-    /// Prefetching takes the load ports' time, which slows data in a core's own cache.
+    /// Prefetching is optional because it occupies the load ports, which slows the reading of data
+    /// that is already in a core's own cache.
     pub prefetches: bool,
 }
 
-/// A way to fold elements into one value.
+/// A fold combines elements into one value.
 pub trait Fold<T: Float> {
     const READS_Y: bool = false;
 
-    /// The streams in each input.
+    /// A fold of two inputs divides the streams between them.
     const STREAMS_PER_INPUT: usize = if Self::READS_Y { STREAMS / 2 } else { STREAMS };
 
     #[inline(always)]
@@ -134,7 +137,8 @@ pub fn adjacent<T: Float, F: Fold<T>>(read_options: ReadOptions, x: &[T], y: &[T
 }
 
 /// Sets the start of `z` to the folds of consecutive runs of `length` elements, and returns how
-/// many. Each stream is a row of runs, since one run is too short to be several streams.
+/// many it has set. One run is too short to cut into streams, so each stream is a series of whole
+/// runs.
 pub fn short_runs<T: Float, F: Fold<T>>(
     read_options: ReadOptions,
     x: &[T],
@@ -172,8 +176,8 @@ pub fn short_runs<T: Float, F: Fold<T>>(
     F::STREAMS_PER_INPUT * runs_per_stream
 }
 
-/// Folds `steps` vectors from each of [`Fold::WAYS`] places that are `apart` from each other. The
-/// places take turns at the first `banks` of the result.
+/// Folds `steps` vectors from each of [`Fold::STREAMS_PER_INPUT`] streams, which start `apart`
+/// elements from each other. The streams share the first `accumulator_sets` arrays of the result.
 #[inline(always)]
 fn fold_streams<T: Float, F: Fold<T>>(
     ReadOptions { simd, prefetches }: ReadOptions,
@@ -198,18 +202,21 @@ fn fold_streams<T: Float, F: Fold<T>>(
                 }
             }
         }
-        // The compiler finds a loop too long to unroll, and would keep the lanes in memory.
+        // The macro unrolls the streams. The compiler would not unroll a loop this long, and would
+        // then keep the lanes in memory.
         macro_rules! unrolled {
             ($($stream:literal)*) => {$(
                 if $stream < F::STREAMS_PER_INPUT {
                     let (x, y) = (&xs[$stream][step], &ys[$stream][step]);
-                    lanes[$stream % accumulator_sets] = step_each::<T, F>(simd, lanes[$stream % accumulator_sets], x, y);
+                    lanes[$stream % accumulator_sets] =
+                        step_each::<T, F>(simd, lanes[$stream % accumulator_sets], x, y);
                 }
             )*};
         }
         unrolled!(0 1 2 3 4 5 6 7);
     }
-    // Seeing the narrow end of the fold, the compiler would narrow the loop's vectors to match.
+    // `black_box` hides that the lanes are combined into one value later. Otherwise the compiler
+    // would narrow the loop's vectors to match those last steps.
     black_box(lanes)
 }
 
@@ -229,7 +236,8 @@ fn step_each<T: Float, F: Fold<T>>(
 #[inline(always)]
 fn combine_lanes<T: Float, F: Fold<T>>(lanes: [T; LANES]) -> T {
     let eight: [T; 8] = combine_each::<T, F, _>(&lanes, &lanes[8..]);
-    // Without this the steps above would be narrowed to those below.
+    // `black_box` keeps the compiler from narrowing the vectors of the steps above to match the
+    // scalar steps below.
     let four: [T; 4] = black_box(combine_each::<T, F, _>(&eight, &eight[4..]));
     F::combine(F::combine(four[0], four[2]), F::combine(four[1], four[3]))
 }

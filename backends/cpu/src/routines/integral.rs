@@ -1,4 +1,5 @@
-//! The integral image. A row of z is the prefix sum of the columns' running sums.
+//! This routine computes the integral image. A row of z is the prefix sum of the columns' running
+//! sums.
 //!
 //! There is one band of rows more than there are threads. First one thread finishes the top band
 //! while the others only sum the columns of theirs. Then each finishes the next band down.
@@ -13,7 +14,8 @@ use crate::team::Team;
 
 const LANES: usize = 16;
 
-/// The columns that are updated and then scanned, few enough that the reads and writes overlap.
+/// This many columns are updated and then scanned at a time, which is few enough that the reads and
+/// writes overlap.
 const CHUNK_COLUMNS: usize = 128;
 
 #[inline(always)]
@@ -46,7 +48,8 @@ fn scan_row<T: Summand>(simd: Simd, sums: &mut [T], row: &[T], z: &mut [T]) {
     }
 }
 
-/// The column sums of `earlier` and of `x`. It finishes as many rows as `z` holds on the way.
+/// Returns the column sums of `earlier` and of `x`. On the way it finishes as many rows as `z`
+/// holds.
 fn band<T: Summand>(team: &Team, cols: usize, earlier: &[Vec<T>], x: &[T], z: &mut [T]) -> Vec<T> {
     let mut sums = vec![T::zero(); cols];
     let (scanned, summed) = x.split_at(z.len());

@@ -1,4 +1,4 @@
-//! Loops that move values between the lanes of a vector, which no compiler finds by itself.
+//! These loops move values between the lanes of a vector, which no compiler vectorises by itself.
 //!
 //! Each does as much as it can with AVX2, perhaps nothing, and the caller does the rest.
 #![allow(unsafe_code)]
@@ -12,7 +12,7 @@ pub const fn per_line<T>() -> usize {
     CACHE_LINE / size_of::<T>()
 }
 
-/// How far ahead to prefetch a stream.
+/// A stream is prefetched this far ahead.
 pub const PREFETCH_BYTES: usize = 2048;
 
 pub const fn prefetch_distance<T>() -> usize {
@@ -60,7 +60,8 @@ mod avx2 {
 
     pub const BYTES: usize = 32;
 
-    /// For each mask of eight 32-bit lanes, the indices of those set, a byte each.
+    /// For each mask of eight 32-bit lanes, this table has the indices of the set lanes, a byte
+    /// each.
     static SET_LANES: [u64; 256] = {
         let (mut table, mut mask) = ([0; 256], 1_usize);
         while mask < table.len() {
@@ -120,7 +121,8 @@ mod avx2 {
             }
             sums = add::<T>(sums, _mm256_slli_si256::<8>(sums));
             let halves = last_of_halves::<T>(sums);
-            // The low half's total in the high half, and zeros in the low.
+            // The permutation puts the low half's total in the high half, and zeros in the low
+            // half.
             sums = add::<T>(sums, _mm256_permute2x128_si256::<0x08>(halves, halves));
             store(z, add::<T>(carries, sums));
             let total = add::<T>(halves, _mm256_permute2x128_si256::<0x01>(halves, halves));

@@ -1,8 +1,9 @@
-//! C = AB. Each thread takes a rectangle of C. It packs a block of B for the second-level cache and
-//! a strip of A for the first, and sums a tile of C in registers.
+//! This routine computes C = AB. Each thread takes a rectangle of C. It packs a block of B for the
+//! second-level cache and a strip of A for the first, and sums a tile of C in registers.
 //!
-//! Cores seldom run at one speed, so a thread that has finished helps the next, from the bottom of
-//! that one's rectangle up. A strip takes the blocks in order, so C is the same whoever does them.
+//! Cores seldom run at one speed, so a thread that has finished helps the next thread, from the
+//! bottom of that thread's rectangle up. A strip takes the blocks in order, so C is the same
+//! whichever thread does the work.
 
 use std::array;
 use std::ops::Range;
@@ -17,36 +18,37 @@ use crate::host::CACHE_LINE;
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 
-/// The terms that a tile sums between visits to C.
+/// A tile sums this many terms between its updates of C.
 const DEPTH: usize = 256;
 
 /// The padding keeps a strip's rows out of each other's cache sets.
 const PITCH: usize = DEPTH + 16;
 
-/// The rows of a strip, and of a tile.
+/// A strip and a tile both have this many rows.
 const ROWS: usize = 6;
 
 /// A block of B is this many vectors wide: 512 KiB with AVX-512, and half that with AVX2.
 const BLOCK_VECTORS: usize = 32;
 
-/// A block is packed in panels as wide as a tile. Threads divide C's columns at the widest.
+/// A block is packed in panels as wide as a tile. Threads divide C's columns at multiples of the
+/// widest panel.
 const WIDEST_PANEL_BYTES: usize = 256;
 
 /// Packing a block takes about as long as multiplying this many strips by it.
 const STRIPS_PER_PACK: usize = 8;
 
-/// How many rows ahead to prefetch B: from memory while packing, and from its block afterwards.
+/// B is prefetched this many rows ahead in its packed block, and half as many while it is packed.
 const PREFETCH_ROWS: usize = 8;
 
-/// The terms between a tile's prefetches of A and C.
+/// A tile sums this many terms between its prefetches of A and C.
 const TERMS_PER_PREFETCH: usize = 16;
 
-/// Multiply-adds that take as long as moving a byte.
+/// This many multiply-adds take as long as moving a byte.
 const TERMS_PER_BYTE: usize = 8;
 
-/// One thread's share of the product.
+/// A part is one thread's share of the product.
 struct Part<'a, T> {
-    /// The rows of A that match `strips`.
+    /// These are the rows of A that match `strips`.
     a: &'a [T],
     b: &'a [T],
     k: usize,
@@ -56,7 +58,7 @@ struct Part<'a, T> {
 }
 
 struct Strip<'a, T> {
-    /// The part's columns of some rows of C. Those past the part's last row are empty.
+    /// These are the part's columns of some rows of C. Those past the part's last row are empty.
     c: [&'a mut [T]; ROWS],
     blocks_done: usize,
 }
@@ -71,13 +73,15 @@ impl<'a, T: Float> Part<'a, T> {
         self.strips[index].lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether enough strips are waiting for a block to repay a helper for packing it.
+    /// Returns whether so many strips still need `block` that a helper would gain by packing its
+    /// own copy of it.
     fn needs_help(&self, block: usize) -> bool {
         let highest = self.strips.len().checked_sub(2 * STRIPS_PER_PACK);
         highest.is_some_and(|index| self.strip(index).blocks_done == block)
     }
 
-    /// The owner does whatever a helper has not. A tile fills three quarters of the registers.
+    /// Multiplies the strips by each block in turn, and skips what another thread has done. The
+    /// tile's size is chosen to fill three quarters of the registers.
     #[inline(always)]
     fn multiply<const LANES: usize, const VECTORS: usize>(
         &self,
@@ -118,7 +122,8 @@ impl<'a, T: Float> Part<'a, T> {
     }
 }
 
-/// Multiplying by one keeps this a loop of whole vectors. `memcpy` is slower at this length.
+/// Copies a row. Multiplying by one keeps the compiler from turning the loop into `memcpy`, which
+/// is slower at this length.
 #[inline(always)]
 fn copy_row<T: Float, const LANES: usize>(simd: Simd, from: &[T], to: &mut [T]) {
     let (vectors, rest) = from.as_chunks::<LANES>();
@@ -161,9 +166,9 @@ fn prefetch_run<T>(items: &[T], first: usize, len: usize) {
     }
 }
 
-/// Adds the product of a strip of A and a panel of B to `c` from column `col`, or overwrites it if
-/// `overwrite`. Meanwhile it prefetches a row of the next strip and its own part of C, a little at a
-/// time so that the panel's loads never wait for a free slot.
+/// Adds the product of a strip of A and a panel of B to `c` from column `col`, or stores it there
+/// if `overwrite` is set. Meanwhile it prefetches a row of the next strip and its own part of C. It
+/// does so a little at a time, so that the prefetches never hold up the panel's loads.
 #[inline(always)]
 fn tile<T: Float, const LANES: usize, const VECTORS: usize>(
     simd: Simd,
@@ -221,13 +226,14 @@ fn add_edge<T: Float>(sums: &[T], overwrite: bool, c: &mut [T]) {
     }
 }
 
-/// Piece `index` of `pieces` of `0..len`, which starts at a multiple of `grain`.
+/// Returns piece `index` of `0..len` cut into `pieces`. Each starts at a multiple of `alignment`.
 fn piece(len: usize, alignment: usize, index: usize, pieces: usize) -> Range<usize> {
     let start = |index: usize| len.min(len.div_ceil(alignment) * index / pieces * alignment);
     start(index)..start(index + 1)
 }
 
-/// `packed` holds a block of B for each thread, and so limits their number.
+/// `packed` is scratch for one block of B for each thread, so its length limits the number of
+/// threads.
 #[expect(clippy::too_many_arguments, reason = "they are the workload's operands")]
 pub fn matmul<T: Float>(
     team: &Team,

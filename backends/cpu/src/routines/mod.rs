@@ -1,4 +1,4 @@
-//! The routines that kernel tables name as entries.
+//! Kernel tables name these routines as their entries.
 //!
 //! A routine is a generic function that takes a [`Team`](crate::team::Team) and then the launch's
 //! arguments in order: `&[T]` for an input, `&mut [T]` for an output or scratch, `usize` for a

@@ -1,4 +1,5 @@
-//! The least that a launch can do, and the most arithmetic.
+//! These routines measure two of the device's peaks: the shortest launch and the highest rate of
+//! arithmetic.
 
 use benchrun_api::Result;
 
@@ -7,8 +8,8 @@ use crate::element::Float;
 use crate::simd::{Simd, vectorize};
 use crate::team::Team;
 
-/// This many registers cover the latency of every arithmetic unit, and with `a` and `b` still fit
-/// in sixteen.
+/// This many independent chains of multiply-adds hide the latency of every arithmetic unit. With
+/// `a` and `b` they still fit in sixteen registers.
 const CHAINS: usize = 12;
 
 pub fn empty_launch<T: Float>(_: &Team, result: &mut [T]) -> Result<()> {

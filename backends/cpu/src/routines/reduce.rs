@@ -1,5 +1,5 @@
-//! Reductions of a vector, or of each of its segments. Threads get equal shares of the elements,
-//! and fold them pairwise, so the rounding error barely grows with the length.
+//! These routines reduce a vector, or each of its segments. Threads get equal shares of the
+//! elements and fold them pairwise, so the rounding error barely grows with the length.
 
 use std::ops::Range;
 
@@ -65,15 +65,15 @@ pub fn segment_dots<T: Float>(
 
 type ShortRuns<T> = fn(ReadOptions, &[T], &[T], usize, &mut [T]) -> usize;
 
-/// A fold of `n` elements of x and y, `stride` apart. With one input, y is x. The fold's functions
-/// are pointers so that the threading is compiled once for all folds.
+/// A reduction folds `n` elements of x and y that are `stride` apart. With one input, y is x. The
+/// fold's functions are pointers so that the threading is compiled once for all folds.
 struct Reduction<'a, T> {
     x: &'a [T],
     y: &'a [T],
     n: usize,
     stride: usize,
     item_bytes: usize,
-    /// The most elements that are folded without being split.
+    /// A longer range than this is halved before it is folded.
     max_leaf_len: usize,
     identity: T,
     combine: fn(T, T) -> T,
@@ -109,7 +109,8 @@ impl<'a, T: Float> Reduction<'a, T> {
         let shares = team.even(self.n, self.item_bytes);
         let fold = |share| self.pairwise(team.simd, share);
         if shares.ranges().len() == 1 {
-            // Even one allocation shows in the time of a short vector.
+            // One thread bypasses `map`, whose single allocation would show in the time of a short
+            // vector.
             return fold(0..self.n);
         }
         shares.map(fold).into_iter().fold(self.identity, self.combine)
@@ -124,7 +125,8 @@ impl<'a, T: Float> Reduction<'a, T> {
         let agree = length > 0 && z.len() == self.n.div_ceil(length);
         require(agree, "each segment needs one output")?;
         let shares = team.even(self.n, self.item_bytes);
-        // A thread writes the segments that start in its share, and returns what comes before them.
+        // A thread writes the segments that start in its share. It returns the fold of the elements
+        // before them, which belong to an earlier thread's segment.
         let count = |share: Range<usize>| share.end.div_ceil(length) - share.start.div_ceil(length);
         let heads = shares.map_with(cut(z, shares.ranges().map(count)), |share, z| {
             let first = share.start.next_multiple_of(length).min(share.end);

@@ -1,7 +1,8 @@
-//! Operations on arrays that fill one vector register.
+//! These operations work on arrays that fill one vector register.
 //!
-//! A tile of many such arrays stays in registers only if each operation is one instruction from
-//! the start. Written lane by lane, its loops are too long for the compiler to unroll.
+//! A tile of many such arrays stays in registers only if each operation is written as one
+//! intrinsic. If they were written lane by lane, the tile's loops would be too long for the
+//! compiler to unroll.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
@@ -26,7 +27,7 @@ macro_rules! try_intrinsic {
     };
 }
 
-/// `a * b + c` in each lane.
+/// Returns `a * b + c` in each lane.
 #[inline(always)]
 pub fn mul_add<T: Float, const N: usize>(simd: Simd, a: [T; N], b: [T; N], c: [T; N]) -> [T; N] {
     try_intrinsic!(simd, 4 x 16, _mm512_fmadd_ps(a, b, c));
@@ -60,7 +61,7 @@ pub fn transposed<T: Float, const N: usize>(simd: Simd, mut rows: [[T; N]; N]) -
     rows
 }
 
-/// The lanes of `a` and `b` in turn, from lane `first` of each.
+/// Returns the lanes of `a` and `b` in turn, from lane `first` of each.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn interleave<T: Float, const N: usize>(simd: Simd, a: [T; N], b: [T; N], first: usize) -> [T; N] {

@@ -1,4 +1,5 @@
-//! Prefix sums. Each thread sums what its part hands on, and then scans the part.
+//! These routines compute prefix sums. Each thread first sums what its part carries into the next,
+//! and then scans the part.
 
 use std::ops::Range;
 
@@ -10,14 +11,14 @@ use crate::element::Element;
 use crate::simd::{Simd, prefetch_ahead, vectorize};
 use crate::team::{Split, Team};
 
-/// The elements that a sum takes at once, which hides the latency of an addition.
+/// A sum takes this many elements at once, which hides the latency of an addition.
 const BLOCK: usize = 32;
 
-/// What starting a segment costs, as bytes.
+/// Starting a segment takes as long as moving this many bytes.
 const SEGMENT_BYTES: usize = 64;
 
 pub trait Summand: Element {
-    /// Integers wrap.
+    /// Returns the sum, which wraps for integers.
     #[inline(always)]
     fn plus(self, other: Self) -> Self {
         self + other
@@ -44,7 +45,8 @@ pub fn inclusive<T: Summand>(team: &Team, x: &[T], z: &mut [T]) -> Result<()> {
     Ok(())
 }
 
-/// Exclusive within each segment. A part may begin and end anywhere in one.
+/// Computes the exclusive sums within each segment. A thread's part may begin and end anywhere in a
+/// segment.
 pub fn segmented<T: Summand>(team: &Team, offsets: &[u32], x: &[T], z: &mut [T]) -> Result<()> {
     let covered = offsets.first() == Some(&0) && offsets[offsets.len() - 1] as usize == x.len();
     require(covered && x.len() == z.len(), "the segments must cover the input and the output")?;
@@ -71,7 +73,8 @@ pub fn segmented<T: Summand>(team: &Team, offsets: &[u32], x: &[T], z: &mut [T])
     Ok(())
 }
 
-/// For each part, the sum from the head of its first element's segment up to that element.
+/// Returns each part's carry: the sum of the elements that come before the part in the segment
+/// where it starts.
 fn carries<T: Summand>(
     simd: Simd,
     split: &Split,
@@ -103,7 +106,7 @@ fn sum<T: Summand>(x: &[T]) -> T {
     sums.iter().chain(rest).fold(T::zero(), |sum, value| sum.plus(*value))
 }
 
-/// The inclusive sums of `x`, each on top of `carry`.
+/// Sets `z` to the inclusive sums of `x`, each added to `carry`.
 #[inline(always)]
 pub(super) fn scan<T: Summand>(simd: Simd, x: &[T], z: &mut [T], mut carry: T) {
     let done = lanes::scan(simd, x, z, &mut carry);

@@ -1,5 +1,5 @@
-//! A radix sort that crosses memory twice. The keys go into buckets by their highest bits, and
-//! each bucket is then sorted within the cache, from the low end, a byte a pass.
+//! This radix sort passes over memory twice. The keys go into buckets by their highest bits, and
+//! each bucket is then sorted within the cache, a byte at a time from the low end.
 
 use std::slice::IterMut;
 use std::sync::{Mutex, PoisonError};
@@ -13,7 +13,7 @@ use crate::element::Element;
 use crate::simd::{prefetch, vectorize};
 use crate::team::{Team, cut};
 
-/// A bucket of this size fits a core's cache along with its spare room.
+/// A bucket of this size fits a core's cache along with its scratch.
 const BUCKET_BYTES: usize = 128 << 10;
 
 /// Fewer keys than this are sorted as one bucket.
@@ -22,23 +22,23 @@ const MIN_BUCKETED_KEYS: usize = 1 << 16;
 /// Threads take the buckets in this many pieces each, so a slow core delays the rest by one piece.
 const PIECES_PER_THREAD: usize = 16;
 
-/// Up to here, clearing and summing the counters takes longer than insertion.
+/// Up to this many keys, insertion sort is faster than clearing and summing the counters.
 const MAX_INSERTION_KEYS: usize = 32;
 
-/// The bits that three passes sort by.
+/// A window is the bits that three passes of one byte sort by.
 const WINDOW_BITS: u32 = 24;
 
-/// Up to this many random keys seldom tie more than [`TIE_ROUNDS`] deep on 16 bits.
+/// Among this many random keys, seldom do more than [`TIE_ROUNDS`] share the same 16 bits.
 const MAX_TWO_PASS_KEYS: usize = 40_000;
 const TIE_ROUNDS: usize = 4;
 
-/// Insertion passes over this many keys at once if they are in order.
+/// Insertion sort skips this many keys at once if they are already in order.
 const ORDER_CHECK_KEYS: usize = 32;
 
 pub trait Key: Element + Ord {
     const BITS: u32 = 8 * size_of::<Self>() as u32;
 
-    /// The bits from `shift` up of the key's distance from the smallest key.
+    /// Returns the bits from `shift` up of the key's distance from the smallest key.
     fn bits_from(self, shift: u32) -> usize;
 }
 
@@ -76,7 +76,7 @@ pub fn radix<T: Key>(team: &Team, x: &[T], scratch: &mut [T], z: &mut [T]) -> Re
     let next = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
     threads.map(|_| {
         for (lens, (keys, scratch)) in iter::from_fn(next) {
-            // A piece's buckets use the same spare room, which so stays in the cache.
+            // A piece's buckets all use the same scratch, so that it stays in the cache.
             for bucket in cut(keys, lens.iter().copied()) {
                 sort_bucket(team, bucket, &mut scratch[..bucket.len()], bits);
             }
@@ -126,8 +126,8 @@ fn distribute<T: Key>(x: &[T], shift: u32, outputs: &mut [IterMut<T>]) {
     }
 }
 
-/// The keys differ only in their low `bits`, of which there are over 16. The highest window nearly
-/// always tells them apart, so the lower ones are sorted by only if it does not.
+/// Sorts keys that differ only in their low `bits`, of which there are over 16. The highest window
+/// nearly always tells them apart, so the lower windows are used only if it does not.
 fn sort_bucket<T: Key>(team: &Team, keys: &mut [T], scratch: &mut [T], bits: u32) {
     if (MAX_INSERTION_KEYS + 1..=MAX_TWO_PASS_KEYS).contains(&keys.len())
         && vectorize!(team.simd, |_| try_two_pass_sort(keys, scratch, bits - 16))
@@ -177,7 +177,7 @@ fn try_two_pass_sort<T: Key>(keys: &mut [T], scratch: &mut [T], shift: u32) -> b
     sort_by_insertion(keys)
 }
 
-/// A stable sort by the [`WINDOW_BITS`] bits from `shift` up.
+/// Sorts stably by the [`WINDOW_BITS`] bits from `shift` up.
 #[inline(always)]
 fn sort_by_window<T: Key>(keys: &mut [T], scratch: &mut [T], shift: u32) {
     let mut counts = [[0; 256]; 3];
@@ -209,7 +209,7 @@ fn scatter<T: Key>(from: &[T], to: &mut [T], shift: u32, next: &mut [usize; 256]
     rest.iter().copied().for_each(put);
 }
 
-/// Sorts keys that are few or nearly in order, and gives up on any others.
+/// Sorts keys that are few or nearly in order. It gives up on any others, and returns false.
 #[inline(always)]
 fn sort_by_insertion<T: Key>(keys: &mut [T]) -> bool {
     let in_order = |run: &[T; ORDER_CHECK_KEYS + 1]| {

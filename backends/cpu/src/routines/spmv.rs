@@ -1,4 +1,5 @@
-//! y = Ax in each sparse layout. Threads get whole rows, with about equal numbers of entries.
+//! These routines compute y = Ax in each sparse layout. Threads get whole rows, with about equal
+//! numbers of entries.
 
 mod gather;
 mod packed;
@@ -19,7 +20,8 @@ use crate::host::CACHE_LINE;
 use crate::simd::{Simd, prefetch, vectorize, window};
 use crate::team::Team;
 
-/// How many entries ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
+/// The matrix is prefetched this many entries ahead, because the hardware's prefetcher stops at
+/// every 4 KiB.
 const PREFETCH_ENTRIES: usize = 512;
 
 /// ELL has two streams per slot, more than prefetchers can follow. So it is read a few slots at a
@@ -28,7 +30,7 @@ const ELL_SLOTS: usize = 5;
 const ELL_BLOCK: usize = 256 * HEIGHT;
 const ELL_PREFETCH_ENTRIES: usize = 4 * HEIGHT;
 
-/// Stored entries and the vector that they multiply.
+/// This pairs stored entries with the vector that they multiply.
 #[derive(Clone, Copy)]
 struct Products<'a, T> {
     columns: &'a [u32],
@@ -50,7 +52,8 @@ impl<'a, T: Float> Products<'a, T> {
         Self { values: &self.values[..self.columns.len()], ..self }
     }
 
-    /// The cost of rows and their entries, as bytes. Ending a row costs about four entries.
+    /// Returns the cost of rows and their entries, in bytes moved. Ending a row costs about as much
+    /// as four entries.
     fn cost(rows: usize, entries: usize) -> usize {
         (4 * rows + entries) * Self::ENTRY_BYTES
     }
@@ -70,13 +73,14 @@ impl<'a, T: Float> Products<'a, T> {
         }
     }
 
-    /// The values of the [`LANES`] entries from `entry` on, and x at their columns.
+    /// Returns the values of the [`LANES`] entries from `entry` on, and x at their columns.
     #[inline(always)]
     fn lanes(self, entry: usize) -> (&'a [T; LANES], Gather<'a, T, LANES>) {
         (window(self.values, entry), Gather::new(self.x, window(self.columns, entry)))
     }
 
-    /// Short rows are bound by their branches, so one jump picks the code for a row's last entries.
+    /// Returns the sum of a row. Branches take most of a short row's time, so a single jump picks
+    /// the code for the last entries.
     #[inline(always)]
     fn row(self, simd: Simd, entries: Range<usize>) -> T {
         let Range { start: mut entry, end } = entries;
@@ -123,7 +127,7 @@ impl<'a, T: Float> Products<'a, T> {
         })
     }
 
-    /// As [`Self::csr_rows`], from the row of each entry.
+    /// Works as [`Self::csr_rows`] does, given the row of each entry in place of offsets.
     #[inline(never)]
     fn coo_rows(self, simd: Simd, row_indices: &[u32], rows: Range<usize>, y: &mut [T]) {
         let first = row_indices.partition_point(|row| (*row as usize) < rows.start);
@@ -144,8 +148,8 @@ impl<'a, T: Float> Products<'a, T> {
         })
     }
 
-    /// Adds one slot of `N` rows to `sums` if its columns are consecutive, as they are in most of
-    /// a banded matrix. Then x is loaded by vectors.
+    /// Adds one slot of `N` rows to `sums` if its columns are consecutive, and returns whether they
+    /// are. In most of a banded matrix they are, and x can then be loaded by whole vectors.
     #[inline(always)]
     fn try_add_consecutive<const N: usize>(
         self,
@@ -183,7 +187,8 @@ impl<'a, T: Float> Products<'a, T> {
         }
     }
 
-    /// Sums `slots` into `y`, which has at most [`ELL_BLOCK`] rows, or `accumulate` it.
+    /// Sets `y`, which has at most [`ELL_BLOCK`] rows, to the sums of `slots`. With `accumulate`,
+    /// it adds them to `y` instead.
     #[inline(never)]
     fn ell_block(self, simd: Simd, slots: Slots, accumulate: bool, y: &mut [T]) {
         let Slots { first, stride, width } = slots;
@@ -207,7 +212,7 @@ impl<'a, T: Float> Products<'a, T> {
     }
 }
 
-/// The sum of the first `COUNT` products.
+/// Returns the sum of the first `COUNT` products.
 #[inline(always)]
 fn dot<T: Float, const COUNT: usize>(simd: Simd, values: &[T; LANES], x: Gather<T, LANES>) -> T {
     let mut sum = values[0] * x.get(0);
@@ -217,7 +222,7 @@ fn dot<T: Float, const COUNT: usize>(simd: Simd, values: &[T; LANES], x: Gather<
     sum
 }
 
-/// Where the entries of a run of rows lie in a slot-major layout.
+/// This says where the entries of consecutive rows lie in a slot-major layout.
 #[derive(Clone, Copy)]
 struct Slots {
     first: usize,

@@ -1,4 +1,4 @@
-//! Solves Lx = b, where L is I plus the strict lower triangle of A's transpose.
+//! These routines solve Lx = b, where L is I plus the strict lower triangle of A's transpose.
 
 mod scheduler;
 
@@ -15,20 +15,22 @@ use crate::memory::AtomicSlice;
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 
-/// How many entries ahead to prefetch the matrix, and how many rows ahead b and x.
+/// The matrix is prefetched this many entries ahead, and b and x this many rows ahead.
 const PREFETCH_ENTRIES: usize = 256;
 const PREFETCH_ROWS: usize = 16;
 
-/// Costs are in entries, of which a row's own loads and branches are worth this many.
+/// Costs are counted in entries. A row's own loads and branches cost as much as this many.
 const ROW_COST: usize = 4;
 
 /// Handing a thread less of a level than this costs more than it saves.
 const MIN_PART_COST: usize = 2048;
 
-/// A chain has a level for each row, so the search for wide ones tries this many at once.
+/// The search for wide levels rules out this many at once, because a matrix can have a level for
+/// each row.
 const LEVELS_PER_GROUP: usize = 64;
 
-/// Serial: a row of A is a column of L, so each finished x is taken from the later ones.
+/// Solves on one thread. A row of A is a column of L, so each finished element of x is multiplied
+/// by it and subtracted from the later elements.
 pub fn csr<T: Float>(
     team: &Team,
     offsets: &[u32],
@@ -102,7 +104,7 @@ fn cost(offsets: &[u32], positions: &Range<usize>) -> usize {
     (offsets[positions.end] - offsets[positions.start]) as usize + ROW_COST * positions.len()
 }
 
-/// The positions of each level that is worth sharing.
+/// Returns the positions of each level that is wide enough to share among threads.
 fn wide_levels(mut level_offsets: &[u32], offsets: &[u32]) -> Vec<Range<usize>> {
     let is_wide = |positions: &Range<usize>| cost(offsets, positions) >= 2 * MIN_PART_COST;
     let mut wide = Vec::new();
@@ -116,7 +118,8 @@ fn wide_levels(mut level_offsets: &[u32], offsets: &[u32]) -> Vec<Range<usize>> 
     wide
 }
 
-/// Where a part of a level starts. Parts have equal entries or, in a level with none, equal rows.
+/// Returns where a part of a level starts. Parts have equal numbers of entries or, in a level with
+/// none, of rows.
 fn part_start(offsets: &[u32], level: &Range<usize>, part: usize, parts: usize) -> usize {
     let (first, end) = (offsets[level.start] as usize, offsets[level.end] as usize);
     if first == end || part == 0 || part == parts {
@@ -126,7 +129,7 @@ fn part_start(offsets: &[u32], level: &Range<usize>, part: usize, parts: usize) 
     level.start + offsets[level.clone()].partition_point(|offset| (*offset as usize) < target)
 }
 
-/// The rows of L - I by position, and the vectors by row.
+/// The matrix L - I is indexed by a row's position in level order, and b and x by the row's number.
 struct System<'a, T: Float> {
     rows: &'a [u32],
     offsets: &'a [u32],
@@ -137,8 +140,9 @@ struct System<'a, T: Float> {
 }
 
 impl<T: Float> System<'_, T> {
-    /// The newest x comes last, so a chain of rows waits for only one operation each. The loop is
-    /// not unrolled: on short rows, choosing among unrolled forms costs more than they save.
+    /// Solves the rows at `positions`. A row's last entry uses the most recently solved element of
+    /// x, so a row that depends on the one before waits for only one operation. The loop is not
+    /// unrolled, because on short rows choosing among unrolled forms costs more than they save.
     #[inline(never)]
     fn solve(&self, simd: Simd, positions: Range<usize>) {
         vectorize!(simd.at_most_avx2(), |simd| {

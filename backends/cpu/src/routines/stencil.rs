@@ -1,5 +1,5 @@
-//! The five-point Laplacian with clamped indices. Threads get equal runs of elements, so the
-//! shape does not matter.
+//! This routine computes the five-point Laplacian with clamped indices. Threads get equal runs of
+//! elements, so the work is balanced whatever the shape.
 
 use std::array;
 
@@ -12,7 +12,7 @@ use crate::team::Team;
 
 const LANES: usize = 16;
 
-/// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
+/// Rows are prefetched this far ahead, because the hardware's prefetcher stops at every 4 KiB.
 const PREFETCH_BYTES: usize = 2048;
 
 #[inline(always)]
@@ -30,14 +30,16 @@ fn row_part<T: Float>(x: &[T], cols: usize, start: usize, first: usize, z: &mut 
         let (left, right) = (col.saturating_sub(1), (col + 1).min(cols - 1));
         laplacian([up + col, down + col, start + left, start + right, start + col].map(|at| x[at]))
     };
-    // Vectors run over the row's ends, which keeps them aligned, and the ends are put right after.
-    // Only the two ends of x itself are out of their reach.
+    // The vector loop does not clamp at the ends of a row, which keeps it aligned, and the scalar
+    // loop below corrects those elements. It also does the two ends of x, where a vector would read
+    // outside x.
     let from = if start + first == 0 { LANES.min(z.len()) } else { 0 };
     let reach = z.len().min(x.len() - 1 - start - first).max(from);
     let to = from + (reach - from) / LANES * LANES;
     if from < to {
         let z = z[from..to].as_chunks_mut::<LANES>().0;
-        // Bounds checks in the loop would outnumber its other instructions.
+        // The inputs are cut to length here, because bounds checks in the loop would outnumber its
+        // other instructions.
         let (col, count) = (first + from, z.len());
         let vectors = |at: usize| &x[at..].as_chunks::<LANES>().0[..count];
         let (above, below, centre) = (vectors(up + col), vectors(down + col), vectors(start + col));

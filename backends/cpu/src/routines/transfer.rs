@@ -1,4 +1,4 @@
-//! The routines that every plugin has.
+//! Every plugin has these routines, which fill and copy buffers.
 
 use benchrun_api::Result;
 

@@ -1,5 +1,5 @@
-//! z = the transpose of x, by squares that are a cache line wide. Each line is then touched once,
-//! so it does not matter that rows a power of two apart evict each other.
+//! This routine transposes x into z, by squares that are a cache line wide. Each line is then
+//! touched once, so it does not matter that rows a power of two apart evict each other.
 
 use std::ops::Range;
 
@@ -12,11 +12,11 @@ use crate::host::CACHE_LINE;
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 
-/// The columns of x that a thread walks down at once. A page of each row keeps the reads
+/// A thread walks down a strip of x that is this wide. Taking a page of each row keeps the reads
 /// sequential.
 const STRIP_BYTES: usize = 4096;
 
-/// How many squares ahead to prefetch.
+/// Both matrices are prefetched this many squares ahead.
 const PREFETCH_SQUARES: usize = 2;
 
 /// Writes the columns `part` of `x`, whose shape is `rows` by `cols`, as the rows of `z`.

@@ -1,4 +1,4 @@
-//! Matrix products, on shapes that cross the blocks and let threads help each other.
+//! These tests multiply matrices whose shapes cross the blocks and let threads help each other.
 
 use benchrun_api::Backend;
 
@@ -8,7 +8,7 @@ use crate::element::Float;
 use crate::simd::Simd;
 
 fn check_product<T: Float>(cpu: &Cpu, threads: usize, [m, k, n]: [usize; 3]) {
-    // Small integers, whose sums are exact in any order.
+    // The values are small integers, whose sums are exact in any order.
     let values = |len: usize, period: usize| -> Vec<T> {
         (0..len).map(|i| T::from((i * i / 3 % period) as i32 - 9).unwrap()).collect()
     };

@@ -1,4 +1,4 @@
-//! Buffers, arguments and threads.
+//! These tests cover buffers, arguments and threads.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

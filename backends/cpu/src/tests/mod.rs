@@ -1,4 +1,4 @@
-//! Tests of the plugin through its traits, at every SIMD level that the processor has.
+//! These tests use the plugin through its traits, at every SIMD level that the processor has.
 
 mod dense;
 mod device;

@@ -1,4 +1,4 @@
-//! Scans, compaction and sorting, on shapes of data that the generators do not make.
+//! These tests run scans, compaction and sorting on shapes of data that the generators do not make.
 
 use benchrun_api::{Arg, Backend, Scalar};
 use proptest::prelude::*;
@@ -19,7 +19,7 @@ fn output<T: Element>(cpu: &Cpu, entry: &str, mut args: Vec<Arg<Buffer>>, len: u
     download(cpu, &z)
 }
 
-/// Small integers, whose sums are exact in any order.
+/// Returns small integers, whose sums are exact in any order.
 fn values<T: Float>(len: usize) -> Vec<T> {
     (0..len).map(|i| T::from((i * i / 3 % 19) as i32 - 9).unwrap()).collect()
 }

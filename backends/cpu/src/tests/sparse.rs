@@ -1,4 +1,4 @@
-//! Every sparse routine on small integers, whose sums are exact in any order.
+//! These tests run every sparse routine on small integers, whose sums are exact in any order.
 
 use benchrun_api::{Arg, Backend};
 use proptest::prelude::*;
@@ -9,7 +9,7 @@ use crate::element::Float;
 use crate::memory::Buffer;
 use crate::simd::Simd;
 
-/// Columns and values.
+/// A row is a list of columns and their values.
 type Row = Vec<(u32, i32)>;
 
 const COLUMNS: u32 = 50;
@@ -90,7 +90,7 @@ fn check_products<T: Float>(cpu: &Cpu, rows: &[Row]) {
     check.run("spmv_sliced_ell", [vec![starts, widths], check.entries(slices.concat())]);
 }
 
-/// Slices of `packed-ell`, each a window of its own.
+/// This builds a `packed-ell` matrix in which each slice is a window of its own.
 #[derive(Default)]
 struct Packed {
     heads: Vec<[usize; 4]>,
@@ -132,7 +132,7 @@ impl Packed {
         self.values.push(values);
     }
 
-    /// x goes on past `cols` with NaN, which only masked lanes meet.
+    /// Checks the product. x is NaN past `cols`, where only masked lanes read it.
     fn check<T: Float>(&self, cpu: &Cpu, cols: usize) {
         let mut check = Check::<T>::new(cpu, &Vec::from_iter(0..cols as i32), &self.expected);
         check.input.resize(cols + 24, T::nan());

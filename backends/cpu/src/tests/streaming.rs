@@ -1,5 +1,5 @@
-//! What the runner's checks do not reach: the lower SIMD levels, odd numbers of threads, and stores
-//! that go past the cache.
+//! These tests cover what the runner's checks do not reach: the lower SIMD levels, odd numbers of
+//! threads, and non-temporal stores.
 
 use std::array;
 
@@ -12,7 +12,7 @@ use crate::element::Float;
 use crate::memory::Buffer;
 use crate::simd::{Simd, vectorize};
 
-/// Small integers with no short period, whose sums are exact in any order.
+/// Returns small integers with no short period, whose sums are exact in any order.
 fn integers(len: usize, seed: usize) -> Vec<f32> {
     (0..len).map(|index| ((index * index + seed * index) % 1009 % 7) as f32 - 3.0).collect()
 }

@@ -1,4 +1,4 @@
-//! The solve by levels, where threads hand rows on to each other.
+//! These tests cover the solve by levels, in which threads use rows that other threads have solved.
 
 use benchrun_api::{Device, Kernel, Launch, Result};
 
@@ -7,7 +7,8 @@ use crate::Cpu;
 use crate::element::Float;
 use crate::simd::Simd;
 
-/// L - I by position, with small integers for x, so that every sum is exact in any order.
+/// A system holds L - I in level order. x has small integers, so that every sum is exact in any
+/// order.
 struct System {
     level_offsets: Vec<u32>,
     rows: Vec<u32>,
@@ -54,7 +55,8 @@ impl System {
         let mut args = Vec::from(indices.map(|indices| buffer(&upload(cpu, indices))));
         args.extend([&self.values, &self.b].map(|values| buffer(&upload(cpu, &floats(values)))));
         args.push(buffer(&x));
-        // Only once: a second run would find the first's x, and hide a row solved too early.
+        // The solve runs only once, because a second run would find the first one's x and hide a
+        // row that was solved too early.
         let (entry, groups) = ("sptrsv_levels".to_owned(), [1; 3]);
         let launch =
             Launch { program: None, entry, args, groups, group_size: groups, local_bytes: 0 };

@@ -1,4 +1,4 @@
-// For blocks of 80 threads, whose last warp is half full.
+// This source runs in blocks of 80 threads, whose last warp is half full.
 
 __constant__ int primes[4] = {2, 3, 5, 7};
 
@@ -36,7 +36,7 @@ __device__ void shared_memory(int t) {
   assert(mirrored(make_float4(0, 0, 0, t), t).w == 79 - t);
 
   extern __shared__ double dynamic[];
-  assert(isnan(dynamic[t]));  // the simulator's poison
+  assert(isnan(dynamic[t]));  // The simulator fills new shared memory with NaN.
   dynamic[t] = t;
   __syncwarp();
   assert(dynamic[t ^ 1] == (t ^ 1));

@@ -1,4 +1,4 @@
-//! Planted bugs: each must be reported with its line, and leave the device faulted.
+//! Each planted bug must be reported with its line, and leave the device faulted.
 
 use benchrun_api::{Device, ErrorKind, Launch, Place, Type};
 

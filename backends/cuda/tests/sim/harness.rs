@@ -1,5 +1,5 @@
-//! Runs a test's body in a process of its own on the simulator: the driver reads its environment
-//! once, and a fault is sticky.
+//! Each test's body runs on the simulator in a process of its own, because the driver reads its
+//! environment only once, and a fault lasts until the process ends.
 
 use std::path::Path;
 use std::process::Command;
@@ -36,7 +36,7 @@ pub fn on_sim(settings: &[(&str, &str)], body: impl FnOnce()) -> Option<String> 
     {
         let message = format!("{test} needs g++, and NVRTC from scripts/install-nvrtc");
         assert!(env::var_os("BENCHRUN_TEST_ALL").is_none(), "{message}");
-        // Written directly, as the test harness hides what passing tests print.
+        // The line is written directly, because the test harness hides what passing tests print.
         let line = format!("skipped: {message}\n");
         std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
         return None;
@@ -57,7 +57,7 @@ pub fn on_sim(settings: &[(&str, &str)], body: impl FnOnce()) -> Option<String> 
     Some(errors)
 }
 
-/// As [`on_sim`], with the first device open.
+/// Works as [`on_sim`] does, with the first device open.
 pub fn on_gpu(body: impl FnOnce(&Gpu)) -> Option<String> {
     on_sim(&[], || body(&Cuda::open(0).unwrap()))
 }
@@ -100,7 +100,7 @@ pub fn routine(entry: &str, args: Vec<Argument>) -> Launch<Gpu> {
     Launch { program: None, entry: entry.into(), args, groups, group_size, local_bytes: 0 }
 }
 
-/// One block of `threads` that runs the entry `k` of `source`.
+/// Returns a launch of one block of `threads` that runs the entry `k` of `source`.
 pub fn kernel(gpu: &Gpu, source: &str, threads: u64, args: Vec<Argument>) -> Launch<Gpu> {
     let program = Some(Rc::new(gpu.build(source, &[], &["k"]).unwrap()));
     Launch { program, group_size: [threads, 1, 1], ..routine("k", args) }

@@ -1,4 +1,4 @@
-//! Building, limits and timing.
+//! These tests cover building, the limits of a launch, and timing.
 
 use benchrun_api::ParameterKind::{Bits, Value};
 use benchrun_api::{Device, ErrorKind, Kernel, Launch, Place, Type};
@@ -111,7 +111,7 @@ fn timing_runs_every_repeat_and_drops_a_blocking_kernel_that_cannot_work() {
         let x = array(gpu, Type::I32, &[0]);
         let launch = || kernel(gpu, "__global__ void k(int* x) { ++*x; }", 1, vec![buffer(&x)]);
         let mut sequence = gpu.prepare(&[launch(), launch(), launch()], None).unwrap();
-        // The simulator's launches are synchronous, so every gate runs out of patience.
+        // The simulator's launches are synchronous, so every blocking kernel times out.
         assert_eq!(sequence.time(1001).unwrap().wall_seconds, None);
         assert!(sequence.time(2).unwrap().wall_seconds.is_some());
         assert_eq!(contents::<i32>(gpu, &x), [3009]);

@@ -1,4 +1,5 @@
-//! The plugin on the stand-in driver of `tools/cuda-sim`, and the stand-in's own checks.
+//! These tests run the plugin on the stand-in driver of `tools/cuda-sim`, and test the stand-in's
+//! own checks.
 
 mod builtins;
 mod findings;

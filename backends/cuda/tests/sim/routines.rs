@@ -1,4 +1,4 @@
-//! Fills, copies, cuSPARSE and cuBLAS.
+//! These tests cover fills, copies, cuSPARSE and cuBLAS.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;

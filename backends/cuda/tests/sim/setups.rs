@@ -1,4 +1,4 @@
-//! Machines with other drivers, GPUs and libraries.
+//! These tests simulate machines with other drivers, GPUs and libraries.
 
 use std::fs;
 

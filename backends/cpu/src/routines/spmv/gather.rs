@@ -1,4 +1,4 @@
-//! Loading x at several columns, which are tested together by one vector comparison.
+//! This module loads x at several columns, after one vector comparison has checked them all.
 #![allow(unsafe_code)]
 
 use std::array;
@@ -9,11 +9,12 @@ use num_traits::PrimInt;
 use crate::element::Float;
 use crate::simd::Simd;
 
-/// Whether `columns` are consecutive.
+/// Returns whether `columns` are consecutive.
 #[inline(always)]
 pub fn are_consecutive<const N: usize>(simd: Simd, columns: &[u32; N]) -> bool {
     const { assert!(N.is_multiple_of(8)) };
-    // The compiler would see that the first lane always matches, and test the rest piecemeal.
+    // This uses intrinsics, because the compiler would see that the first lane always matches, and
+    // test the rest piecemeal.
     #[cfg(target_arch = "x86_64")]
     if simd.vector_bytes() >= 32 {
         use std::arch::x86_64::*;
@@ -31,14 +32,14 @@ pub fn are_consecutive<const N: usize>(simd: Simd, columns: &[u32; N]) -> bool {
         };
     }
     let _ = simd;
-    // Comparing two arrays would call `memcmp`.
+    // The lanes are folded, because comparing two arrays would call `memcmp`.
     (0..N).fold(true, |run, lane| run & (columns[lane].wrapping_sub(lane as u32) == columns[0]))
 }
 
-/// `x`, with zero in each lane whose bit of `mask` is clear.
+/// Returns `x`, with zero in each lane whose bit of `mask` is clear.
 #[inline(always)]
 pub fn masked<T: Float>(simd: Simd, x: &[T; 8], mask: u32) -> [T; 8] {
-    // The compiler would test the bits one by one.
+    // This uses intrinsics, because the compiler would test the bits one by one.
     #[cfg(target_arch = "x86_64")]
     if simd.vector_bytes() >= 32 {
         use std::arch::x86_64::*;
@@ -63,7 +64,7 @@ pub fn masked<T: Float>(simd: Simd, x: &[T; 8], mask: u32) -> [T; 8] {
     array::from_fn(|lane| if mask >> lane & 1 == 1 { x[lane] } else { T::zero() })
 }
 
-/// `N` columns, and a vector that has all of them.
+/// A gather holds `N` columns and a vector x that is known to be long enough for all of them.
 #[derive(Clone, Copy)]
 pub struct Gather<'a, T, const N: usize, C = u32> {
     x: &'a [T],
@@ -80,8 +81,8 @@ impl<'a, T: Copy, const N: usize, C: PrimInt + Into<u32>> Gather<'a, T, N, C> {
         Self { x, columns }
     }
 
-    /// The loads are volatile, or the compiler would merge them into a gather instruction or
-    /// extract the columns from the compared vector. Both are slower.
+    /// Returns x at a lane's column. The loads are volatile, or the compiler would merge them into
+    /// a gather instruction or extract the columns from the compared vector. Both are slower.
     #[inline(always)]
     pub fn get(self, lane: usize) -> T {
         // SAFETY: the first pointer is a reference, and `new` found every column within `x`.
@@ -91,7 +92,7 @@ impl<'a, T: Copy, const N: usize, C: PrimInt + Into<u32>> Gather<'a, T, N, C> {
         }
     }
 
-    /// x at the eight columns from `first` on.
+    /// Returns x at the eight columns from `first` on.
     #[inline(always)]
     pub fn lanes(self, first: usize) -> [T; 8] {
         macro_rules! lanes {

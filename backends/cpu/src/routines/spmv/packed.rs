@@ -1,4 +1,5 @@
-//! y = Ax in the `packed-ell` layout. `kernels/sparse/packed.h` has the same constants.
+//! This routine computes y = Ax in the `packed-ell` layout. `kernels/sparse/packed.h` has the same
+//! constants.
 
 use std::array;
 use std::ops::Range;
@@ -18,11 +19,11 @@ const CODING: u32 = 3;
 const DIAGONALS: u32 = 0;
 const NARROW: u32 = 1;
 
-/// The others say which rows its lanes have, if not consecutive ones.
+/// The higher bits say which rows the slice's lanes hold, if they are not consecutive rows.
 const SORTED: u32 = 4;
 const ONE_ROW: u32 = 8;
 
-/// The words that hold 16 bits for each lane.
+/// This many 32-bit words hold 16 bits for each lane.
 const U16_SLOT_WORDS: usize = HEIGHT / 2;
 
 const PREFETCH_BYTES: usize = 2048;
@@ -44,7 +45,8 @@ fn u16_lanes(words: &[u32]) -> &[u16; HEIGHT] {
     bytemuck::cast_ref(window::<_, U16_SLOT_WORDS>(words, 0))
 }
 
-/// Adds a slot, for which `x(lane)` is x at the columns of [`LANES`] lanes from that one on.
+/// Adds one slot to `sums`. `x(lane)` returns x at the columns of the [`LANES`] lanes from `lane`
+/// on.
 #[inline(always)]
 fn add_slot<T: Float>(
     simd: Simd,
@@ -53,7 +55,7 @@ fn add_slot<T: Float>(
     x: impl Fn(usize) -> [T; LANES],
 ) {
     prefetch_ahead(values, PREFETCH_BYTES);
-    // Left as a loop, this would keep the sums in memory.
+    // The macro unrolls the groups, because a loop would keep the sums in memory.
     macro_rules! groups {
         ($($group:literal)*) => {$(
             let lane = $group * LANES;
@@ -79,7 +81,8 @@ impl<T: Float> Slices<'_, T> {
                     |lane| *window(x, lane),
                 );
             } else {
-                // Zero times an infinity that the row does not refer to would be NaN.
+                // Unused lanes of x are masked, because zero times an infinity that the row does
+                // not refer to would be NaN.
                 add_slot(
                     simd,
                     values,
@@ -151,7 +154,8 @@ impl<T: Float> Slices<'_, T> {
     }
 }
 
-/// Not inlined, so that only these slices' sums pass through memory.
+/// Stores the sums of a slice that is short, sorted or a single row. It is not inlined, so that the
+/// sums of all other slices can stay in registers.
 #[inline(never)]
 fn put_rows<T: Float>(kind: u32, rows: &[u32], count: usize, sums: Sums<T>, y: &mut [T]) {
     if kind & ONE_ROW != 0 {

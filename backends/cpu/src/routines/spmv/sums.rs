@@ -3,13 +3,14 @@
 use crate::element::Float;
 use crate::simd::Simd;
 
-/// The rows of a slice, which is also how many rows of ELL are summed at once.
+/// A slice has this many rows, and as many rows of ELL are summed at once.
 pub const HEIGHT: usize = 32;
 
-/// The rows of ELL, or the entries of a CSR row, that are taken together.
+/// This many rows of ELL, or entries of a CSR row, are taken together.
 pub const LANES: usize = 8;
 
-/// Takes copies, since the compiler cannot tell that `sums` is apart from the originals.
+/// Takes its arrays by value, because with references the compiler could not rule out that they
+/// overlap `sums`.
 #[inline(always)]
 pub fn add_products<T: Float, const N: usize>(
     simd: Simd,

@@ -1,16 +1,18 @@
-//! Takes threads through steps that each need the one before to be finished.
+//! The scheduler takes threads through a series of steps, each of which needs the one before to be
+//! finished.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{hint, thread};
 
 const SPINS_PER_YIELD: usize = 1 << 10;
 
-/// A thread takes its own part of a step, whose x its cache holds, and then any that is still
-/// unclaimed. So unlike at a barrier, none waits for a thread that has yet to get a core.
+/// A thread first takes its own part of a step, whose x its cache holds, and then any part that is
+/// still unclaimed. A barrier would instead make every thread wait for one that has yet to get a
+/// core.
 pub struct StepScheduler {
-    /// For each part, in how many steps it has been claimed.
+    /// Each part has a count of the steps in which it has been claimed.
     claimed: Vec<Counter>,
-    /// The parts finished, over all steps.
+    /// This counts the finished parts of all steps.
     finished: Counter,
 }
 
@@ -18,7 +20,8 @@ pub struct StepScheduler {
 #[repr(align(128))]
 struct Counter(AtomicUsize);
 
-/// Counts a part as finished when it drops, so a panic releases the waiters too.
+/// A claim counts its part as finished when it is dropped, so a thread that panics also releases
+/// those that wait for it.
 struct Claim<'a>(&'a Counter);
 
 impl Drop for Claim<'_> {

@@ -1,36 +1,36 @@
-//! Matches a launch's arguments to the parameters of a plain function.
+//! This module matches a launch's arguments to the parameters of a plain function.
 
 use benchrun_api::{Arg, Result, Scalar, Type};
 
 use crate::element::Element;
-use crate::memory::{Buffer, Reading, Writing};
+use crate::memory::{Buffer, ReadGuard, WriteGuard};
 use crate::team::Team;
 
-/// A routine with its arguments.
+/// A call is a routine that is bound to its arguments.
 pub type Call = Box<dyn Fn(&Team) -> Result<()> + Send + Sync>;
 
-/// Why a routine does not take some arguments.
-pub enum Refusal {
-    /// Their number or types differ from these parameters.
-    Takes(Vec<String>),
+/// A mismatch says why a routine cannot take a launch's arguments.
+pub enum Mismatch {
+    /// The arguments differ in number or type from these parameters.
+    Parameters(Vec<String>),
     /// The output at the first index is also the argument at the second.
     Aliased(usize, usize),
 }
 
-/// What a routine can take: `&[T]`, `&mut [T]`, a number, or a `usize`.
+/// A routine's parameter is a `&[T]`, a `&mut [T]`, a number or a `usize`.
 pub trait Parameter {
     const IS_OUTPUT: bool = false;
 
-    /// Kept from `prepare` on.
+    /// A prepared launch keeps its argument in this form.
     type Bound: Send + Sync + 'static;
-    /// Kept for one call.
-    type Held<'a>;
+    /// This form keeps a buffer locked for the length of one call.
+    type Guard<'a>;
     type Passed<'a>;
 
     fn describe() -> String;
     fn bind(arg: &Arg<Buffer>) -> Option<Self::Bound>;
-    fn hold(bound: &Self::Bound) -> Self::Held<'_>;
-    fn pass<'a>(held: &'a mut Self::Held<'_>) -> Self::Passed<'a>;
+    fn lock(bound: &Self::Bound) -> Self::Guard<'_>;
+    fn pass<'a>(guard: &'a mut Self::Guard<'_>) -> Self::Passed<'a>;
 }
 
 pub fn describe(arg: &Arg<Buffer>) -> String {
@@ -51,7 +51,7 @@ fn buffer(arg: &Arg<Buffer>, ty: Type) -> Option<Buffer> {
     }
 }
 
-/// A scalar of type `T`, or an integer that fits it.
+/// Returns the argument if it is a scalar of type `T`, or an integer that fits `T`.
 fn number<T: Element>(arg: &Arg<Buffer>) -> Option<T> {
     match *arg {
         Arg::Scalar(scalar) if scalar.ty == T::TYPE => {
@@ -64,7 +64,7 @@ fn number<T: Element>(arg: &Arg<Buffer>) -> Option<T> {
 
 impl<T: Element> Parameter for &[T] {
     type Bound = Buffer;
-    type Held<'a> = Reading<'a, T>;
+    type Guard<'a> = ReadGuard<'a, T>;
     type Passed<'a> = &'a [T];
 
     fn describe() -> String {
@@ -75,12 +75,12 @@ impl<T: Element> Parameter for &[T] {
         buffer(arg, T::TYPE)
     }
 
-    fn hold(bound: &Buffer) -> Reading<'_, T> {
+    fn lock(bound: &Buffer) -> ReadGuard<'_, T> {
         bound.read()
     }
 
-    fn pass<'a>(held: &'a mut Reading<'_, T>) -> &'a [T] {
-        held
+    fn pass<'a>(guard: &'a mut ReadGuard<'_, T>) -> &'a [T] {
+        guard
     }
 }
 
@@ -88,7 +88,7 @@ impl<T: Element> Parameter for &mut [T] {
     const IS_OUTPUT: bool = true;
 
     type Bound = Buffer;
-    type Held<'a> = Writing<'a, T>;
+    type Guard<'a> = WriteGuard<'a, T>;
     type Passed<'a> = &'a mut [T];
 
     fn describe() -> String {
@@ -99,12 +99,12 @@ impl<T: Element> Parameter for &mut [T] {
         buffer(arg, T::TYPE)
     }
 
-    fn hold(bound: &Buffer) -> Writing<'_, T> {
+    fn lock(bound: &Buffer) -> WriteGuard<'_, T> {
         bound.write()
     }
 
-    fn pass<'a>(held: &'a mut Writing<'_, T>) -> &'a mut [T] {
-        held
+    fn pass<'a>(guard: &'a mut WriteGuard<'_, T>) -> &'a mut [T] {
+        guard
     }
 }
 
@@ -112,7 +112,7 @@ macro_rules! numbers {
     ($($number:ty $(as $wire:ty)?),*) => {$(
         impl Parameter for $number {
             type Bound = Self;
-            type Held<'a> = Self;
+            type Guard<'a> = Self;
             type Passed<'a> = Self;
 
             fn describe() -> String {
@@ -123,12 +123,12 @@ macro_rules! numbers {
                 number $(::<$wire>)? (arg) $(.and_then(|wide: $wire| wide.try_into().ok()))?
             }
 
-            fn hold(bound: &Self) -> Self {
+            fn lock(bound: &Self) -> Self {
                 *bound
             }
 
-            fn pass(held: &mut Self) -> Self {
-                *held
+            fn pass(guard: &mut Self) -> Self {
+                *guard
             }
         }
     )*};
@@ -136,12 +136,12 @@ macro_rules! numbers {
 
 numbers!(i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, usize as u64);
 
-/// A function of a [`Team`] and the [`Parameter`]s in the tuple `P`.
+/// A routine is a function that takes a [`Team`] and then the [`Parameter`]s in the tuple `P`.
 pub trait Routine<P> {
-    fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Refusal>;
+    fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Mismatch>;
 }
 
-fn find_alias(args: &[Arg<Buffer>], is_output: &[bool]) -> Option<Refusal> {
+fn find_alias(args: &[Arg<Buffer>], is_output: &[bool]) -> Option<Mismatch> {
     let buffers = || {
         args.iter().enumerate().filter_map(|(index, arg)| match arg {
             Arg::Buffer(view) => Some((index, &view.buffer)),
@@ -151,7 +151,7 @@ fn find_alias(args: &[Arg<Buffer>], is_output: &[bool]) -> Option<Refusal> {
     buffers().filter(|(index, _)| is_output[*index]).find_map(|(output, written)| {
         let (other, _) =
             buffers().find(|(index, read)| *index != output && read.aliases(written))?;
-        Some(Refusal::Aliased(output, other))
+        Some(Mismatch::Aliased(output, other))
     })
 }
 
@@ -163,30 +163,32 @@ macro_rules! arities {
         arities!($($rest $Rest),*);
     };
     (@one $($arg:ident $P:ident),*) => {
-        // The first bound infers the parameters. The second lets each call lend them anew.
+        // The first bound lets the compiler infer the parameters. The second lets each call borrow
+        // the buffers with a new lifetime.
         impl<R, $($P: Parameter),*> Routine<($($P,)*)> for R
         where
             R: Fn(&Team, $($P),*) -> Result<()> + Send + Sync + 'static,
             R: for<'a> Fn(&Team, $($P::Passed<'a>),*) -> Result<()>,
         {
-            fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Refusal> {
-                // Hides the first bound, which the compiler would otherwise choose for the call.
-                fn only<$($P),*>(
+            fn bind(self, args: &[Arg<Buffer>]) -> std::result::Result<Call, Mismatch> {
+                // This helper sees only the second bound. In a direct call, the compiler would
+                // choose the first.
+                fn call<$($P),*>(
                     routine: impl Fn(&Team, $($P),*) -> Result<()>,
                     team: &Team,
                     ($($arg,)*): ($($P,)*),
                 ) -> Result<()> {
                     routine(team, $($arg),*)
                 }
-                let takes = || Refusal::Takes(vec![$($P::describe()),*]);
-                let [$($arg),*] = args else { return Err(takes()) };
-                $(let $arg = $P::bind($arg).ok_or_else(takes)?;)*
-                if let Some(refusal) = find_alias(args, &[$($P::IS_OUTPUT),*]) {
-                    return Err(refusal);
+                let expected_parameters = || Mismatch::Parameters(vec![$($P::describe()),*]);
+                let [$($arg),*] = args else { return Err(expected_parameters()) };
+                $(let $arg = $P::bind($arg).ok_or_else(expected_parameters)?;)*
+                if let Some(mismatch) = find_alias(args, &[$($P::IS_OUTPUT),*]) {
+                    return Err(mismatch);
                 }
                 Ok(Box::new(move |team| {
-                    $(let mut $arg = $P::hold(&$arg);)*
-                    only(&self, team, ($($P::pass(&mut $arg),)*))
+                    $(let mut $arg = $P::lock(&$arg);)*
+                    call(&self, team, ($($P::pass(&mut $arg),)*))
                 }))
             }
         }

@@ -1,4 +1,5 @@
-//! The types that buffers hold.
+//! Buffers hold elements of these types.
+#![allow(unsafe_code)]
 
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
@@ -6,10 +7,15 @@ use benchrun_api::Type;
 use bytemuck::Pod;
 use num_traits::NumAssign;
 
-pub trait Element: Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumCast {
+/// # Safety
+/// - `Atomic` is an atomic integer, because [`AtomicSlice`](crate::memory::AtomicSlice) casts the
+///   memory of elements to it.
+pub unsafe trait Element:
+    Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumCast
+{
     const TYPE: Type;
 
-    /// The atomic integer of the same size, which [`Shared`](crate::memory::Shared) relies on.
+    /// This is the atomic integer of the same size.
     type Atomic: Sync;
 
     fn load(cell: &Self::Atomic) -> Self;
@@ -19,7 +25,8 @@ pub trait Element: Pod + Send + Sync + PartialOrd + NumAssign + num_traits::NumC
 
 macro_rules! elements {
     ($($element:ty: $ty:ident, $atomic:ty;)*) => {$(
-        impl Element for $element {
+        // SAFETY: the list below names only atomic integers.
+        unsafe impl Element for $element {
             const TYPE: Type = Type::$ty;
 
             type Atomic = $atomic;
@@ -50,7 +57,8 @@ elements! {
     f64: F64, AtomicU64;
 }
 
-/// Fuse with [`Simd::mul_add`](crate::simd::Simd::mul_add), not with the method of this trait.
+/// Routines should use [`Simd::mul_add`](crate::simd::Simd::mul_add). This trait's own `mul_add` is
+/// a slow library call where the processor has no fused instruction.
 pub trait Float: Element + num_traits::Float {}
 
 impl Float for f32 {}

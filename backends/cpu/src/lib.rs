@@ -1,4 +1,4 @@
-//! benchrun's plugin for native threads and SIMD.
+//! This is benchrun's plugin for native threads and SIMD.
 //!
 //! Its kernels are plain functions over slices. The module `routines` says how to add one.
 
@@ -22,11 +22,12 @@ use benchrun_api::{
 };
 
 use crate::bind::Call;
-use crate::memory::{Buffer, CACHE_LINE};
+use crate::host::CACHE_LINE;
+use crate::memory::Buffer;
 use crate::simd::Simd;
 use crate::team::Pool;
 
-/// Stands in for a last-level cache of unknown size.
+/// Eviction assumes this size where that of the last-level cache is unknown.
 const ASSUMED_CACHE_BYTES: usize = 128 << 20;
 
 /// A smaller transfer ends before sleeping threads could help with it.
@@ -34,7 +35,7 @@ const PARALLEL_TRANSFER_BYTES: usize = 4 << 20;
 
 benchrun_api::export!(Cpu);
 
-/// The backend and its one device.
+/// This type is both the backend and its one device.
 struct Cpu {
     simd: Simd,
     default_threads: usize,
@@ -61,7 +62,7 @@ impl Cpu {
     /// Copying from all threads also puts each new page on the memory node of its likely user.
     fn transfer(&self, into: &mut [u8], from: &[u8]) -> Result<()> {
         let threads = (into.len() < PARALLEL_TRANSFER_BYTES).then_some(1);
-        self.pool(threads)?.awake(|team| routines::transfer::copy(team, into, from))
+        self.pool(threads)?.with_team(|team| routines::transfer::copy(team, into, from))
     }
 }
 
@@ -134,8 +135,9 @@ impl Device for Cpu {
             None => Buffer::new(2 * host::cache_bytes().unwrap_or(ASSUMED_CACHE_BYTES))?,
         };
         let bytes: &mut [u8] = &mut kept.insert(buffer).write();
-        // A memset this long would use stores that bypass the cache.
-        self.pool(None)?.awake(|team| {
+        // The loop changes one byte of each line, because a memset this long would use stores that
+        // bypass the cache.
+        self.pool(None)?.with_team(|team| {
             team.even(bytes.len(), 1).write(bytes, |_, part| {
                 part.iter_mut().step_by(CACHE_LINE).for_each(|byte| *byte = byte.wrapping_add(1));
             })
@@ -144,7 +146,7 @@ impl Device for Cpu {
     }
 }
 
-/// Routines bound to their arguments.
+/// A sequence holds routines that are bound to their arguments, and the threads that run them.
 struct Sequence {
     calls: Vec<Call>,
     pool: Rc<Pool>,
@@ -157,7 +159,7 @@ impl Kernel for Sequence {
 
     fn time(&mut self, repeats: u32) -> Result<Span> {
         let calls = &self.calls;
-        self.pool.awake(|team| {
+        self.pool.with_team(|team| {
             let start = Instant::now();
             for _ in 0..repeats {
                 calls.iter().try_for_each(|call| call(team))?;

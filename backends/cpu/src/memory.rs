@@ -1,4 +1,4 @@
-//! Buffers, and the typed slices of them that routines work on.
+//! This module has buffers, and the typed slices of them that routines work on.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -12,19 +12,20 @@ use memmap2::MmapMut;
 use crate::element::Element;
 use crate::host;
 
-pub const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// From this size, small pages would land unevenly on the second-level cache's sets.
-const HUGE_FROM_BYTES: usize = 256 << 10;
+/// Buffers from this size up ask for huge pages, because small pages would land unevenly on the
+/// second-level cache's sets.
+const MIN_HUGE_PAGE_BUFFER_BYTES: usize = 256 << 10;
 
-/// Buffers that start alike within a page compete for cache sets, and a load from one waits on
-/// stores to another. Multiples of this step visit all sixteen 256-byte offsets in a page.
+/// Each new buffer starts this much further into its mapping. Buffers that start at the same offset
+/// in a page compete for cache sets, and a load from one waits on stores to another. Multiples of
+/// this step visit all sixteen 256-byte offsets in a page.
 const STAGGER_STEP: usize = 4096 + 3 * 256;
 const STAGGER_STEPS: usize = 16;
 
-/// A range of an anonymous mapping. The mapping's lock is never contended: it is what lets
-/// several launches hold one buffer and each borrow it in turn.
+/// A buffer is a range of an anonymous mapping. The mapping's lock is never contended. It is there
+/// so that several launches can hold one buffer and each borrow it in turn.
 pub struct Buffer {
     map: Arc<RwLock<MmapMut>>,
     range: Range<usize>,
@@ -34,7 +35,7 @@ impl Buffer {
     pub fn new(bytes: usize) -> Result<Self> {
         static ALLOCATED: AtomicUsize = AtomicUsize::new(0);
         let stagger = ALLOCATED.fetch_add(1, Ordering::Relaxed) % STAGGER_STEPS * STAGGER_STEP;
-        let huge = bytes >= HUGE_FROM_BYTES;
+        let huge = bytes >= MIN_HUGE_PAGE_BUFFER_BYTES;
         let slack = if huge { 2 * HUGE_PAGE } else { 0 };
         let map = MmapMut::map_anon(bytes.saturating_add(stagger + slack)).map_err(|error| {
             ErrorKind::Unsupported
@@ -55,36 +56,36 @@ impl Buffer {
         Self { map: Arc::clone(&self.map), range: start..start + bytes }
     }
 
-    /// Whether both are parts of one allocation, so that neither can be written while the other
-    /// is borrowed.
+    /// Returns whether both are parts of one allocation, in which case neither can be written while
+    /// the other is borrowed.
     pub fn aliases(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.map, &other.map)
     }
 
-    pub fn read<T>(&self) -> Reading<'_, T> {
+    pub fn read<T>(&self) -> ReadGuard<'_, T> {
         self.typed(self.map.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub fn write<T>(&self) -> Writing<'_, T> {
+    pub fn write<T>(&self) -> WriteGuard<'_, T> {
         self.typed(self.map.write().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn typed<G, T>(&self, guard: G) -> Borrowed<G, T> {
-        Borrowed { guard, range: self.range.clone(), element: PhantomData }
+    fn typed<G, T>(&self, guard: G) -> SliceGuard<G, T> {
+        SliceGuard { guard, range: self.range.clone(), element: PhantomData }
     }
 }
 
-pub type Reading<'a, T> = Borrowed<RwLockReadGuard<'a, MmapMut>, T>;
-pub type Writing<'a, T> = Borrowed<RwLockWriteGuard<'a, MmapMut>, T>;
+pub type ReadGuard<'a, T> = SliceGuard<RwLockReadGuard<'a, MmapMut>, T>;
+pub type WriteGuard<'a, T> = SliceGuard<RwLockWriteGuard<'a, MmapMut>, T>;
 
-/// A locked buffer, which dereferences to a slice of `T`.
-pub struct Borrowed<G, T> {
+/// A guard keeps a buffer locked, and dereferences to a slice of `T`.
+pub struct SliceGuard<G, T> {
     guard: G,
     range: Range<usize>,
     element: PhantomData<T>,
 }
 
-impl<G: Deref<Target = MmapMut>, T: Element> Deref for Borrowed<G, T> {
+impl<G: Deref<Target = MmapMut>, T: Element> Deref for SliceGuard<G, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
@@ -92,26 +93,27 @@ impl<G: Deref<Target = MmapMut>, T: Element> Deref for Borrowed<G, T> {
     }
 }
 
-impl<G: DerefMut<Target = MmapMut>, T: Element> DerefMut for Borrowed<G, T> {
+impl<G: DerefMut<Target = MmapMut>, T: Element> DerefMut for SliceGuard<G, T> {
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.guard[self.range.clone()])
     }
 }
 
-/// A slice that all threads read and write at scattered places. Its relaxed atomics compile to
+/// All threads may read and write this slice at scattered places. Its relaxed atomics compile to
 /// plain moves, and what one parallel step wrote is visible in the next.
-pub struct Shared<'a, T: Element>(&'a [T::Atomic]);
+pub struct AtomicSlice<'a, T: Element>(&'a [T::Atomic]);
 
-// Deriving these would ask the same of the atomics.
-impl<T: Element> Copy for Shared<'_, T> {}
+// `Copy` and `Clone` are written out, because deriving them would require the atomics to have them
+// too.
+impl<T: Element> Copy for AtomicSlice<'_, T> {}
 
-impl<T: Element> Clone for Shared<'_, T> {
+impl<T: Element> Clone for AtomicSlice<'_, T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<'a, T: Element> Shared<'a, T> {
+impl<'a, T: Element> AtomicSlice<'a, T> {
     pub fn new(slice: &'a mut [T]) -> Self {
         const { assert!(size_of::<T>() == size_of::<T::Atomic>()) };
         let first = slice.as_mut_ptr().cast::<T::Atomic>();

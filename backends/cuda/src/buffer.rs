@@ -1,29 +1,29 @@
-//! Device and host memory, and the addresses of views into it.
+//! This module allocates device and host memory, and gives the addresses of views into it.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
 
-use benchrun_api::{Place, Result, View};
+use benchrun_api::{Device, ErrorKind, Launch, Place, Result, View};
 use cudarc::driver::sys;
 
 use crate::context::Context;
 use crate::driver::check;
 
-/// Device memory, or pinned host memory that the GPU can address too.
+/// A buffer is device memory, or pinned host memory that the GPU can address too.
 pub struct Buffer {
     context: Rc<Context>,
-    /// Where the GPU sees it.
-    pub address: sys::CUdeviceptr,
-    /// Where the host sees it, if it is host memory.
-    pub host: Option<*mut u8>,
-    pub bytes: usize,
+    /// The GPU sees the memory at this address.
+    address: sys::CUdeviceptr,
+    /// The host sees the memory at this address, if it is host memory.
+    host: Option<*mut u8>,
+    bytes: usize,
 }
 
 impl Buffer {
     pub fn allocate(context: &Rc<Context>, bytes: usize, place: Place) -> Result<Self> {
-        context.bind()?;
+        context.make_current()?;
         // The driver refuses a length of 0.
         let bytes = bytes.max(1);
         let mut buffer = Self { context: Rc::clone(context), address: 0, host: None, bytes };
@@ -45,43 +45,57 @@ impl Buffer {
         Ok(buffer)
     }
 
+    pub fn address(&self) -> sys::CUdeviceptr {
+        self.address
+    }
+
+    pub fn host(&self) -> Option<*mut u8> {
+        self.host
+    }
+
+    fn assert_inside(&self, offset: usize, bytes: usize) {
+        let is_inside = offset.checked_add(bytes).is_some_and(|end| end <= self.bytes);
+        assert!(is_inside, "a range reaches past its buffer");
+    }
+
     pub fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
-        assert!(offset + data.len() <= self.bytes);
+        self.assert_inside(offset, data.len());
         if let Some(host) = self.host {
             // SAFETY: the range is inside the buffer, and the stream is idle between calls.
             unsafe { host.add(offset).copy_from(data.as_ptr(), data.len()) };
             return Ok(());
         }
-        self.context.bind()?;
+        self.context.make_current()?;
         let (to, stream) = (self.address + offset as u64, self.context.stream);
         // SAFETY: the range is inside the buffer, and the copy ends before `data` is given back.
         check("cuMemcpyHtoDAsync", unsafe {
             sys::cuMemcpyHtoDAsync_v2(to, data.as_ptr().cast(), data.len(), stream)
         })?;
-        self.context.finish()
+        self.context.synchronize()
     }
 
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        assert!(offset + into.len() <= self.bytes);
+        self.assert_inside(offset, into.len());
         if let Some(host) = self.host {
             // SAFETY: the range is inside the buffer, and the stream is idle between calls.
             unsafe { host.add(offset).copy_to(into.as_mut_ptr(), into.len()) };
             return Ok(());
         }
-        self.context.bind()?;
+        self.context.make_current()?;
         let (from, stream) = (self.address + offset as u64, self.context.stream);
         // SAFETY: the range is inside the buffer, and the copy ends before `into` is given back.
         check("cuMemcpyDtoHAsync", unsafe {
             sys::cuMemcpyDtoHAsync_v2(into.as_mut_ptr().cast(), from, into.len(), stream)
         })?;
-        self.context.finish()
+        self.context.synchronize()
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        // After a fault these calls fail, and the process is about to be replaced.
-        let _ = self.context.bind();
+        // Errors are ignored, because these calls fail after a fault, and the process is then about
+        // to be replaced.
+        let _ = self.context.make_current();
         // SAFETY: the memory is this buffer's own, and the stream is idle between calls.
         unsafe {
             if let Some(host) = self.host {
@@ -93,12 +107,29 @@ impl Drop for Buffer {
     }
 }
 
-/// Where the GPU sees a view's first byte.
+/// Returns the GPU's address of a view's first byte. It panics if the view is not inside its
+/// buffer, which the public fields of a view do not rule out.
 pub fn address(view: &View<Buffer>) -> sys::CUdeviceptr {
+    view.buffer.assert_inside(view.offset, view.bytes);
     view.buffer.address + view.offset as u64
 }
 
-/// The same, as vendor libraries take it.
+/// Returns [`address`] as the pointer type that vendor libraries take.
 pub fn pointer(view: &View<Buffer>) -> *mut c_void {
     address(view) as *mut c_void
+}
+
+/// Returns the argument at `index`, which must be a buffer in `place`.
+pub fn buffer_in(
+    launch: &Launch<impl Device<Buffer = Buffer>>,
+    index: usize,
+    place: Place,
+) -> Result<&View<Buffer>> {
+    let view = launch.buffer(index)?;
+    if view.buffer.host.is_some() == (place == Place::Host) {
+        return Ok(view);
+    }
+    let place = if place == Place::Host { "host" } else { "device" };
+    let message = format!("argument {} of `{}` must be in {place} memory", index + 1, launch.entry);
+    Err(ErrorKind::Failed.because(message))
 }

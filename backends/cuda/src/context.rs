@@ -1,4 +1,4 @@
-//! A GPU's context and stream.
+//! Buffers, programs and sequences share one context with their device.
 #![allow(unsafe_code)]
 
 use std::ptr;
@@ -9,8 +9,8 @@ use cudarc::driver::sys;
 
 use crate::driver::{Gpu, check};
 
-/// The GPU's primary context, which vendor libraries also use, and the one stream that all work
-/// goes through. Both last as long as the process.
+/// This holds the GPU's primary context, which vendor libraries also use, and the one stream that
+/// all work goes through. Both last as long as the process.
 pub struct Context {
     pub gpu: &'static Gpu,
     pub stream: sys::CUstream,
@@ -37,13 +37,13 @@ impl Context {
     }
 
     /// Directs the driver calls that follow at this GPU, as a process may have opened several.
-    pub fn bind(&self) -> Result<()> {
+    pub fn make_current(&self) -> Result<()> {
         // SAFETY: the context is never released.
         check("cuCtxSetCurrent", unsafe { sys::cuCtxSetCurrent(self.handle) })
     }
 
     /// Waits for everything on the stream.
-    pub fn finish(&self) -> Result<()> {
+    pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
         check("cuStreamSynchronize", unsafe { sys::cuStreamSynchronize(self.stream) })
     }

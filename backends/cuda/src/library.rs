@@ -1,4 +1,4 @@
-//! Finds and opens NVIDIA's libraries, wherever a toolkit, pip or conda has put them.
+//! This module finds and opens NVIDIA's libraries, wherever a toolkit, pip or conda has put them.
 #![allow(unsafe_code)]
 
 use std::path::{Path, PathBuf};
@@ -8,8 +8,8 @@ use std::{env, iter};
 
 use libloading::Library;
 
-/// Names NVRTC's folder or file. Other libraries are looked for there first.
-pub const OVERRIDE: &str = "BENCHRUN_NVRTC";
+/// This variable names NVRTC's folder or file. Other libraries are looked for there first.
+pub const NVRTC_VARIABLE: &str = "BENCHRUN_NVRTC";
 
 /// Declares a struct of C functions, and a `load` that finds them by their fields' names. cudarc
 /// has such tables, but opens only the first library of a name that is on the loader's path.
@@ -36,19 +36,20 @@ macro_rules! functions {
 }
 pub(crate) use functions;
 
-/// What the files of one library are called.
-pub struct Files {
-    /// `nvrtc` for `libnvrtc.so.13`.
+/// This says what the files of one library are called.
+pub struct LibraryFiles {
+    /// The stem of `libnvrtc.so.13` is `nvrtc`.
     pub stem: &'static str,
-    /// The numbers after `.so.` that will do, best first.
+    /// These numbers are accepted after `.so.`, best first.
     pub majors: Vec<i32>,
-    /// Patterns, from the library's folder, of what it needs and may not find by itself.
-    pub companions: &'static [&'static str],
+    /// These patterns, relative to the library's folder, match libraries that it needs and may not
+    /// find by itself.
+    pub dependencies: &'static [&'static str],
 }
 
-impl Files {
-    /// Every copy, best first. A bare name is left to the loader. The search is lazy, because its
-    /// last step starts Python.
+impl LibraryFiles {
+    /// Returns every copy, best first. A bare name is left for the loader to find. The search is
+    /// lazy, because its last step starts Python.
     pub fn candidates(&self) -> impl Iterator<Item = PathBuf> {
         static PYTHON: LazyLock<Vec<PathBuf>> = LazyLock::new(python_folders);
         self.overridden()
@@ -58,9 +59,9 @@ impl Files {
             .chain(iter::once_with(|| self.within(&PYTHON)).flatten())
     }
 
-    /// The copies that [`OVERRIDE`] leads to.
+    /// Returns the copies that [`NVRTC_VARIABLE`] leads to.
     pub fn overridden(&self) -> Vec<PathBuf> {
-        let Some(path) = variable(OVERRIDE) else { return Vec::new() };
+        let Some(path) = path_from_env(NVRTC_VARIABLE) else { return Vec::new() };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if !path.is_file() {
             self.within(&library_folders(&path))
@@ -71,16 +72,19 @@ impl Files {
         }
     }
 
-    /// Opens a candidate for good: a library's threads and exit handlers can outlive its users.
+    /// Opens a candidate and never unloads it, because a library's threads and exit handlers can
+    /// outlive its users.
     pub fn open(&self, path: &Path) -> Result<&'static Library, String> {
         let open = |path: &Path| {
             // SAFETY: NVIDIA's libraries have no preconditions on loading.
             unsafe { Library::new(path) }.map(|library| &*Box::leak(Box::new(library)))
         };
         if let Some(folder) = path.parent().filter(|_| path.is_absolute()) {
-            for companion in self.companions.iter().flat_map(|pattern| matches(folder, pattern)) {
-                // If one that is needed does not load, the library itself says so.
-                let _ = open(&companion);
+            for dependency in self.dependencies.iter().flat_map(|pattern| matches(folder, pattern))
+            {
+                // A failure is ignored here. If the library needs this dependency, opening the
+                // library reports it.
+                let _ = open(&dependency);
             }
         }
         open(path).map_err(|error| match std::error::Error::source(&error) {
@@ -99,19 +103,20 @@ impl Files {
     }
 }
 
-/// The absolute path that an environment variable holds.
-pub fn variable(name: &str) -> Option<PathBuf> {
+/// Returns the absolute path that an environment variable holds.
+pub fn path_from_env(name: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(name)?).ok()
 }
 
 fn installed_folders() -> Vec<PathBuf> {
-    let named = ["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].map(variable);
+    let named = ["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].map(path_from_env);
     let usual = ["usr/local/cuda", "opt/cuda", "usr/local/cuda-*"];
     let usual = usual.iter().flat_map(|pattern| matches(Path::new("/"), pattern));
     named.into_iter().flatten().chain(usual).flat_map(|root| library_folders(&root)).collect()
 }
 
-/// Where a toolkit, an environment or a folder of Python packages keeps its libraries.
+/// Returns the folders in which a toolkit, an environment or a folder of Python packages keeps its
+/// libraries.
 fn library_folders(root: &Path) -> Vec<PathBuf> {
     let inside =
         ["lib64", "lib", "targets/*/lib", "nvidia/*/lib", "lib/python*/site-packages/nvidia/*/lib"];
@@ -131,7 +136,8 @@ fn python_folders() -> Vec<PathBuf> {
     roots.flat_map(|root| matches(root, "nvidia/*/lib")).collect()
 }
 
-/// The paths under `root` that match, in reverse order of name so that newer versions lead.
+/// Returns the paths under `root` that match, in reverse order of name so that newer versions come
+/// first.
 fn matches(root: &Path, pattern: &str) -> Vec<PathBuf> {
     let root = glob::Pattern::escape(root.to_string_lossy().trim_end_matches('/'));
     let found = glob::glob(&format!("{root}/{pattern}")).into_iter().flatten().flatten();
@@ -146,7 +152,7 @@ mod tests {
 
     #[test]
     fn finds_each_layout_with_the_preferred_major_first() {
-        let files = Files { stem: "nvrtc", majors: vec![12, 13], companions: &[] };
+        let files = LibraryFiles { stem: "nvrtc", majors: vec![12, 13], dependencies: &[] };
         let layouts = [
             "lib64",
             "lib",

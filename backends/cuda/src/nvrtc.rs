@@ -1,4 +1,4 @@
-//! Chooses a copy of NVRTC and compiles with it.
+//! This module chooses a copy of NVRTC and compiles with it.
 //!
 //! The output is a CUBIN, not PTX: a driver loads the CUBINs of every NVRTC of its own major
 //! version, but refuses PTX from a later minor one.
@@ -11,7 +11,7 @@ use std::ptr;
 use benchrun_api::{ErrorKind, Result, abi};
 
 use crate::driver::{Driver, Gpu, OLDEST_MAJOR, Version};
-use crate::library::{self, Files, OVERRIDE, functions};
+use crate::library::{self, LibraryFiles, NVRTC_VARIABLE, functions};
 
 type Handle = *mut c_void;
 type Texts = *const *const c_char;
@@ -38,7 +38,7 @@ functions!(Api {
 
 #[derive(Debug, PartialEq)]
 pub struct Compiled {
-    /// The mangled name of each entry.
+    /// These are the mangled names of the entries, in order.
     pub symbols: Vec<String>,
     pub ptx: String,
     pub cubin: Vec<u8>,
@@ -52,13 +52,15 @@ pub struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// The first copy that suits the driver and all its GPUs or, failing that, one of them.
+    /// Returns the first copy that suits the driver and all its GPUs or, failing that, the first
+    /// that suits some of the GPUs.
     pub fn find(driver: &Driver) -> Result<Self> {
         let newest = driver.version.major;
-        // The last is of no use, but finding it makes for a better message.
+        // The next major version is too new to use, but finding it lets the error say so.
         let majors = (OLDEST_MAJOR..=newest).rev().chain([newest + 1]).collect();
-        let files = Files { stem: "nvrtc", majors, companions: &["libnvrtc-builtins.so.*"] };
-        let chosen = library::variable(OVERRIDE);
+        let files =
+            LibraryFiles { stem: "nvrtc", majors, dependencies: &["libnvrtc-builtins.so.*"] };
+        let chosen = library::path_from_env(NVRTC_VARIABLE);
         let candidates: Box<dyn Iterator<Item = PathBuf>> = match chosen {
             Some(_) => Box::new(files.overridden().into_iter()),
             None => Box::new(files.candidates()),
@@ -91,13 +93,13 @@ impl Nvrtc {
         }
         partial.ok_or_else(|| {
             let reason = chosen.map_or("NVRTC was not found".into(), |path| {
-                format!("{OVERRIDE} is {}, where there is no libnvrtc", path.display())
+                format!("{NVRTC_VARIABLE} is {}, where there is no libnvrtc", path.display())
             });
             refusal.unwrap_or_else(|| ErrorKind::Unavailable.because(advise(&reason, newest)))
         })
     }
 
-    fn open(files: &Files, path: &Path) -> std::result::Result<Self, String> {
+    fn open(files: &LibraryFiles, path: &Path) -> std::result::Result<Self, String> {
         let api = Api::load(files.open(path)?)?;
         let (mut version, mut count) = (Version { major: 0, minor: 0 }, 0);
         // SAFETY: the outputs are integers, and as many architectures as NVRTC says it has.
@@ -111,7 +113,7 @@ impl Nvrtc {
         Ok(Self { version, path: path.to_owned(), architectures, api })
     }
 
-    /// The architecture to compile for. A CUBIN also runs on later GPUs of its generation.
+    /// Returns the architecture to compile for. A CUBIN also runs on later GPUs of its generation.
     pub fn target(&self, gpu: &Gpu) -> Result<i32> {
         let wanted = gpu.architecture;
         let known = || self.architectures.iter().copied();
@@ -122,7 +124,9 @@ impl Nvrtc {
                 ErrorKind::Unavailable.because(if known().all(|known| known > wanted) {
                     advise(&reason, OLDEST_MAJOR)
                 } else {
-                    format!("{reason}; install a later one, and name its folder in {OVERRIDE}")
+                    format!(
+                        "{reason}; install a later one, and name its folder in {NVRTC_VARIABLE}"
+                    )
                 })
             },
         )
@@ -134,35 +138,35 @@ impl Nvrtc {
         let [options, names]: [Vec<_>; 2] =
             [options, entries].map(|texts| texts.iter().map(|text| abi::c_string(text)).collect());
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-        let mut unit = Unit { nvrtc: self, handle: ptr::null_mut() };
+        let mut program = NvrtcProgram { nvrtc: self, handle: ptr::null_mut() };
         // SAFETY: the strings outlive the program, and a lowered name is copied while it lives.
         let symbols = unsafe {
             let (file, none) = (c"kernel.cu".as_ptr(), ptr::null());
             let create = api.nvrtcCreateProgram;
-            self.check(create(&mut unit.handle, source.as_ptr(), file, 0, none, none))?;
+            self.check(create(&mut program.handle, source.as_ptr(), file, 0, none, none))?;
             for name in &names {
-                self.check((api.nvrtcAddNameExpression)(unit.handle, name.as_ptr()))?;
+                self.check((api.nvrtcAddNameExpression)(program.handle, name.as_ptr()))?;
             }
             let status =
-                (api.nvrtcCompileProgram)(unit.handle, options.len() as c_int, options.as_ptr());
+                (api.nvrtcCompileProgram)(program.handle, options.len() as c_int, options.as_ptr());
             if let Err(error) = self.check(status) {
-                let log = unit.text(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)?;
+                let log = program.log()?;
                 let log = if log.trim().is_empty() { error.message } else { log };
                 return Err(ErrorKind::Build.because(explain(&log, entries)));
             }
             let lower = |name: &std::ffi::CString| {
                 let mut symbol = ptr::null();
-                self.check((api.nvrtcGetLoweredName)(unit.handle, name.as_ptr(), &mut symbol))?;
+                self.check((api.nvrtcGetLoweredName)(program.handle, name.as_ptr(), &mut symbol))?;
                 Ok(abi::string(symbol))
             };
             names.iter().map(lower).collect::<Result<_>>()?
         };
-        let cubin = unit.bytes(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)?;
+        let cubin = program.cubin()?;
         if cubin.is_empty() {
             return Err(ErrorKind::Build
                 .because("NVRTC made no machine code; take options such as -dlto out of `flags`"));
         }
-        Ok(Compiled { symbols, ptx: unit.text(api.nvrtcGetPTXSize, api.nvrtcGetPTX)?, cubin })
+        Ok(Compiled { symbols, ptx: program.ptx()?, cubin })
     }
 
     fn check(&self, status: c_int) -> Result<()> {
@@ -175,14 +179,34 @@ impl Nvrtc {
     }
 }
 
-/// An `nvrtcProgram`.
-struct Unit<'a> {
+/// This owns an `nvrtcProgram`, and destroys it when dropped.
+struct NvrtcProgram<'a> {
     nvrtc: &'a Nvrtc,
     handle: Handle,
 }
 
-impl Unit<'_> {
-    fn bytes(&self, get_size: GetSize, get: GetBytes) -> Result<Vec<u8>> {
+impl NvrtcProgram<'_> {
+    fn log(&self) -> Result<String> {
+        let api = &self.nvrtc.api;
+        // SAFETY: both functions are for the log.
+        unsafe { self.bytes(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog) }.map(into_text)
+    }
+
+    fn ptx(&self) -> Result<String> {
+        let api = &self.nvrtc.api;
+        // SAFETY: both functions are for the PTX.
+        unsafe { self.bytes(api.nvrtcGetPTXSize, api.nvrtcGetPTX) }.map(into_text)
+    }
+
+    fn cubin(&self) -> Result<Vec<u8>> {
+        let api = &self.nvrtc.api;
+        // SAFETY: both functions are for the CUBIN.
+        unsafe { self.bytes(api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN) }
+    }
+
+    /// # Safety
+    /// - `get_size` gives the size of the output that `get` writes.
+    unsafe fn bytes(&self, get_size: GetSize, get: GetBytes) -> Result<Vec<u8>> {
         let mut size = 0;
         // SAFETY: the program is alive, and the output has the size that NVRTC asked for.
         unsafe {
@@ -194,17 +218,17 @@ impl Unit<'_> {
             Ok(bytes)
         }
     }
+}
 
-    fn text(&self, get_size: GetSize, get: GetBytes) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.bytes(get_size, get)?).replace('\0', ""))
+impl Drop for NvrtcProgram<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this program's own, or null, which NVRTC refuses.
+        unsafe { (self.nvrtc.api.nvrtcDestroyProgram)(&mut self.handle) };
     }
 }
 
-impl Drop for Unit<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the handle is this unit's own, or null, which NVRTC refuses.
-        unsafe { (self.nvrtc.api.nvrtcDestroyProgram)(&mut self.handle) };
-    }
+fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(&bytes).replace('\0', "")
 }
 
 fn advise(reason: &str, major: i32) -> String {
@@ -214,7 +238,7 @@ fn advise(reason: &str, major: i32) -> String {
     };
     format!(
         "{reason}; install the CUDA {major} toolkit or run `pip install {wheel}`, \
-         or name the folder of NVRTC {major} in {OVERRIDE}"
+         or name the folder of NVRTC {major} in {NVRTC_VARIABLE}"
     )
 }
 

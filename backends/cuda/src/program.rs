@@ -1,4 +1,5 @@
-//! A compiled source loaded on a GPU, and the launching of its entries.
+//! A program is compiled source that is loaded on a GPU. It makes the steps that launch its
+//! entries.
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
@@ -8,7 +9,7 @@ use std::rc::Rc;
 use benchrun_api::{ErrorKind, Result, Signature, abi};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
-use crate::cache::Slot;
+use crate::cache::CacheFile;
 use crate::context::Context;
 use crate::driver::check;
 use crate::nvrtc::{Compiled, Nvrtc};
@@ -49,21 +50,25 @@ impl Program {
         flags: &[&str],
         entries: &[&str],
     ) -> Result<Self> {
-        context.bind()?;
+        context.make_current()?;
         let target = format!("--gpu-architecture=sm_{}", nvrtc.target(context.gpu)?);
         // Line information leaves the code as it is, and lets compute-sanitizer name the source.
         let options = [&[target.as_str(), "--generate-line-info"], flags].concat();
-        let slot = Slot::new(nvrtc, source, &options, entries);
-        let cached = slot.as_ref().and_then(Slot::load);
-        if let Some(Ok(program)) = cached.map(|cached| Self::load(context, &cached, entries)) {
+        let cache_file = CacheFile::new(nvrtc, source, &options, entries);
+        let cached = cache_file.as_ref().and_then(CacheFile::load);
+        // SAFETY: the CUBIN comes from NVRTC, either directly or from a file with a good checksum.
+        let load = |compiled| unsafe { Self::load(context, &compiled, entries) };
+        if let Some(Ok(program)) = cached.map(load) {
             return Ok(program);
         }
         let compiled = nvrtc.compile(source, &options, entries)?;
-        slot.inspect(|slot| slot.store(&compiled));
-        Self::load(context, &compiled, entries)
+        cache_file.inspect(|cache_file| cache_file.store(&compiled));
+        load(compiled)
     }
 
-    fn load(context: &Rc<Context>, compiled: &Compiled, names: &[&str]) -> Result<Self> {
+    /// # Safety
+    /// - The CUBIN is whole and as NVRTC made it, since the driver takes it without a length.
+    unsafe fn load(context: &Rc<Context>, compiled: &Compiled, names: &[&str]) -> Result<Self> {
         let mut module = ptr::null_mut();
         // SAFETY: the image is a whole CUBIN, of which the driver keeps its own copy.
         check("cuModuleLoadData", unsafe {
@@ -79,12 +84,14 @@ impl Program {
             check("cuModuleGetFunction", unsafe {
                 sys::cuModuleGetFunction(&mut function, module, abi::c_string(symbol).as_ptr())
             })?;
-            let max_group_size = get(function, Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+            // SAFETY: the function is from the module that was just loaded.
+            let attribute = |attribute| unsafe { function_attribute(function, attribute) };
+            let max_group_size = attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
             program.entries.push(Entry {
                 name: (*name).to_owned(),
                 function,
                 signature: Signature { parameters, max_group_size },
-                static_shared_bytes: get(function, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+                static_shared_bytes: attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             });
         }
         Ok(program)
@@ -94,9 +101,17 @@ impl Program {
         Ok(self.entry(name)?.signature.clone())
     }
 
-    /// A step that launches an entry. Each argument is an address, or a number in its low bytes.
-    /// The caller keeps alive the buffers that the addresses are in.
-    pub fn step(self: &Rc<Self>, name: &str, geometry: Geometry, args: Vec<u64>) -> Result<Step> {
+    /// Returns a step that launches an entry. Each argument is an address, or a number in its low
+    /// bytes.
+    ///
+    /// # Safety
+    /// - Each address is inside a buffer that stays alive as long as the step.
+    pub unsafe fn step(
+        self: &Rc<Self>,
+        name: &str,
+        geometry: Geometry,
+        args: Vec<u64>,
+    ) -> Result<Step> {
         let entry = self.entry(name)?;
         let wanted = entry.signature.parameters.len();
         if args.len() != wanted {
@@ -108,13 +123,15 @@ impl Program {
         let [[gx, gy, gz], [bx, by, bz]] =
             [geometry.grid, geometry.block].map(|sizes| sizes.map(|size| size as u32));
         let shared = geometry.dynamic_shared_bytes as u32;
-        allow_shared(function, shared)?;
+        // SAFETY: the function is from this program, whose module is loaded.
+        unsafe { allow_shared(function, shared) }?;
 
         let (program, call) = (Rc::clone(self), format!("launching `{name}`"));
         let pointers: Vec<*mut c_void> =
             args.iter().map(|arg| ptr::from_ref(arg).cast_mut().cast()).collect();
-        Ok(Box::new(move || {
-            // Naming the values moves them into the step, where they stay for `pointers`.
+        Ok(Step::new(move || {
+            // `pointers` points into `args`, so this line makes the closure own `args` and keep it
+            // alive.
             let _values = &args;
             let (stream, params) = (program.context.stream, pointers.as_ptr().cast_mut());
             // SAFETY: there is a value for each parameter, none of which is over 8 bytes wide, and
@@ -132,7 +149,7 @@ impl Program {
         })
     }
 
-    /// The driver would answer each of these with no more than "invalid argument".
+    /// Names the limit that a launch exceeds, where the driver would say only "invalid argument".
     fn check_limits(&self, entry: &Entry, geometry: Geometry) -> Result<()> {
         let gpu = self.context.gpu;
         let within = |need: u64, limit: u64, what: &str| {
@@ -157,23 +174,30 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        let _ = self.context.bind();
+        let _ = self.context.make_current();
         // SAFETY: every step that launches from the module holds the program.
         unsafe { sys::cuModuleUnload(self.module) };
     }
 }
 
-fn get(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
+/// # Safety
+/// - The module of `function` is loaded.
+unsafe fn function_attribute(function: sys::CUfunction, attribute: Attribute) -> Result<u64> {
     let mut value = 0;
     // SAFETY: the function's module is loaded, and the call writes one integer.
     let status = unsafe { sys::cuFuncGetAttribute(&mut value, attribute, function) };
     check("cuFuncGetAttribute", status).map(|()| value as u64)
 }
 
-/// Opts in to shared memory past 48 KB. The allowance is never lowered: other steps rely on it.
-fn allow_shared(function: sys::CUfunction, bytes: u32) -> Result<()> {
+/// Opts in to shared memory past 48 KB. The allowance is never lowered, because other steps may
+/// rely on it.
+///
+/// # Safety
+/// - The module of `function` is loaded.
+unsafe fn allow_shared(function: sys::CUfunction, bytes: u32) -> Result<()> {
     let allowance = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-    if bytes == 0 || u64::from(bytes) <= get(function, allowance)? {
+    // SAFETY: the function's module is loaded.
+    if bytes == 0 || u64::from(bytes) <= unsafe { function_attribute(function, allowance) }? {
         return Ok(());
     }
     // SAFETY: the function's module is loaded.

@@ -1,4 +1,4 @@
-//! Device and host memory, and the sub-buffers through which kernels see part of it.
+//! A buffer is device or host memory. A kernel sees part of one through a sub-buffer.
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;
@@ -18,25 +18,26 @@ use opencl3::memory::{
 };
 use opencl3::types::{CL_BLOCKING, cl_mem};
 
-use crate::device::Session;
-use crate::error::Status;
+use crate::context::Context;
+use crate::error::ResultExt;
 
 const HUGE_PAGE: usize = 2 << 20;
 
 type Memory = opencl3::memory::Buffer<u8>;
 
 pub struct Buffer {
-    /// By offset and length. Thousands of launches can share one.
-    parts: RefCell<HashMap<(usize, usize), Memory>>,
+    /// Sub-buffers are kept by offset and length, because thousands of launches can share one.
+    sub_buffers: RefCell<HashMap<(usize, usize), Memory>>,
     memory: Memory,
-    /// Where a [`Place::Host`] buffer is mapped for all its life.
+    bytes: usize,
+    /// A [`Place::Host`] buffer stays mapped at this address for all its life.
     mapping: Option<*mut u8>,
-    session: Rc<Session>,
+    context: Rc<Context>,
 }
 
 impl Buffer {
-    pub fn allocate(session: &Rc<Session>, bytes: usize, place: Place) -> Result<Self> {
-        let limit = session.info.max_allocation_bytes;
+    pub fn allocate(context: &Rc<Context>, bytes: usize, place: Place) -> Result<Self> {
+        let limit = context.info.max_allocation_bytes;
         if bytes as u64 > limit {
             return Err(ErrorKind::Unsupported.because(format!(
                 "a buffer needs {bytes} bytes and the device's largest is {limit} \
@@ -44,21 +45,26 @@ impl Buffer {
             )));
         }
         let action = format!("allocate {bytes} bytes");
-        let memory = if session.info.is_cpu && bytes >= HUGE_PAGE {
-            on_huge_pages(session, bytes)
+        let memory = if context.info.is_cpu && bytes >= HUGE_PAGE {
+            on_huge_pages(context, bytes)
         } else {
-            // Mapping such a buffer is how drivers offer pinned memory.
+            // OpenCL offers pinned memory only as a buffer that has this flag and is then mapped.
             let pinned = if place == Place::Host { CL_MEM_ALLOC_HOST_PTR } else { 0 };
             // SAFETY: no host pointer is passed.
             unsafe {
-                Memory::create(&session.context, CL_MEM_READ_WRITE | pinned, bytes, ptr::null_mut())
+                Memory::create(&context.handle, CL_MEM_READ_WRITE | pinned, bytes, ptr::null_mut())
             }
         };
         let memory = memory.or_cannot(&action)?;
-        let mut buffer =
-            Self { parts: RefCell::default(), memory, mapping: None, session: Rc::clone(session) };
+        let mut buffer = Self {
+            sub_buffers: RefCell::default(),
+            memory,
+            bytes,
+            mapping: None,
+            context: Rc::clone(context),
+        };
         if place == Place::Host {
-            let (queue, access) = (&session.queue, CL_MAP_READ | CL_MAP_WRITE);
+            let (queue, access) = (&context.queue, CL_MAP_READ | CL_MAP_WRITE);
             let mut start = ptr::null_mut();
             // SAFETY: the range is the whole buffer.
             unsafe {
@@ -75,13 +81,13 @@ impl Buffer {
             .or_cannot(&action)?;
             buffer.mapping = Some(start.cast());
         } else {
-            // Drivers allocate at first use, which is when they report that they cannot.
+            // Drivers allocate at first use, so this write makes a lack of memory show now.
             buffer.write(0, &[0])?;
         }
         Ok(buffer)
     }
 
-    /// The whole of a [`Place::Device`] buffer.
+    /// Returns the memory object of a whole [`Place::Device`] buffer.
     pub fn on_device(&self) -> Result<cl_mem> {
         match self.mapping {
             None => Ok(self.memory.get()),
@@ -90,28 +96,32 @@ impl Buffer {
         }
     }
 
-    /// The start of a [`Place::Host`] buffer.
-    pub fn on_host(&self) -> Result<*mut u8> {
-        self.mapping.ok_or_else(|| {
+    /// Returns the host's address of a range of a [`Place::Host`] buffer. It panics if the range
+    /// is not inside the buffer, because no driver checks a copy through this address.
+    pub fn on_host(&self, offset: usize, bytes: usize) -> Result<*mut u8> {
+        let start = self.mapping.ok_or_else(|| {
             ErrorKind::Failed.because(
                 "the source of `@upload` and the destination of `@download` must be in host memory",
             )
-        })
+        })?;
+        let is_inside = offset.checked_add(bytes).is_some_and(|end| end <= self.bytes);
+        assert!(is_inside, "a range reaches past its buffer");
+        Ok(start.wrapping_add(offset))
     }
 
-    /// A memory object that starts at `offset`, and lives as long as this buffer.
-    pub fn part(&self, offset: usize, bytes: usize) -> Result<cl_mem> {
+    /// Returns a memory object that starts at `offset`, and lives as long as this buffer.
+    pub fn sub_buffer(&self, offset: usize, bytes: usize) -> Result<cl_mem> {
         let whole = self.on_device()?;
         if offset == 0 {
             return Ok(whole);
         }
-        match self.parts.borrow_mut().entry((offset, bytes)) {
-            Entry::Occupied(part) => Ok(part.get().get()),
+        match self.sub_buffers.borrow_mut().entry((offset, bytes)) {
+            Entry::Occupied(sub_buffer) => Ok(sub_buffer.get().get()),
             Entry::Vacant(slot) => {
                 // SAFETY: the driver checks the range and its alignment. It allows no empty range.
-                let part = unsafe { self.memory.create_sub_buffer(0, offset, bytes.max(1)) };
+                let sub_buffer = unsafe { self.memory.create_sub_buffer(0, offset, bytes.max(1)) };
                 let action = format!("make a sub-buffer at byte {offset}");
-                Ok(slot.insert(part.or_cannot(&action)?).get())
+                Ok(slot.insert(sub_buffer.or_cannot(&action)?).get())
             }
         }
     }
@@ -121,26 +131,27 @@ impl Buffer {
         self.mark_initialised()
     }
 
-    /// Oclgrind takes only a buffer's latest write from the host to be initialised, and would
-    /// report reads of the rest. So there, each such write is followed by one of the whole buffer.
+    /// Rewrites the whole buffer on Oclgrind. It counts only the range of the host's latest write
+    /// as initialised, and would report a kernel's reads of the rest.
     pub fn mark_initialised(&self) -> Result<()> {
-        if !self.session.info.simulated || self.mapping.is_some() {
+        if !self.context.info.simulated || self.mapping.is_some() {
             return Ok(());
         }
-        let mut whole = vec![0; self.memory.size().or_cannot("measure a buffer")?];
+        let mut whole = vec![0; self.bytes];
         self.read(0, &mut whole)?;
         self.store(0, &whole)
     }
 
     fn store(&self, offset: usize, data: &[u8]) -> Result<()> {
-        let (queue, memory) = (self.session.queue.get(), self.memory.get());
+        let (queue, memory) = (self.context.queue.get(), self.memory.get());
         let (from, bytes) = (data.as_ptr(), data.len());
-        if let Some(start) = self.mapping {
-            // SAFETY: the caller keeps the range inside the buffer, and the queue is idle.
-            unsafe { start.add(offset).copy_from_nonoverlapping(from, bytes) };
+        if self.mapping.is_some() {
+            let start = self.on_host(offset, bytes)?;
+            // SAFETY: `on_host` has checked the range, and the queue is idle.
+            unsafe { start.copy_from_nonoverlapping(from, bytes) };
             return Ok(());
         }
-        // SAFETY: the call blocks until it no longer needs `data`.
+        // SAFETY: the driver checks the range, and the call blocks until it no longer needs `data`.
         let written = unsafe {
             enqueue_write_buffer(
                 queue,
@@ -158,14 +169,15 @@ impl Buffer {
     }
 
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
-        let (queue, memory) = (self.session.queue.get(), self.memory.get());
+        let (queue, memory) = (self.context.queue.get(), self.memory.get());
         let (to, bytes) = (into.as_mut_ptr(), into.len());
-        if let Some(start) = self.mapping {
-            // SAFETY: the caller keeps the range inside the buffer, and the queue is idle.
-            unsafe { start.add(offset).copy_to_nonoverlapping(to, bytes) };
+        if self.mapping.is_some() {
+            let start = self.on_host(offset, bytes)?;
+            // SAFETY: `on_host` has checked the range, and the queue is idle.
+            unsafe { start.copy_to_nonoverlapping(to, bytes) };
             return Ok(());
         }
-        // SAFETY: the call blocks until `into` is filled.
+        // SAFETY: the driver checks the range, and the call blocks until `into` is filled.
         let read = unsafe {
             enqueue_read_buffer(
                 queue,
@@ -185,7 +197,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if let Some(start) = self.mapping {
-            let queue = &self.session.queue;
+            let queue = &self.context.queue;
             // SAFETY: this is the buffer's one mapping, and whatever used it held the buffer.
             let unmapped =
                 unsafe { queue.enqueue_unmap_mem_object(self.memory.get(), start.cast(), &[]) };
@@ -195,9 +207,10 @@ impl Drop for Buffer {
     }
 }
 
-/// A CPU driver takes its memory from `malloc`, which gets small pages where transparent huge
-/// pages are on request only. Kernels would then pay for TLB misses that native code avoids.
-fn on_huge_pages(session: &Session, bytes: usize) -> opencl3::Result<Memory> {
+/// Makes a buffer on huge pages. A CPU driver takes its memory from `malloc`, which gets small
+/// pages where transparent huge pages are on request only. Kernels would then pay for TLB misses
+/// that native code avoids.
+fn on_huge_pages(context: &Context, bytes: usize) -> opencl3::Result<Memory> {
     extern "C" fn unmap(_: cl_mem, pages: *mut c_void) {
         // SAFETY: the driver calls this once, with the box below, when it is done with the pages.
         drop(unsafe { Box::from_raw(pages.cast::<MmapMut>()) });
@@ -205,14 +218,14 @@ fn on_huge_pages(session: &Session, bytes: usize) -> opencl3::Result<Memory> {
 
     let mut pages = MmapMut::map_anon(bytes + HUGE_PAGE)
         .map_err(|_| opencl3::error_codes::CL_OUT_OF_HOST_MEMORY)?;
-    // Without huge pages the memory still serves.
+    // A refusal is ignored, since small pages are only slower.
     let _ = pages.advise(Advice::HugePage);
     let skipped = pages.as_ptr().align_offset(HUGE_PAGE);
     let start = pages[skipped..].as_mut_ptr().cast();
     let flags = CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR;
     // SAFETY: `bytes` bytes follow `start`, and stay mapped until the driver calls `unmap`.
     unsafe {
-        let memory = Memory::create(&session.context, flags, bytes, start)?;
+        let memory = Memory::create(&context.handle, flags, bytes, start)?;
         let pages = Box::into_raw(Box::new(pages));
         set_mem_object_destructor_callback(memory.get(), unmap, pages.cast())?;
         Ok(memory)

@@ -1,4 +1,4 @@
-//! Dot products, absolute sums and matrix products through CLBlast, if it is installed.
+//! CLBlast computes dot products, absolute sums and matrix products, if it is installed.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -13,37 +13,41 @@ use opencl3::event::Event;
 use opencl3::types::{cl_command_queue, cl_event, cl_mem};
 
 use crate::buffer::Buffer;
-use crate::device::Session;
-use crate::error::Status;
-use crate::sequence::Command;
+use crate::command::Command;
+use crate::context::Context;
+use crate::error::ResultExt;
 
 pub const FEATURE: &str = "clblast";
 
 const ROW_MAJOR: c_int = 101;
 const NO_TRANSPOSE: c_int = 111;
 
-/// CLBlast's own statuses are from here down. Those above are OpenCL's.
+/// Statuses from this one down are CLBlast's own, and those above it are OpenCL's.
 const FIRST_OWN_STATUS: c_int = -1007;
 const STATUS_NO_DOUBLE_PRECISION: c_int = -2044;
 const STATUS_INVALID_LOCAL_MEMORY_USAGE: c_int = -2046;
 
-type Queue = *mut cl_command_queue;
-type Done = *mut cl_event;
+type QueuePointer = *mut cl_command_queue;
+type EventOut = *mut cl_event;
 
-// A buffer is followed by its offset, and an input also by its stride or row length.
+// In these signatures a buffer is followed by its offset, and an input also by its stride or row
+// length.
 #[rustfmt::skip]
 type Dot = unsafe extern "C" fn(
-    usize, cl_mem, usize, cl_mem, usize, usize, cl_mem, usize, usize, Queue, Done,
+    usize, cl_mem, usize, cl_mem, usize, usize, cl_mem, usize, usize, QueuePointer, EventOut,
 ) -> c_int;
-type Asum = unsafe extern "C" fn(usize, cl_mem, usize, cl_mem, usize, usize, Queue, Done) -> c_int;
+#[rustfmt::skip]
+type Asum = unsafe extern "C" fn(
+    usize, cl_mem, usize, cl_mem, usize, usize, QueuePointer, EventOut,
+) -> c_int;
 #[rustfmt::skip]
 type Gemm<T> = unsafe extern "C" fn(
     c_int, c_int, c_int, usize, usize, usize,
     T, cl_mem, usize, usize, cl_mem, usize, usize,
-    T, cl_mem, usize, usize, Queue, Done,
+    T, cl_mem, usize, usize, QueuePointer, EventOut,
 ) -> c_int;
 
-/// The routines of one element type.
+/// CLBlast has one set of these routines for each element type.
 struct Routines<T> {
     dot: Dot,
     asum: Asum,
@@ -73,26 +77,29 @@ impl<T: From<u8>> Routines<T> {
         }
     }
 
-    fn enqueue(&self, call: &Call<Buffer>, queue: &CommandQueue) -> Result<Event> {
-        let [x, y, z] = call.views.each_ref().map(|view| view.buffer.part(view.offset, view.bytes));
+    /// # Safety
+    /// - `T` is the element type of `call`.
+    /// - The buffers of `call` stay alive until `queue` has finished.
+    unsafe fn enqueue(&self, call: &Call<Buffer>, queue: &CommandQueue) -> Result<Event> {
+        let [x, y, z] =
+            call.views.each_ref().map(|view| view.buffer.sub_buffer(view.offset, view.bytes));
         let (x, y, z) = (x?, y?, z?);
         let (mut queue, mut event) = (queue.get(), ptr::null_mut());
-        let (queue, done) = (&raw mut queue, &raw mut event);
-        // SAFETY: a `Call` has buffers that cover its operation, and a sequence keeps its commands
-        // until the queue has finished.
+        let (queue, event_out) = (&raw mut queue, &raw mut event);
+        // SAFETY: a `Call` has buffers that cover its operation, and the caller keeps them alive.
         let status = unsafe {
             match call.operation {
                 Operation::Dot(Slice { n, offset, stride }) => {
-                    (self.dot)(n, z, 0, x, offset, stride, y, offset, stride, queue, done)
+                    (self.dot)(n, z, 0, x, offset, stride, y, offset, stride, queue, event_out)
                 }
                 Operation::Asum(Slice { n, offset, stride }) => {
-                    (self.asum)(n, z, 0, x, offset, stride, queue, done)
+                    (self.asum)(n, z, 0, x, offset, stride, queue, event_out)
                 }
                 Operation::Matmul { m, k, n } => {
                     let (plain, one, zero) = (NO_TRANSPOSE, T::from(1), T::from(0));
                     (self.gemm)(
                         ROW_MAJOR, plain, plain, m, n, k, one, x, 0, k, y, 0, n, zero, z, 0, n,
-                        queue, done,
+                        queue, event_out,
                     )
                 }
             }
@@ -120,8 +127,8 @@ pub struct Clblast {
 
 impl Clblast {
     /// Runs the call once, since that is when CLBlast and the driver compile its kernels.
-    pub fn prepare(session: &Session, call: Call<Buffer>) -> Result<Self> {
-        let is_offered = session.info.features.iter().any(|feature| feature == FEATURE);
+    pub fn prepare(context: &Context, call: Call<Buffer>) -> Result<Self> {
+        let is_offered = context.info.features.iter().any(|feature| feature == FEATURE);
         let api = API.as_ref().filter(|_| is_offered).ok_or_else(|| {
             ErrorKind::Unsupported.because(
                 "CLBlast needs libclblast.so.1 (on Debian: apt install libclblast1) and a device \
@@ -129,22 +136,26 @@ impl Clblast {
             )
         })?;
         let command = Self { api, call };
-        let queued = command.enqueue(&session.queue);
-        session.queue.finish().or_fault()?;
+        // SAFETY: the next line waits for the queue while the command is still alive.
+        let queued = unsafe { command.enqueue(&context.queue) };
+        context.queue.finish().or_fault()?;
         queued.map(|_| command)
     }
 }
 
 impl Command for Clblast {
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
-        match self.call.views[2].ty {
-            Type::F32 => self.api.0.enqueue(&self.call, queue),
-            _ => self.api.1.enqueue(&self.call, queue),
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        // SAFETY: a `Call` is for f32 or f64, and the caller keeps it alive with this command.
+        unsafe {
+            match self.call.views[2].ty {
+                Type::F32 => self.api.0.enqueue(&self.call, queue),
+                _ => self.api.1.enqueue(&self.call, queue),
+            }
         }
     }
 
     /// CLBlast makes and releases temporary buffers in each call.
-    fn may_block(&self) -> bool {
+    fn may_wait_for_device(&self) -> bool {
         true
     }
 

@@ -1,4 +1,4 @@
-//! Sorts OpenCL's status codes into the kinds of error that the runner tells apart.
+//! This module sorts OpenCL's status codes into the kinds of error that the runner tells apart.
 
 use benchrun_api::{Error, ErrorKind, Result};
 use opencl3::error_codes::{
@@ -6,26 +6,27 @@ use opencl3::error_codes::{
     CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError,
 };
 
-/// NVIDIA's code for an access to an illegal address.
+/// NVIDIA's driver gives this code for an access to an illegal address.
 const NVIDIA_ILLEGAL_ACCESS: i32 = -9999;
 
-pub trait Status<T> {
-    /// For a call that runs no kernel. `action` completes "OpenCL could not".
+pub trait ResultExt<T> {
+    /// Converts the error of a call that runs no kernel. `action` completes the sentence "OpenCL
+    /// could not ...".
     fn or_cannot(self, action: &str) -> Result<T>;
 
-    /// For a call that waits for kernels. There `CL_OUT_OF_RESOURCES` is how drivers report a
-    /// fault, and not a lack of room.
+    /// Converts the error of a call that waits for kernels. In such a call, `CL_OUT_OF_RESOURCES`
+    /// means that a kernel faulted, and not that the device has no room.
     fn or_fault(self) -> Result<T>;
 }
 
-impl<T, E: Into<ClError>> Status<T> for std::result::Result<T, E> {
+impl<T, E: Into<ClError>> ResultExt<T> for std::result::Result<T, E> {
     fn or_cannot(self, action: &str) -> Result<T> {
-        self.map_err(|error| refusal(error.into().0, action))
+        self.map_err(|error| failed_call(error.into().0, action))
     }
 
     fn or_fault(self) -> Result<T> {
         self.map_err(|error| match error.into().0 {
-            code if is_out_of_memory(code) => refusal(code, "run the kernel"),
+            code if is_out_of_memory(code) => failed_call(code, "run the kernel"),
             code => fault(code),
         })
     }
@@ -36,7 +37,7 @@ fn is_out_of_memory(code: i32) -> bool {
         .contains(&code)
 }
 
-fn refusal(code: i32, action: &str) -> Error {
+fn failed_call(code: i32, action: &str) -> Error {
     let message = format!("OpenCL could not {action}: {} ({code})", ClError(code));
     match code {
         // Every queue here is valid until a fault kills it.

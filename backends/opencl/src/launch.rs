@@ -1,7 +1,8 @@
-//! Checks a launch of compiled source against the device's limits, and binds its arguments.
+//! This module checks a launch of compiled source against the device's limits, and binds its
+//! arguments.
 //!
-//! Drivers answer some mistakes with a crash and the rest with a bare code, so both are caught
-//! here.
+//! Drivers answer some mistakes with a crash and the rest with a bare code, so the plugin looks for
+//! them first and explains them.
 #![allow(unsafe_code)]
 
 use std::cell::RefCell;
@@ -10,21 +11,21 @@ use std::collections::hash_map::Entry as Slot;
 use std::ptr;
 use std::rc::Rc;
 
-use benchrun_api::{Arg, ErrorKind, Launch, Parameter, ParameterKind, Result, Scalar};
+use benchrun_api::{Arg, Device, ErrorKind, Launch, Parameter, ParameterKind, Result, Scalar};
 use cl3::kernel::set_kernel_arg;
 use opencl3::command_queue::CommandQueue;
 use opencl3::event::Event;
 use opencl3::types::cl_mem;
 
 use crate::buffer::Buffer;
-use crate::device::{Device, Session};
-use crate::error::Status;
+use crate::command::Command;
+use crate::context::Context;
+use crate::error::ResultExt;
 use crate::program::{Entry, Program};
-use crate::sequence::Command;
 
-/// Binds the launches of one sequence. Those of one entry share a kernel object.
+/// A binder binds the launches of one sequence. Launches of the same entry share a kernel object.
 pub struct Binder<'a> {
-    session: &'a Session,
+    context: &'a Context,
     max_group_sides: Vec<usize>,
     max_items: u64,
     kernels: HashMap<(*const Program, String), Rc<SharedKernel>>,
@@ -32,7 +33,7 @@ pub struct Binder<'a> {
 
 struct SharedKernel {
     entry: Entry,
-    /// The arguments that the kernel object holds. A launch sets only those that differ.
+    /// The kernel object holds these arguments now. A launch sets only those that differ.
     current: RefCell<Vec<Option<Value>>>,
     action: String,
 }
@@ -50,28 +51,33 @@ struct BoundLaunch {
     dimensions: u32,
     items: [usize; 3],
     group_size: [usize; 3],
-    /// The owners of the memory objects in `values`.
+    /// These buffers keep the memory objects in `values` alive.
     _buffers: Vec<Rc<Buffer>>,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(session: &'a Session) -> Result<Self> {
+    pub fn new(context: &'a Context) -> Result<Self> {
         let action = "read the device's limits";
-        let address_bits = session.id.address_bits().or_cannot(action)?;
+        let address_bits = context.device.address_bits().or_cannot(action)?;
         Ok(Self {
-            session,
-            max_group_sides: session.id.max_work_item_sizes().or_cannot(action)?,
+            context,
+            max_group_sides: context.device.max_work_item_sizes().or_cannot(action)?,
             max_items: if address_bits < 64 { u32::MAX.into() } else { usize::MAX as u64 },
             kernels: HashMap::new(),
         })
     }
 
-    pub fn bind(&mut self, program: &Program, launch: &Launch<Device>) -> Result<Box<dyn Command>> {
+    pub fn bind(
+        &mut self,
+        program: &Program,
+        launch: &Launch<impl Device<Buffer = Buffer>>,
+    ) -> Result<Box<dyn Command>> {
         let kernel = self.kernel(program, &launch.entry)?;
         self.check_geometry(&kernel.entry, launch)?;
         self.check_local_memory(&kernel.entry, launch)?;
         let values = values(&kernel.entry, launch)?;
-        kernel.set(&values)?;
+        // SAFETY: `values` follows the parameters, and `launch` holds the buffers.
+        unsafe { kernel.set(&values) }?;
         let items = [0, 1, 2].map(|axis| (launch.groups[axis] * launch.group_size[axis]) as usize);
         let buffers = launch.args.iter().filter_map(|arg| match arg {
             Arg::Buffer(view) => Some(Rc::clone(&view.buffer)),
@@ -91,7 +97,7 @@ impl<'a> Binder<'a> {
         Ok(Rc::clone(match self.kernels.entry((program, name.into())) {
             Slot::Occupied(kernel) => kernel.into_mut(),
             Slot::Vacant(slot) => {
-                let entry = program.entry(self.session, name)?;
+                let entry = program.entry(self.context, name)?;
                 let current = vec![None; entry.parameters.len()].into();
                 let action = format!("launch `{name}`");
                 slot.insert(Rc::new(SharedKernel { entry, current, action }))
@@ -99,7 +105,7 @@ impl<'a> Binder<'a> {
         }))
     }
 
-    fn check_geometry(&self, entry: &Entry, launch: &Launch<Device>) -> Result<()> {
+    fn check_geometry(&self, entry: &Entry, launch: &Launch<impl Device>) -> Result<()> {
         let size = launch.group_size;
         if let Some(required) = entry.required_group_size.filter(|required| *required != size) {
             return Err(ErrorKind::Failed.because(format!(
@@ -121,7 +127,7 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn check_local_memory(&self, entry: &Entry, launch: &Launch<Device>) -> Result<()> {
+    fn check_local_memory(&self, entry: &Entry, launch: &Launch<impl Device>) -> Result<()> {
         let pointers = entry.parameters.iter().filter(|parameter| parameter.is_none()).count();
         if pointers > 0 && launch.local_bytes == 0 {
             return Err(ErrorKind::Failed.because(format!(
@@ -131,13 +137,13 @@ impl<'a> Binder<'a> {
         }
         let dynamic = launch.local_bytes.saturating_mul(pointers as u64);
         let (need, limit) =
-            (entry.local_bytes.saturating_add(dynamic), self.session.info.local_memory_bytes);
+            (entry.local_bytes.saturating_add(dynamic), self.context.info.local_memory_bytes);
         check_limit(launch, need, "bytes of local memory", limit, "CL_DEVICE_LOCAL_MEM_SIZE")
     }
 }
 
 fn check_limit(
-    launch: &Launch<Device>,
+    launch: &Launch<impl Device>,
     need: u64,
     what: &str,
     limit: u64,
@@ -150,8 +156,8 @@ fn check_limit(
         .because(format!("`{}` needs {need} {what}; the limit is {limit} ({name})", launch.entry)))
 }
 
-/// One value for each parameter, `__local` pointers included.
-fn values(entry: &Entry, launch: &Launch<Device>) -> Result<Vec<Value>> {
+/// Returns one value for each parameter, including `__local` pointers.
+fn values(entry: &Entry, launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Vec<Value>> {
     let (wanted, given) = (entry.parameters.iter().flatten().count(), launch.args.len());
     if wanted != given {
         return Err(ErrorKind::Failed.because(format!(
@@ -167,7 +173,7 @@ fn values(entry: &Entry, launch: &Launch<Device>) -> Result<Vec<Value>> {
         index += 1;
         if parameter.kind == ParameterKind::Pointer {
             let view = launch.buffer(index - 1)?;
-            view.buffer.part(view.offset, view.bytes).map(Value::Memory)
+            view.buffer.sub_buffer(view.offset, view.bytes).map(Value::Memory)
         } else {
             launch.scalar(index - 1).map(Value::Number)
         }
@@ -176,13 +182,16 @@ fn values(entry: &Entry, launch: &Launch<Device>) -> Result<Vec<Value>> {
 }
 
 impl SharedKernel {
-    fn set(&self, values: &[Value]) -> Result<()> {
+    /// # Safety
+    /// - Each value is of the kind that its parameter takes.
+    /// - Each memory object among the values is alive.
+    unsafe fn set(&self, values: &[Value]) -> Result<()> {
         let kernel = &self.entry.kernel;
         for ((index, value), current) in (0..).zip(values).zip(&mut *self.current.borrow_mut()) {
             if *current == Some(*value) {
                 continue;
             }
-            // SAFETY: the value is of the parameter's kind, and the driver copies it at once.
+            // SAFETY: the caller vouches for the value, and the driver copies it at once.
             unsafe {
                 match value {
                     Value::Memory(memory) => kernel.set_arg(index, memory),
@@ -207,8 +216,9 @@ impl SharedKernel {
 }
 
 impl Command for BoundLaunch {
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
-        self.kernel.set(&self.values)?;
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        // SAFETY: the values were made for this kernel, and `self` holds their buffers.
+        unsafe { self.kernel.set(&self.values) }?;
         let (kernel, items, group_size) =
             (self.kernel.entry.kernel.get(), self.items.as_ptr(), self.group_size.as_ptr());
         // SAFETY: both arrays have three sides, and the buffers live as long as `self`. A kernel

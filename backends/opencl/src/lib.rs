@@ -1,7 +1,9 @@
-//! benchrun's plugin for OpenCL devices. It calls nothing newer than OpenCL 1.2.
+//! This is benchrun's plugin for OpenCL devices. It calls nothing newer than OpenCL 1.2.
 
 mod buffer;
 mod clblast;
+mod command;
+mod context;
 mod device;
 mod discover;
 mod error;

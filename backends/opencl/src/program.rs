@@ -1,6 +1,4 @@
-//! Compiles source, and asks the driver what its entries take.
-
-use std::rc::Rc;
+//! This module compiles source, and asks the driver what its entries take.
 
 use benchrun_api::{ErrorKind, Parameter, ParameterKind, Result, Signature};
 use opencl3::error_codes::{
@@ -8,36 +6,36 @@ use opencl3::error_codes::{
 };
 use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE, Kernel};
 
-use crate::device::Session;
-use crate::error::Status;
+use crate::context::Context;
+use crate::error::ResultExt;
 use crate::type_names::Typedefs;
 
-#[derive(Clone)]
 pub struct Program {
-    compiled: Rc<opencl3::program::Program>,
-    typedefs: Rc<Typedefs>,
+    compiled: opencl3::program::Program,
+    typedefs: Typedefs,
 }
 
-/// A fresh kernel object, and its limits.
+/// An entry has a kernel object of its own, and the limits that the driver reports for it.
 pub struct Entry {
     pub kernel: Kernel,
     /// `None` stands for a `__local` pointer.
     pub parameters: Vec<Option<Parameter>>,
     pub max_group_size: u64,
-    /// From `reqd_work_group_size`.
+    /// The source asks for this size with `reqd_work_group_size`.
     pub required_group_size: Option<[u64; 3]>,
-    /// Without the memory behind `__local` pointers.
+    /// This count leaves out the memory behind `__local` pointers.
     pub local_bytes: u64,
 }
 
 impl Program {
-    pub fn build(session: &Session, source: &str, flags: &str) -> Result<Self> {
-        // A length of 0 tells the driver to look for a NUL, which a Rust string lacks.
+    pub fn build(context: &Context, source: &str, flags: &str) -> Result<Self> {
+        // The newline keeps the text from being empty. Given a length of 0, the driver would look
+        // for a NUL, which a Rust string lacks.
         let text = format!("{source}\n");
-        let mut compiled = opencl3::program::Program::create_from_source(&session.context, &text)
+        let mut compiled = opencl3::program::Program::create_from_source(&context.handle, &text)
             .or_cannot("load the source")?;
 
-        match compiled.build(&[session.id.id()], &format!("-cl-kernel-arg-info {flags}")) {
+        match compiled.build(&[context.device.id()], &format!("-cl-kernel-arg-info {flags}")) {
             Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
                 return Err(ErrorKind::Build.because(format!(
                     "the OpenCL compiler does not accept `{flags}`; check the kernel's `flags`"
@@ -45,12 +43,12 @@ impl Program {
             }
             Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => {
                 let log =
-                    compiled.get_build_log(session.id.id()).or_cannot("read the build log")?;
+                    compiled.get_build_log(context.device.id()).or_cannot("read the build log")?;
                 return Err(ErrorKind::Build.because(log.trim()));
             }
             other => other.or_cannot("build the program")?,
         }
-        Ok(Self { compiled: compiled.into(), typedefs: Typedefs::of(source).into() })
+        Ok(Self { compiled, typedefs: Typedefs::of(source) })
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
@@ -70,9 +68,9 @@ impl Program {
         created.or_cannot(&format!("load `{name}`"))
     }
 
-    pub fn entry(&self, session: &Session, name: &str) -> Result<Entry> {
+    pub fn entry(&self, context: &Context, name: &str) -> Result<Entry> {
         let kernel = self.kernel(name)?;
-        let (id, action) = (session.id.id(), &format!("describe `{name}`"));
+        let (id, action) = (context.device.id(), &format!("describe `{name}`"));
         let parameters = (0..kernel.num_args().or_cannot(action)?)
             .map(|index| self.parameter(&kernel, index, action))
             .collect::<Result<_>>()?;
@@ -88,7 +86,7 @@ impl Program {
         };
         Ok(Entry {
             parameters,
-            max_group_size: max_group_size.min(session.info.max_group_size),
+            max_group_size: max_group_size.min(context.info.max_group_size),
             required_group_size,
             local_bytes: kernel.get_local_mem_size(id).or_cannot(action)?,
             kernel,

@@ -1,10 +1,10 @@
-//! The entries that need no source.
+//! Routines are the entries that need no source: fills, copies and CLBlast's.
 #![allow(unsafe_code)]
 
 use std::ptr;
 
 use benchrun_api::blas::Call;
-use benchrun_api::{ErrorKind, Launch, Result, View};
+use benchrun_api::{Device, ErrorKind, Launch, Result, View};
 use cl3::command_queue::{
     enqueue_copy_buffer, enqueue_fill_buffer, enqueue_read_buffer, enqueue_write_buffer,
 };
@@ -14,15 +14,19 @@ use opencl3::types::CL_NON_BLOCKING;
 
 use crate::buffer::Buffer;
 use crate::clblast::Clblast;
-use crate::device::{Device, Session};
-use crate::error::Status;
-use crate::sequence::Command;
+use crate::command::Command;
+use crate::context::Context;
+use crate::error::ResultExt;
 
-/// `None` if there is nothing to do, since OpenCL refuses an empty range.
-pub fn prepare(session: &Session, launch: &Launch<Device>) -> Result<Option<Box<dyn Command>>> {
+/// Returns the routine's command, or `None` if it has nothing to do, since OpenCL refuses an empty
+/// range.
+pub fn prepare(
+    context: &Context,
+    launch: &Launch<impl Device<Buffer = Buffer>>,
+) -> Result<Option<Box<dyn Command>>> {
     if let Some(call) = Call::parse(launch, "clblast_")? {
         if !call.is_empty {
-            return Ok(Some(Box::new(Clblast::prepare(session, call)?)));
+            return Ok(Some(Box::new(Clblast::prepare(context, call)?)));
         }
         let [.., to] = call.views;
         return Ok(
@@ -31,9 +35,9 @@ pub fn prepare(session: &Session, launch: &Launch<Device>) -> Result<Option<Box<
     }
     let command: Box<dyn Command> = match launch.entry.as_str() {
         "@fill" => Box::new(Fill::new(launch)?),
-        "@copy" => Box::new(Transfer::new(launch, Route::OnDevice)?),
-        "@upload" => Box::new(Transfer::new(launch, Route::ToDevice)?),
-        "@download" => Box::new(Transfer::new(launch, Route::ToHost)?),
+        "@copy" => Box::new(Transfer::new(launch, Direction::OnDevice)?),
+        "@upload" => Box::new(Transfer::new(launch, Direction::ToDevice)?),
+        "@download" => Box::new(Transfer::new(launch, Direction::ToHost)?),
         other => {
             return Err(ErrorKind::Failed.because(format!(
                 "the opencl plugin has no routine `{other}`; give the kernel a `source`, or use \
@@ -50,7 +54,7 @@ struct Fill {
 }
 
 impl Fill {
-    fn new(launch: &Launch<Device>) -> Result<Self> {
+    fn new(launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Self> {
         let (to, value) = (launch.buffer(0)?.clone(), launch.scalar(1)?);
         if value.ty != to.ty {
             return Err(ErrorKind::Failed.because("`@fill` needs a value of its buffer's type"));
@@ -60,7 +64,7 @@ impl Fill {
 }
 
 impl Command for Fill {
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
         let (to, View { offset, bytes, .. }) = (self.to.buffer.on_device()?, &self.to);
         let (pattern, width) = (self.pattern.as_ptr().cast(), self.pattern.len());
         // SAFETY: the driver copies the pattern at once, and checks the range.
@@ -73,7 +77,7 @@ impl Command for Fill {
 }
 
 #[derive(PartialEq)]
-enum Route {
+enum Direction {
     OnDevice,
     ToDevice,
     ToHost,
@@ -82,11 +86,11 @@ enum Route {
 struct Transfer {
     to: View<Buffer>,
     from: View<Buffer>,
-    route: Route,
+    direction: Direction,
 }
 
 impl Transfer {
-    fn new(launch: &Launch<Device>, route: Route) -> Result<Self> {
+    fn new(launch: &Launch<impl Device<Buffer = Buffer>>, direction: Direction) -> Result<Self> {
         let (to, from) = (launch.buffer(0)?.clone(), launch.buffer(1)?.clone());
         if from.bytes < to.bytes {
             return Err(ErrorKind::Failed.because(format!(
@@ -94,19 +98,19 @@ impl Transfer {
                 launch.entry, from.bytes, to.bytes
             )));
         }
-        Ok(Self { to, from, route })
+        Ok(Self { to, from, direction })
     }
 }
 
 impl Command for Transfer {
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
-        let Self { to, from, route } = self;
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        let Self { to, from, direction } = self;
         let (queue, bytes, none) = (queue.get(), to.bytes, ptr::null());
-        // SAFETY: both views hold `bytes` bytes, and a sequence keeps its commands until the queue
-        // has finished.
+        // SAFETY: `on_host` checks a range on the host, and the driver checks one on the device.
+        // The caller keeps the buffers alive and untouched until the queue has finished.
         let event = unsafe {
-            match route {
-                Route::OnDevice => {
+            match direction {
+                Direction::OnDevice => {
                     let (source, target) = (from.buffer.on_device()?, to.buffer.on_device()?);
                     enqueue_copy_buffer(
                         queue,
@@ -119,8 +123,8 @@ impl Command for Transfer {
                         none,
                     )
                 }
-                Route::ToDevice => {
-                    let host = from.buffer.on_host()?.add(from.offset).cast();
+                Direction::ToDevice => {
+                    let host = from.buffer.on_host(from.offset, bytes)?.cast();
                     let device = to.buffer.on_device()?;
                     enqueue_write_buffer(
                         queue,
@@ -133,8 +137,8 @@ impl Command for Transfer {
                         none,
                     )
                 }
-                Route::ToHost => {
-                    let host = to.buffer.on_host()?.add(to.offset).cast();
+                Direction::ToHost => {
+                    let host = to.buffer.on_host(to.offset, bytes)?.cast();
                     let device = from.buffer.on_device()?;
                     enqueue_read_buffer(
                         queue,
@@ -153,7 +157,7 @@ impl Command for Transfer {
         to.buffer.mark_initialised().map(|()| event)
     }
 
-    fn may_block(&self) -> bool {
-        self.route != Route::OnDevice
+    fn may_wait_for_device(&self) -> bool {
+        self.direction != Direction::OnDevice
     }
 }

@@ -1,4 +1,4 @@
-//! Runs and times a prepared sequence of commands.
+//! A sequence runs and times the commands that were prepared from a list of launches.
 #![allow(unsafe_code)]
 
 use std::rc::Rc;
@@ -8,73 +8,68 @@ use benchrun_api::{Kernel, Result, Span};
 use opencl3::command_queue::CommandQueue;
 use opencl3::event::{CL_COMPLETE, Event, create_user_event, set_user_event_status};
 
-use crate::device::Session;
-use crate::error::Status;
+use crate::command::Command;
+use crate::context::Context;
+use crate::error::ResultExt;
 
-/// The most commands that wait behind a [`Gate`]. A driver's queue is finite, and an enqueue that
-/// waited for room in a held queue would wait for ever.
-const MAX_HELD: usize = 256;
-
-/// One step of a sequence. It owns whatever the device uses while it runs.
-pub trait Command {
-    /// Returns without waiting for the device. The event ends with the command's work.
-    fn enqueue(&self, queue: &CommandQueue) -> Result<Event>;
-
-    /// Whether a driver might wait for the device in `enqueue` all the same.
-    fn may_block(&self) -> bool {
-        false
-    }
-
-    /// Whether the event is only that of the last of several kernels, so that a span which began
-    /// with it would miss the others.
-    fn has_several_kernels(&self) -> bool {
-        false
-    }
-}
+/// At most this many commands wait behind a [`BlockingEvent`]. A driver's queue is finite, and an
+/// enqueue that waited for room in a blocked queue would wait for ever.
+const MAX_BLOCKED_COMMANDS: usize = 256;
 
 pub struct Sequence {
     commands: Vec<Box<dyn Command>>,
-    /// Whether to queue commands before the first may start, so that a GPU never waits for the
-    /// host inside a span. On a CPU the host's work is part of the cost either way.
-    pub hold_queue: bool,
-    session: Rc<Session>,
+    /// If this is set, commands are queued before the first may start, so that a GPU never waits
+    /// for the host inside a span. On a CPU the host's work is part of the cost either way.
+    pub block_queue: bool,
+    context: Rc<Context>,
 }
 
-/// The events of the first command and, if there are more, of the last.
-type Ends = (Option<Event>, Option<Event>);
+/// A span is read from the event of the first command and, if there are more, that of the last.
+type SpanEvents = (Option<Event>, Option<Event>);
 
 impl Sequence {
-    pub fn new(session: &Rc<Session>, commands: Vec<Box<dyn Command>>) -> Self {
-        let is_gpu = !session.info.is_cpu && !session.info.simulated;
-        let hold_queue = is_gpu && !commands.iter().any(|command| command.may_block());
-        Self { commands, hold_queue, session: Rc::clone(session) }
+    pub fn new(context: &Rc<Context>, commands: Vec<Box<dyn Command>>) -> Self {
+        let is_gpu = !context.info.is_cpu && !context.info.simulated;
+        let block_queue = is_gpu && !commands.iter().any(|command| command.may_wait_for_device());
+        Self { commands, block_queue, context: Rc::clone(context) }
     }
 
-    fn enqueue(&self, repeats: u32, mut gate: Option<Gate>) -> Result<Ends> {
+    /// # Safety
+    /// - The caller waits for the queue before it does anything else, even if this call fails.
+    unsafe fn enqueue(
+        &self,
+        repeats: u32,
+        mut blocking_event: Option<BlockingEvent>,
+    ) -> Result<SpanEvents> {
         let (mut first, mut last) = (None, None);
         if self.commands.first().is_some_and(|command| command.has_several_kernels()) {
             // SAFETY: the marker waits for no events.
-            let marker = unsafe { self.session.queue.enqueue_marker_with_wait_list(&[]) };
+            let marker = unsafe { self.context.queue.enqueue_marker_with_wait_list(&[]) };
             first = Some(marker.or_cannot("mark the start of a span")?);
         }
         for (index, command) in (0..repeats).flat_map(|_| &self.commands).enumerate() {
-            if index == MAX_HELD {
-                drop(gate.take());
+            if index == MAX_BLOCKED_COMMANDS {
+                drop(blocking_event.take());
             }
             let end = if first.is_none() { &mut first } else { &mut last };
-            *end = Some(command.enqueue(&self.session.queue)?);
+            // SAFETY: `self` owns the command, and the caller waits for the queue next.
+            *end = Some(unsafe { command.enqueue(&self.context.queue) }?);
         }
         Ok((first, last))
     }
 
-    /// Also returns the host's seconds.
-    fn complete(&self, repeats: u32, gate: Option<Gate>) -> Result<(Ends, f64)> {
+    /// Runs the commands `repeats` times, and returns the span's events and the host's seconds.
+    fn run_and_wait(
+        &self,
+        repeats: u32,
+        blocking_event: Option<BlockingEvent>,
+    ) -> Result<(SpanEvents, f64)> {
         let start = Instant::now();
-        let ends = self.enqueue(repeats, gate);
-        // Even after a refusal, no command may outlive the memory that it uses.
-        self.session.queue.finish().or_fault()?;
+        // SAFETY: the next line waits for the queue, whether or not every command was accepted.
+        let events = unsafe { self.enqueue(repeats, blocking_event) };
+        self.context.queue.finish().or_fault()?;
         let seconds = start.elapsed().as_secs_f64();
-        let (first, last) = ends?;
+        let (first, last) = events?;
         // `clFinish` need not report a command that failed.
         for event in first.iter().chain(&last) {
             let status = event.command_execution_status().or_fault()?.0;
@@ -86,12 +81,13 @@ impl Sequence {
 
 impl Kernel for Sequence {
     fn run(&mut self) -> Result<f64> {
-        Ok(self.complete(1, None)?.1)
+        Ok(self.run_and_wait(1, None)?.1)
     }
 
     fn time(&mut self, repeats: u32) -> Result<Span> {
-        let gate = self.hold_queue.then(|| Gate::close(&self.session)).transpose()?;
-        let ((first, last), wall_seconds) = self.complete(repeats, gate)?;
+        let blocking_event =
+            self.block_queue.then(|| BlockingEvent::new(&self.context)).transpose()?;
+        let ((first, last), wall_seconds) = self.run_and_wait(repeats, blocking_event)?;
         let mut nanoseconds = 0;
         if let Some(first) = &first {
             let action = "read the device's clock";
@@ -101,34 +97,37 @@ impl Kernel for Sequence {
         }
         Ok(Span {
             seconds: nanoseconds as f64 * 1e-9,
-            wall_seconds: (!self.hold_queue).then_some(wall_seconds),
+            wall_seconds: (!self.block_queue).then_some(wall_seconds),
             throttled: false,
         })
     }
 }
 
-/// Holds back the commands queued after it until it is dropped.
-struct Gate<'a> {
+/// This user event holds the queue: the commands queued after it cannot start until it is dropped.
+struct BlockingEvent<'a> {
     event: Event,
     queue: &'a CommandQueue,
 }
 
-impl<'a> Gate<'a> {
-    fn close(session: &'a Session) -> Result<Self> {
+impl<'a> BlockingEvent<'a> {
+    fn new(context: &'a Context) -> Result<Self> {
         let action = "hold the queue";
-        let event = Event::new(create_user_event(session.context.get()).or_cannot(action)?);
-        let gate = Self { event, queue: &session.queue };
-        // SAFETY: the event is of the queue's context, and dropping the gate completes it.
-        unsafe { gate.queue.enqueue_barrier_with_wait_list(&[gate.event.get()]) }
-            .or_cannot(action)?;
-        Ok(gate)
+        let event = Event::new(create_user_event(context.handle.get()).or_cannot(action)?);
+        let blocking_event = Self { event, queue: &context.queue };
+        // SAFETY: the event belongs to the queue's context, and dropping `blocking_event` completes
+        // it.
+        unsafe {
+            blocking_event.queue.enqueue_barrier_with_wait_list(&[blocking_event.event.get()])
+        }
+        .or_cannot(action)?;
+        Ok(blocking_event)
     }
 }
 
-impl Drop for Gate<'_> {
+impl Drop for BlockingEvent<'_> {
     fn drop(&mut self) {
-        // A driver may keep commands on the host until a flush. Whatever makes either call fail
-        // also fails the wait that follows.
+        // A driver may keep commands on the host until a flush. Errors are ignored here, because
+        // whatever makes either call fail also fails the wait that follows.
         let _ = self.queue.flush();
         let _ = set_user_event_status(self.event.get(), CL_COMPLETE);
     }

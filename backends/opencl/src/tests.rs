@@ -1,5 +1,6 @@
-//! The plugin through its traits, on the first CPU device.
+//! These tests use the plugin through its traits, on the first CPU device.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use benchrun_api::ErrorKind::{Build, Failed, Unavailable, Unsupported};
@@ -47,7 +48,7 @@ fn with_device(test: impl FnOnce(&Fixture)) {
 }
 
 impl Fixture {
-    /// `values` between guards of zeros.
+    /// Returns a view of `values` between two guard zones of zeros.
     fn view(&self, values: &[u32], place: Place) -> View<Buffer> {
         let mut bytes = vec![0; GUARD];
         bytes.extend(values.iter().flat_map(|value| value.to_le_bytes()));
@@ -57,7 +58,7 @@ impl Fixture {
         View { buffer, offset: GUARD, bytes: 4 * values.len(), ty: Type::U32 }
     }
 
-    /// Also checks the guards.
+    /// Returns the values of a view, and checks that its guard zones are intact.
     fn values(&self, view: &View<Buffer>) -> Vec<u32> {
         let mut bytes = vec![1; view.bytes + 2 * GUARD];
         self.device.read(&view.buffer, 0, &mut bytes).unwrap();
@@ -118,16 +119,16 @@ fn launches_that_share_an_entry_keep_their_own_arguments() {
 }
 
 #[test]
-fn every_repeat_runs_whether_or_not_the_queue_is_held() {
+fn every_repeat_runs_whether_or_not_the_queue_is_blocked() {
     with_device(|f| {
-        for (hold_queue, repeats) in [(false, 3), (true, 3), (true, 1000)] {
+        for (block_queue, repeats) in [(false, 3), (true, 3), (true, 1000)] {
             let sum = f.view(&[0], Place::Device);
             let mut sequence = f.device.prepare(&[f.add(&sum, 1), f.add(&sum, 2)], None).unwrap();
-            sequence.hold_queue = hold_queue;
+            sequence.block_queue = block_queue;
             let span = sequence.time(repeats).unwrap();
             assert_eq!(f.values(&sum), [3 * repeats]);
             assert!(span.seconds > 0.0);
-            assert_eq!(span.wall_seconds.is_none(), hold_queue);
+            assert_eq!(span.wall_seconds.is_none(), block_queue);
         }
     });
 }
@@ -216,6 +217,21 @@ fn mistakes_in_a_launch_are_explained() {
         ];
         for (launch, text) in mistakes {
             assert_error(f.run(&[launch]), Failed, text);
+        }
+    });
+}
+
+#[test]
+fn a_range_past_a_host_buffer_panics() {
+    with_device(|f| {
+        let panics = |call: &dyn Fn() -> Result<()>| catch_unwind(AssertUnwindSafe(call)).is_err();
+        let [host, device] = [Place::Host, Place::Device].map(|place| f.view(&[0; 2], place));
+        for offset in [2 * GUARD + 1, usize::MAX] {
+            assert!(panics(&|| f.device.write(&host.buffer, offset, &[0; 8])));
+            assert!(panics(&|| f.device.read(&host.buffer, offset, &mut [0; 8])));
+            let args = vec![buffer(&View { offset, ..host.clone() }), buffer(&device)];
+            let download = [f.launch("@download", args, 1)];
+            assert!(panics(&|| f.run(&download).map(drop)));
         }
     });
 }

@@ -1,10 +1,12 @@
-//! Compaction in order. Each thread counts what its part keeps, and then packs it into place.
+//! This routine keeps the elements that pass a test, in order. Each thread counts what its part
+//! keeps, and then packs it into place.
 
 use std::mem;
 
 use benchrun_api::Result;
 
-use super::{lanes, require};
+use super::checks::require;
+use super::lanes;
 use crate::element::Float;
 use crate::simd::{Simd, prefetch_ahead, vectorize};
 use crate::team::Team;
@@ -32,19 +34,19 @@ fn compact_by<T: Float, const BELOW: bool>(
     mut z: &mut [T],
 ) -> usize {
     let split = team.even(x.len(), 2 * size_of::<T>());
-    // The last part has all the room that is left, so nothing waits for its count.
+    // The last part is not counted, because no part follows it and it can take all the rest of `z`.
     let counts = split.map(|range| {
         (range.end < x.len())
             .then(|| vectorize!(team.simd, |_| count::<T, BELOW>(threshold, &x[range])))
     });
-    let rooms = counts.into_iter().map(|count| {
-        let (len, room) = (count.unwrap_or(z.len()), mem::take(&mut z));
-        let (room, rest) = room.split_at_mut(len);
+    let outputs = counts.into_iter().map(|count| {
+        let (len, output) = (count.unwrap_or(z.len()), mem::take(&mut z));
+        let (output, rest) = output.split_at_mut(len);
         z = rest;
-        room
+        output
     });
-    let kept = split.map_with(rooms, |range, room| {
-        vectorize!(team.simd, |simd| pack::<T, BELOW>(simd, threshold, &x[range], room))
+    let kept = split.map_with(outputs, |range, output| {
+        vectorize!(team.simd, |simd| pack::<T, BELOW>(simd, threshold, &x[range], output))
     });
     kept.into_iter().sum()
 }
@@ -59,7 +61,7 @@ fn count<T: Float, const BELOW: bool>(threshold: T, x: &[T]) -> usize {
     let (blocks, rest) = x.as_chunks::<16>();
     let mut counts = [0_u32; 16];
     for block in blocks {
-        prefetch_ahead(block, lanes::AHEAD_BYTES);
+        prefetch_ahead(block, lanes::PREFETCH_BYTES);
         for (count, value) in counts.iter_mut().zip(block) {
             *count += u32::from(keeps::<T, BELOW>(threshold, *value));
         }
@@ -68,7 +70,7 @@ fn count<T: Float, const BELOW: bool>(threshold: T, x: &[T]) -> usize {
     counts.iter().sum::<u32>() as usize + in_rest
 }
 
-/// `z` has room for all that is kept.
+/// Packs the kept elements into `z`, which has room for them all, and returns how many there are.
 #[inline(always)]
 fn pack<T: Float, const BELOW: bool>(simd: Simd, threshold: T, x: &[T], z: &mut [T]) -> usize {
     let (done, mut kept) = lanes::pack::<T, BELOW>(simd, threshold, x, z);

@@ -1,19 +1,22 @@
-//! The integral image. A row of z is the prefix sum of the columns' running sums.
+//! This routine computes the integral image. A row of z is the prefix sum of the columns' running
+//! sums.
 //!
 //! There is one band of rows more than there are threads. First one thread finishes the top band
 //! while the others only sum the columns of theirs. Then each finishes the next band down.
 
 use benchrun_api::Result;
 
+use super::checks::require_shape;
+use super::lanes;
 use super::scan::{Summand, scan};
-use super::{lanes, require_shape};
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 
 const LANES: usize = 16;
 
-/// The columns that are updated and then scanned, few enough that the reads and writes overlap.
-const RUN: usize = 128;
+/// This many columns are updated and then scanned at a time, which is few enough that the reads and
+/// writes overlap.
+const CHUNK_COLUMNS: usize = 128;
 
 #[inline(always)]
 fn add_row<T: Summand>(sums: &mut [T], row: &[T]) {
@@ -21,7 +24,7 @@ fn add_row<T: Summand>(sums: &mut [T], row: &[T]) {
     let (terms, last_terms) = row.as_chunks::<LANES>();
     for (sums, terms) in vectors.iter_mut().zip(terms) {
         for line in (0..LANES).step_by(lanes::per_line::<T>()) {
-            prefetch(terms, line + lanes::ahead::<T>());
+            prefetch(terms, line + lanes::prefetch_distance::<T>());
         }
         *sums = std::array::from_fn(|lane| sums[lane].plus(terms[lane]));
     }
@@ -34,14 +37,19 @@ fn add_row<T: Summand>(sums: &mut [T], row: &[T]) {
 #[inline(always)]
 fn scan_row<T: Summand>(simd: Simd, sums: &mut [T], row: &[T], z: &mut [T]) {
     let mut carry = T::zero();
-    for ((sums, row), z) in sums.chunks_mut(RUN).zip(row.chunks(RUN)).zip(z.chunks_mut(RUN)) {
+    for ((sums, row), z) in sums
+        .chunks_mut(CHUNK_COLUMNS)
+        .zip(row.chunks(CHUNK_COLUMNS))
+        .zip(z.chunks_mut(CHUNK_COLUMNS))
+    {
         add_row(sums, row);
         scan(simd, sums, z, carry);
         carry = z[z.len() - 1];
     }
 }
 
-/// The column sums of `earlier` and of `x`. It finishes as many rows as `z` holds on the way.
+/// Returns the column sums of `earlier` and of `x`. On the way it finishes as many rows as `z`
+/// holds.
 fn band<T: Summand>(team: &Team, cols: usize, earlier: &[Vec<T>], x: &[T], z: &mut [T]) -> Vec<T> {
     let mut sums = vec![T::zero(); cols];
     let (scanned, summed) = x.split_at(z.len());

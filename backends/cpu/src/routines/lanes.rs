@@ -1,22 +1,22 @@
-//! Loops that move values between the lanes of a vector, which no compiler finds by itself.
+//! These loops move values between the lanes of a vector, which no compiler vectorises by itself.
 //!
 //! Each does as much as it can with AVX2, perhaps nothing, and the caller does the rest.
 #![allow(unsafe_code)]
 #![cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 
 use crate::element::{Element, Float};
-use crate::memory::CACHE_LINE;
+use crate::host::CACHE_LINE;
 use crate::simd::Simd;
 
 pub const fn per_line<T>() -> usize {
     CACHE_LINE / size_of::<T>()
 }
 
-/// How far ahead to prefetch a stream.
-pub const AHEAD_BYTES: usize = 2048;
+/// A stream is prefetched this far ahead.
+pub const PREFETCH_BYTES: usize = 2048;
 
-pub const fn ahead<T>() -> usize {
-    AHEAD_BYTES / size_of::<T>()
+pub const fn prefetch_distance<T>() -> usize {
+    PREFETCH_BYTES / size_of::<T>()
 }
 
 /// Writes inclusive sums on top of `carry`, which it updates, and returns how many.
@@ -54,13 +54,14 @@ mod avx2 {
     use benchrun_api::Type;
     use bytemuck::{bytes_of, cast, cast_slice, cast_slice_mut, pod_read_unaligned};
 
-    use super::ahead;
+    use super::prefetch_distance;
     use crate::element::{Element, Float};
     use crate::simd::prefetch;
 
     pub const BYTES: usize = 32;
 
-    /// For each mask of eight 32-bit lanes, the indices of those set, a byte each.
+    /// For each mask of eight 32-bit lanes, this table has the indices of the set lanes, a byte
+    /// each.
     static SET_LANES: [u64; 256] = {
         let (mut table, mut mask) = ([0; 256], 1_usize);
         while mask < table.len() {
@@ -112,15 +113,16 @@ mod avx2 {
         let lanes = BYTES / size_of::<T>();
         let mut carries = splat(*carry);
         for (x, z) in x.chunks_exact(lanes).zip(z.chunks_exact_mut(lanes)) {
-            prefetch(x, ahead::<T>());
-            prefetch(z, ahead::<T>());
+            prefetch(x, prefetch_distance::<T>());
+            prefetch(z, prefetch_distance::<T>());
             let mut sums = load(x);
             if size_of::<T>() == 4 {
                 sums = add::<T>(sums, _mm256_slli_si256::<4>(sums));
             }
             sums = add::<T>(sums, _mm256_slli_si256::<8>(sums));
             let halves = last_of_halves::<T>(sums);
-            // The low half's total in the high half, and zeros in the low.
+            // The permutation puts the low half's total in the high half, and zeros in the low
+            // half.
             sums = add::<T>(sums, _mm256_permute2x128_si256::<0x08>(halves, halves));
             store(z, add::<T>(carries, sums));
             let total = add::<T>(halves, _mm256_permute2x128_si256::<0x01>(halves, halves));
@@ -136,9 +138,9 @@ mod avx2 {
         let (lanes, limits) = (BYTES / size_of::<T>(), splat(threshold));
         let (mut read, mut kept) = (0, 0);
         for x in x.chunks_exact(lanes) {
-            let Some(room) = z.get_mut(kept..kept + lanes) else { break };
-            prefetch(x, ahead::<T>());
-            prefetch(room, ahead::<T>());
+            let Some(output) = z.get_mut(kept..kept + lanes) else { break };
+            prefetch(x, prefetch_distance::<T>());
+            prefetch(output, prefetch_distance::<T>());
             let values = load(x);
             let (low, high) = if BELOW { (values, limits) } else { (limits, values) };
             // An f64 moves as two 32-bit lanes.
@@ -147,7 +149,7 @@ mod avx2 {
                 _ => cast(_mm256_cmp_pd::<_CMP_LT_OQ>(cast(low), cast(high))),
             }) as u8;
             let order = _mm256_cvtepu8_epi32(cast([SET_LANES[usize::from(mask)], 0]));
-            store(room, _mm256_permutevar8x32_epi32(values, order));
+            store(output, _mm256_permutevar8x32_epi32(values, order));
             kept += mask.count_ones() as usize * 4 / size_of::<T>();
             read += lanes;
         }

@@ -1,4 +1,4 @@
-//! The routines that kernel tables name as entries.
+//! Kernel tables name these routines as their entries.
 //!
 //! A routine is a generic function that takes a [`Team`](crate::team::Team) and then the launch's
 //! arguments in order: `&[T]` for an input, `&mut [T]` for an output or scratch, `usize` for a
@@ -7,13 +7,15 @@
 
 mod black_scholes;
 mod canny;
-mod ceilings;
+mod checks;
 mod elementwise;
 mod filter;
 mod fold;
 mod integral;
 mod lanes;
 mod matmul;
+mod offsets;
+mod peaks;
 mod reduce;
 mod register;
 mod scan;
@@ -24,10 +26,10 @@ mod stencil;
 pub mod transfer;
 mod transpose;
 
-use benchrun_api::{Error, ErrorKind, Launch, Result};
+use benchrun_api::{Device, ErrorKind, Launch, Result};
 
-use crate::Cpu;
-use crate::bind::{Call, Refusal, Routine, describe};
+use crate::bind::{Call, Mismatch, Routine, describe};
+use crate::memory::Buffer;
 
 /// Tries the entry's function at each of its types, and takes the first that the arguments fit.
 macro_rules! registry {
@@ -44,7 +46,7 @@ macro_rules! registry {
     };
 }
 
-pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
+pub fn bind(launch: &Launch<impl Device<Buffer = Buffer>>) -> Result<Call> {
     registry! { launch;
         "@fill" => transfer::fill for i8, u8, i16, u16, i32, u32, i64, u64, f32, f64;
         "@copy" | "@upload" | "@download" =>
@@ -57,8 +59,8 @@ pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
         "copy" => elementwise::copy for f32, f64;
         "axpy" => elementwise::axpy for f32, f64;
         "black_scholes" => black_scholes::price for f32, f64;
-        "empty_launch" => ceilings::empty_launch for f32, f64;
-        "fma_peak" => ceilings::fma_peak for f32, f64;
+        "empty_launch" => peaks::empty_launch for f32, f64;
+        "fma_peak" => peaks::fma_peak for f32, f64;
         "fold_sum" => reduce::fold_sum for f32, f64;
         "asum" => reduce::asum for f32, f64;
         "dot" => reduce::dot for f32, f64;
@@ -92,16 +94,16 @@ pub fn bind(launch: &Launch<Cpu>) -> Result<Call> {
 }
 
 fn first_fit(
-    launch: &Launch<Cpu>,
-    tried: impl IntoIterator<Item = std::result::Result<Call, Refusal>>,
+    launch: &Launch<impl Device<Buffer = Buffer>>,
+    tried: impl IntoIterator<Item = std::result::Result<Call, Mismatch>>,
 ) -> Result<Call> {
     let refuse = |why: String| ErrorKind::Failed.because(format!("`{}` {why}", launch.entry));
     let mut forms = Vec::new();
     for outcome in tried {
         match outcome {
             Ok(call) => return Ok(call),
-            Err(Refusal::Takes(parameters)) => forms.push(parameters.join(", ")),
-            Err(Refusal::Aliased(output, other)) => {
+            Err(Mismatch::Parameters(parameters)) => forms.push(parameters.join(", ")),
+            Err(Mismatch::Aliased(output, other)) => {
                 let (output, other) = (output + 1, other + 1);
                 return Err(refuse(format!(
                     "writes argument {output}, which is also argument {other}; pass two buffers"
@@ -111,18 +113,4 @@ fn first_fit(
     }
     let given = launch.args.iter().map(describe).collect::<Vec<_>>().join(", ");
     Err(refuse(format!("cannot take ({given}); pass ({})", forms.join(") or ("))))
-}
-
-/// Refuses arguments whose lengths do not agree.
-fn require(holds: bool, rule: &str) -> Result<()> {
-    #[cold]
-    fn broken(rule: &str) -> Error {
-        ErrorKind::Failed.because(format!("{rule}; check the kernel table's `args`"))
-    }
-    if holds { Ok(()) } else { Err(broken(rule)) }
-}
-
-fn require_shape<T>(rows: usize, cols: usize, matrices: [&[T]; 2]) -> Result<()> {
-    let fits = |matrix: &&[T]| rows.checked_mul(cols) == Some(matrix.len());
-    require(matrices.iter().all(fits), "`x` and `z` need `rows` times `cols` elements")
 }

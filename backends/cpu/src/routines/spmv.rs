@@ -1,37 +1,36 @@
-//! y = Ax in each sparse layout. Threads get whole rows, with about equal numbers of entries.
+//! These routines compute y = Ax in each sparse layout. Threads get whole rows, with about equal
+//! numbers of entries.
 
 mod gather;
 mod packed;
+mod sums;
 
 use std::array;
 use std::ops::Range;
 
 use benchrun_api::Result;
 
-use self::gather::{Gather, is_run};
+use self::gather::{Gather, are_consecutive};
 pub use self::packed::packed_ell;
-use super::require;
+use self::sums::{HEIGHT, LANES, add_products};
+use super::checks::{require, require_offsets};
+use super::offsets::row_entries;
 use crate::element::Float;
-use crate::memory::CACHE_LINE;
+use crate::host::CACHE_LINE;
 use crate::simd::{Simd, prefetch, vectorize, window};
 use crate::team::Team;
 
-/// The rows of a slice, which is also how many rows of ELL are summed at once.
-const HEIGHT: usize = 32;
-
-/// The rows of ELL, or the entries of a CSR row, that are taken together.
-const LANES: usize = 8;
-
-/// How many entries ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-const AHEAD: usize = 512;
+/// The matrix is prefetched this many entries ahead, because the hardware's prefetcher stops at
+/// every 4 KiB.
+const PREFETCH_ENTRIES: usize = 512;
 
 /// ELL has two streams per slot, more than prefetchers can follow. So it is read a few slots at a
 /// time, in blocks of rows whose part of y stays in cache, and prefetched a short way ahead.
 const ELL_SLOTS: usize = 5;
 const ELL_BLOCK: usize = 256 * HEIGHT;
-const ELL_AHEAD: usize = 4 * HEIGHT;
+const ELL_PREFETCH_ENTRIES: usize = 4 * HEIGHT;
 
-/// Stored entries and the vector that they multiply.
+/// This pairs stored entries with the vector that they multiply.
 #[derive(Clone, Copy)]
 struct Products<'a, T> {
     columns: &'a [u32],
@@ -49,17 +48,18 @@ impl<'a, T: Float> Products<'a, T> {
 
     /// Tells the compiler again that the lengths are equal, which halves the bounds checks.
     #[inline(always)]
-    fn matched(self) -> Self {
+    fn with_equal_lengths(self) -> Self {
         Self { values: &self.values[..self.columns.len()], ..self }
     }
 
-    /// The cost of rows and their entries, as bytes. Ending a row costs about four entries.
+    /// Returns the cost of rows and their entries, in bytes moved. Ending a row costs about as much
+    /// as four entries.
     fn cost(rows: usize, entries: usize) -> usize {
         (4 * rows + entries) * Self::ENTRY_BYTES
     }
 
     #[inline(always)]
-    fn one(self, entry: usize) -> T {
+    fn product(self, entry: usize) -> T {
         self.values[entry] * self.x[self.columns[entry] as usize]
     }
 
@@ -73,26 +73,27 @@ impl<'a, T: Float> Products<'a, T> {
         }
     }
 
-    /// The values of the [`LANES`] entries from `entry` on, and x at their columns.
+    /// Returns the values of the [`LANES`] entries from `entry` on, and x at their columns.
     #[inline(always)]
     fn lanes(self, entry: usize) -> (&'a [T; LANES], Gather<'a, T, LANES>) {
         (window(self.values, entry), Gather::new(self.x, window(self.columns, entry)))
     }
 
-    /// Short rows are bound by their branches, so one jump picks the code for a row's last entries.
+    /// Returns the sum of a row. Branches take most of a short row's time, so a single jump picks
+    /// the code for the last entries.
     #[inline(always)]
     fn row(self, simd: Simd, entries: Range<usize>) -> T {
         let Range { start: mut entry, end } = entries;
         if end + LANES > self.columns.len() {
             // The last window would reach past the arrays.
-            return (entry..end).fold(T::zero(), |sum, entry| sum + self.one(entry));
+            return (entry..end).fold(T::zero(), |sum, entry| sum + self.product(entry));
         }
-        self.prefetch(entry + AHEAD, 1);
+        self.prefetch(entry + PREFETCH_ENTRIES, 1);
         let mut sum = T::zero();
         if entry + LANES <= end {
             let mut sums = [T::zero(); LANES];
             while entry + LANES <= end {
-                self.prefetch(entry + LANES + AHEAD, 1);
+                self.prefetch(entry + LANES + PREFETCH_ENTRIES, 1);
                 let (values, x) = self.lanes(entry);
                 add_products(simd, *values, array::from_fn(|lane| x.get(lane)), &mut sums);
                 entry += LANES;
@@ -119,23 +120,23 @@ impl<'a, T: Float> Products<'a, T> {
     #[inline(never)]
     fn csr_rows(self, simd: Simd, offsets: &[u32], rows: Range<usize>, y: &mut [T]) {
         vectorize!(simd, |simd| {
-            let products = self.matched();
+            let products = self.with_equal_lengths();
             for (y, entries) in y.iter_mut().zip(row_entries(offsets, rows)) {
                 *y = products.row(simd, entries);
             }
         })
     }
 
-    /// As [`Self::csr_rows`], from the row of each entry.
+    /// Works as [`Self::csr_rows`] does, given the row of each entry in place of offsets.
     #[inline(never)]
     fn coo_rows(self, simd: Simd, row_indices: &[u32], rows: Range<usize>, y: &mut [T]) {
         let first = row_indices.partition_point(|row| (*row as usize) < rows.start);
         vectorize!(simd, |simd| {
-            let (products, mut entry) = (self.matched(), first);
+            let (products, mut entry) = (self.with_equal_lengths(), first);
             let row_indices = &row_indices[..products.columns.len()];
             for (row, y) in rows.zip(y) {
-                prefetch(row_indices, entry + AHEAD);
-                products.prefetch(entry + AHEAD, 1);
+                prefetch(row_indices, entry + PREFETCH_ENTRIES);
+                products.prefetch(entry + PREFETCH_ENTRIES, 1);
                 let mut sum = T::zero();
                 while row_indices.get(entry) == Some(&(row as u32)) {
                     let x = products.x[products.columns[entry] as usize];
@@ -147,21 +148,21 @@ impl<'a, T: Float> Products<'a, T> {
         })
     }
 
-    /// Adds one slot of `N` rows to `sums` if its columns are consecutive, as they are in most of
-    /// a banded matrix. Then x is loaded by vectors.
+    /// Adds one slot of `N` rows to `sums` if its columns are consecutive, and returns whether they
+    /// are. In most of a banded matrix they are, and x can then be loaded by whole vectors.
     #[inline(always)]
-    fn try_run<const N: usize>(
+    fn try_add_consecutive<const N: usize>(
         self,
         simd: Simd,
         columns: &[u32; N],
         values: &[T; N],
         sums: &mut [T; N],
     ) -> bool {
-        let is_run = is_run(simd, columns);
-        if is_run {
+        let are_consecutive = are_consecutive(simd, columns);
+        if are_consecutive {
             add_products(simd, *values, *window(self.x, columns[0] as usize), sums);
         }
-        is_run
+        are_consecutive
     }
 
     /// Adds [`HEIGHT`] rows to `sums`, side by side.
@@ -171,13 +172,13 @@ impl<'a, T: Float> Products<'a, T> {
             let entry = slots.first + slot * slots.stride;
             self.prefetch(entry + ahead, HEIGHT);
             let (columns, values) = (window(self.columns, entry), window(self.values, entry));
-            if self.try_run(simd, columns, values, sums) {
+            if self.try_add_consecutive(simd, columns, values, sums) {
                 continue;
             }
             for (group, sums) in sums.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
                 let columns = window(columns, group * LANES);
                 let values = window(values, group * LANES);
-                if !self.try_run(simd, columns, values, sums) {
+                if !self.try_add_consecutive(simd, columns, values, sums) {
                     let x = Gather::new(self.x, columns);
                     let x = array::from_fn(|lane| x.get(lane));
                     add_products(simd, *values, x, sums);
@@ -186,31 +187,32 @@ impl<'a, T: Float> Products<'a, T> {
         }
     }
 
-    /// Sums `slots` into `y`, which has at most [`ELL_BLOCK`] rows, or `onto` it.
+    /// Sets `y`, which has at most [`ELL_BLOCK`] rows, to the sums of `slots`. With `accumulate`,
+    /// it adds them to `y` instead.
     #[inline(never)]
-    fn ell_block(self, simd: Simd, slots: Slots, onto: bool, y: &mut [T]) {
+    fn ell_block(self, simd: Simd, slots: Slots, accumulate: bool, y: &mut [T]) {
         let Slots { first, stride, width } = slots;
         let (strips, rest) = y.as_chunks_mut::<HEIGHT>();
         for (row, y) in (first + strips.len() * HEIGHT..).zip(rest) {
-            let start = if onto { *y } else { T::zero() };
-            *y = (0..width).fold(start, |sum, slot| sum + self.one(row + slot * stride));
+            let start = if accumulate { *y } else { T::zero() };
+            *y = (0..width).fold(start, |sum, slot| sum + self.product(row + slot * stride));
         }
         vectorize!(simd.at_most_avx2(), |simd| {
-            let products = self.matched();
+            let products = self.with_equal_lengths();
             for slot in (0..width.max(1)).step_by(ELL_SLOTS) {
                 let width = ELL_SLOTS.min(width - slot);
                 for (first, y) in (first + slot * stride..).step_by(HEIGHT).zip(&mut *strips) {
-                    if slot == 0 && !onto {
+                    if slot == 0 && !accumulate {
                         y.fill(T::zero());
                     }
-                    products.strip(simd, Slots { first, stride, width }, ELL_AHEAD, y);
+                    products.strip(simd, Slots { first, stride, width }, ELL_PREFETCH_ENTRIES, y);
                 }
             }
         })
     }
 }
 
-/// The sum of the first `COUNT` products.
+/// Returns the sum of the first `COUNT` products.
 #[inline(always)]
 fn dot<T: Float, const COUNT: usize>(simd: Simd, values: &[T; LANES], x: Gather<T, LANES>) -> T {
     let mut sum = values[0] * x.get(0);
@@ -220,38 +222,12 @@ fn dot<T: Float, const COUNT: usize>(simd: Simd, values: &[T; LANES], x: Gather<
     sum
 }
 
-/// Takes copies, since the compiler cannot tell that `sums` is apart from the originals.
-#[inline(always)]
-fn add_products<T: Float, const N: usize>(
-    simd: Simd,
-    values: [T; N],
-    x: [T; N],
-    sums: &mut [T; N],
-) {
-    for lane in 0..N {
-        sums[lane] = simd.mul_add(values[lane], x[lane], sums[lane]);
-    }
-}
-
-/// Where the entries of a run of rows lie in a slot-major layout.
+/// This says where the entries of consecutive rows lie in a slot-major layout.
 #[derive(Clone, Copy)]
 struct Slots {
     first: usize,
     stride: usize,
     width: usize,
-}
-
-/// The entries of each of `rows`.
-#[inline(always)]
-pub(super) fn row_entries(
-    offsets: &[u32],
-    rows: Range<usize>,
-) -> impl Iterator<Item = Range<usize>> {
-    offsets[rows.start..=rows.end].windows(2).map(|pair| pair[0] as usize..pair[1] as usize)
-}
-
-pub(super) fn require_offsets(offsets: &[u32], rows: usize) -> Result<()> {
-    require(offsets.len() == rows + 1, "`row_offsets` needs one element more than there are rows")
 }
 
 pub fn csr<T: Float>(
@@ -359,7 +335,7 @@ pub fn sliced_ell<T: Float>(
     });
     split.scaled(HEIGHT, y.len()).write(y, |rows, y| {
         vectorize!(team.simd.at_most_avx2(), |simd| {
-            let products = products.matched();
+            let products = products.with_equal_lengths();
             let (strips, rest) = y.as_chunks_mut::<HEIGHT>();
             // The last slice is stored whole, but y may end inside it.
             let mut last = [T::zero(); HEIGHT];
@@ -367,7 +343,7 @@ pub fn sliced_ell<T: Float>(
             for (slice, y) in (rows.start / HEIGHT..).zip(strips) {
                 let (first, width) = (offsets[slice] as usize, widths[slice] as usize);
                 y.fill(T::zero());
-                products.strip(simd, Slots { first, stride: HEIGHT, width }, AHEAD, y);
+                products.strip(simd, Slots { first, stride: HEIGHT, width }, PREFETCH_ENTRIES, y);
             }
             rest.copy_from_slice(&last[..rest.len()]);
         })

@@ -1,33 +1,36 @@
-//! Solves Lx = b, where L is I plus the strict lower triangle of A's transpose.
+//! These routines solve Lx = b, where L is I plus the strict lower triangle of A's transpose.
 
-mod relay;
+mod scheduler;
 
 use std::ops::Range;
 
 use benchrun_api::Result;
 
-use self::relay::Relay;
-use super::spmv::{require_offsets, row_entries};
-use super::{require, transfer};
+use self::scheduler::StepScheduler;
+use super::checks::{require, require_offsets};
+use super::offsets::row_entries;
+use super::transfer;
 use crate::element::Float;
-use crate::memory::Shared;
+use crate::memory::AtomicSlice;
 use crate::simd::{Simd, prefetch, vectorize};
 use crate::team::Team;
 
-/// How many entries ahead to prefetch the matrix, and how many rows ahead b and x.
-const ENTRIES_AHEAD: usize = 256;
-const ROWS_AHEAD: usize = 16;
+/// The matrix is prefetched this many entries ahead, and b and x this many rows ahead.
+const PREFETCH_ENTRIES: usize = 256;
+const PREFETCH_ROWS: usize = 16;
 
-/// Costs are in entries, of which a row's own loads and branches are worth this many.
+/// Costs are counted in entries. A row's own loads and branches cost as much as this many.
 const ROW_COST: usize = 4;
 
 /// Handing a thread less of a level than this costs more than it saves.
 const MIN_PART_COST: usize = 2048;
 
-/// A chain has a level for each row, so the search for wide ones tries this many at once.
-const LEVELS_PER_LEAP: usize = 64;
+/// The search for wide levels rules out this many at once, because a matrix can have a level for
+/// each row.
+const LEVELS_PER_GROUP: usize = 64;
 
-/// Serial: a row of A is a column of L, so each finished x is taken from the later ones.
+/// Solves on one thread. A row of A is a column of L, so each finished element of x is multiplied
+/// by it and subtracted from the later elements.
 pub fn csr<T: Float>(
     team: &Team,
     offsets: &[u32],
@@ -40,8 +43,8 @@ pub fn csr<T: Float>(
     transfer::copy(team, x, b)?;
     for (row, entries) in row_entries(offsets, 0..x.len()).enumerate() {
         let solved = x[row];
-        prefetch(columns, entries.end + 2 * ENTRIES_AHEAD);
-        prefetch(values, entries.end + 2 * ENTRIES_AHEAD);
+        prefetch(columns, entries.end + 2 * PREFETCH_ENTRIES);
+        prefetch(values, entries.end + 2 * PREFETCH_ENTRIES);
         // Columns are sorted, so from the back the entries above the diagonal come first.
         for (&column, &value) in columns[entries.clone()].iter().zip(&values[entries]).rev() {
             if column as usize <= row {
@@ -68,7 +71,7 @@ pub fn levels<T: Float>(
     require_offsets(offsets, x.len())?;
     require(rows.len() == x.len() && b.len() == x.len(), "each row needs a level and a b")?;
     require(columns.len() == values.len(), "each value needs one column index")?;
-    let system = System { rows, offsets, columns, values, b, x: Shared::new(x) };
+    let system = System { rows, offsets, columns, values, b, x: AtomicSlice::new(x) };
     let wide = wide_levels(level_offsets, offsets);
     let shared: usize = wide.iter().map(|level| cost(offsets, level)).sum();
     let threads = team.split(rows.len(), shared * size_of::<(u32, T)>(), |part, _| part);
@@ -77,18 +80,20 @@ pub fn levels<T: Float>(
         system.solve(team.simd, 0..rows.len());
         return Ok(());
     }
-    let relay = Relay::new(parts);
+    let scheduler = StepScheduler::new(parts);
     threads.map_with(0..parts, |_, thread| {
         let (mut steps, mut solved) = (0, 0);
         let mut step = |positions: &dyn Fn(usize) -> Range<usize>| {
-            relay.step(steps, thread, |part| system.solve(team.simd, positions(part)));
+            scheduler.step(steps, thread, |part| system.solve(team.simd, positions(part)));
             steps += 1;
         };
         for level in wide.iter().chain([&(rows.len()..rows.len())]) {
             if solved < level.start {
                 step(&|part| if part == 0 { solved..level.start } else { 0..0 });
             }
-            step(&|part| cut(offsets, level, part, parts)..cut(offsets, level, part + 1, parts));
+            step(&|part| {
+                part_start(offsets, level, part, parts)..part_start(offsets, level, part + 1, parts)
+            });
             solved = level.end;
         }
     });
@@ -99,22 +104,23 @@ fn cost(offsets: &[u32], positions: &Range<usize>) -> usize {
     (offsets[positions.end] - offsets[positions.start]) as usize + ROW_COST * positions.len()
 }
 
-/// The positions of each level that is worth sharing.
+/// Returns the positions of each level that is wide enough to share among threads.
 fn wide_levels(mut level_offsets: &[u32], offsets: &[u32]) -> Vec<Range<usize>> {
     let is_wide = |positions: &Range<usize>| cost(offsets, positions) >= 2 * MIN_PART_COST;
     let mut wide = Vec::new();
     while level_offsets.len() > 1 {
-        let leap = LEVELS_PER_LEAP.min(level_offsets.len() - 1);
-        if is_wide(&(level_offsets[0] as usize..level_offsets[leap] as usize)) {
-            wide.extend(row_entries(level_offsets, 0..leap).filter(is_wide));
+        let group_len = LEVELS_PER_GROUP.min(level_offsets.len() - 1);
+        if is_wide(&(level_offsets[0] as usize..level_offsets[group_len] as usize)) {
+            wide.extend(row_entries(level_offsets, 0..group_len).filter(is_wide));
         }
-        level_offsets = &level_offsets[leap..];
+        level_offsets = &level_offsets[group_len..];
     }
     wide
 }
 
-/// Where a part of a level starts. Parts have equal entries or, in a level with none, equal rows.
-fn cut(offsets: &[u32], level: &Range<usize>, part: usize, parts: usize) -> usize {
+/// Returns where a part of a level starts. Parts have equal numbers of entries or, in a level with
+/// none, of rows.
+fn part_start(offsets: &[u32], level: &Range<usize>, part: usize, parts: usize) -> usize {
     let (first, end) = (offsets[level.start] as usize, offsets[level.end] as usize);
     if first == end || part == 0 || part == parts {
         return level.start + level.len() * part / parts;
@@ -123,19 +129,20 @@ fn cut(offsets: &[u32], level: &Range<usize>, part: usize, parts: usize) -> usiz
     level.start + offsets[level.clone()].partition_point(|offset| (*offset as usize) < target)
 }
 
-/// The rows of L - I by position, and the vectors by row.
+/// The matrix L - I is indexed by a row's position in level order, and b and x by the row's number.
 struct System<'a, T: Float> {
     rows: &'a [u32],
     offsets: &'a [u32],
     columns: &'a [u32],
     values: &'a [T],
     b: &'a [T],
-    x: Shared<'a, T>,
+    x: AtomicSlice<'a, T>,
 }
 
 impl<T: Float> System<'_, T> {
-    /// The newest x comes last, so a chain of rows waits for only one operation each. The loop is
-    /// not unrolled: on short rows, choosing among unrolled forms costs more than they save.
+    /// Solves the rows at `positions`. A row's last entry uses the most recently solved element of
+    /// x, so a row that depends on the one before waits for only one operation. The loop is not
+    /// unrolled, because on short rows choosing among unrolled forms costs more than they save.
     #[inline(never)]
     fn solve(&self, simd: Simd, positions: Range<usize>) {
         vectorize!(simd.at_most_avx2(), |simd| {
@@ -145,10 +152,10 @@ impl<T: Float> System<'_, T> {
             let (rows, ends) = (&rows[positions.clone()], &offsets[1..][positions.clone()]);
             let mut entry = offsets[positions.start] as usize;
             for (at, (&row, &end)) in rows.iter().zip(ends).enumerate() {
-                prefetch(columns, entry + ENTRIES_AHEAD);
-                prefetch(values, entry + ENTRIES_AHEAD);
+                prefetch(columns, entry + PREFETCH_ENTRIES);
+                prefetch(values, entry + PREFETCH_ENTRIES);
                 // A level's rows are scattered, so each has its own lines of b and x.
-                if let Some(&later) = rows.get(at + ROWS_AHEAD) {
+                if let Some(&later) = rows.get(at + PREFETCH_ROWS) {
                     prefetch(b, later as usize);
                     x.prefetch(later as usize);
                 }

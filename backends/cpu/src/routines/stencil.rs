@@ -1,19 +1,19 @@
-//! The five-point Laplacian with clamped indices. Threads get equal runs of elements, so the
-//! shape does not matter.
+//! This routine computes the five-point Laplacian with clamped indices. Threads get equal runs of
+//! elements, so the work is balanced whatever the shape.
 
 use std::array;
 
 use benchrun_api::Result;
 
-use super::require_shape;
+use super::checks::require_shape;
 use crate::element::Float;
 use crate::simd::{prefetch_ahead, vectorize};
 use crate::team::Team;
 
 const LANES: usize = 16;
 
-/// How far ahead to prefetch. The hardware's prefetcher stops at every 4 KiB.
-const AHEAD_BYTES: usize = 2048;
+/// Rows are prefetched this far ahead, because the hardware's prefetcher stops at every 4 KiB.
+const PREFETCH_BYTES: usize = 2048;
 
 #[inline(always)]
 fn laplacian<T: Float>([up, down, left, right, centre]: [T; 5]) -> T {
@@ -26,32 +26,34 @@ fn laplacian<T: Float>([up, down, left, right, centre]: [T; 5]) -> T {
 fn row_part<T: Float>(x: &[T], cols: usize, start: usize, first: usize, z: &mut [T]) {
     let up = start.saturating_sub(cols);
     let down = if start + cols < x.len() { start + cols } else { start };
-    let one = |col: usize| {
+    let element_at = |col: usize| {
         let (left, right) = (col.saturating_sub(1), (col + 1).min(cols - 1));
         laplacian([up + col, down + col, start + left, start + right, start + col].map(|at| x[at]))
     };
-    // Vectors run over the row's ends, which keeps them aligned, and the ends are put right after.
-    // Only the two ends of x itself are out of their reach.
+    // The vector loop does not clamp at the ends of a row, which keeps it aligned, and the scalar
+    // loop below corrects those elements. It also does the two ends of x, where a vector would read
+    // outside x.
     let from = if start + first == 0 { LANES.min(z.len()) } else { 0 };
     let reach = z.len().min(x.len() - 1 - start - first).max(from);
     let to = from + (reach - from) / LANES * LANES;
     if from < to {
         let z = z[from..to].as_chunks_mut::<LANES>().0;
-        // Bounds checks in the loop would outnumber its other instructions.
+        // The inputs are cut to length here, because bounds checks in the loop would outnumber its
+        // other instructions.
         let (col, count) = (first + from, z.len());
         let vectors = |at: usize| &x[at..].as_chunks::<LANES>().0[..count];
         let (above, below, centre) = (vectors(up + col), vectors(down + col), vectors(start + col));
         let (left, right) = (vectors(start + col - 1), vectors(start + col + 1));
         for at in 0..count {
-            prefetch_ahead(&below[at], AHEAD_BYTES);
-            prefetch_ahead(&z[at], AHEAD_BYTES);
+            prefetch_ahead(&below[at], PREFETCH_BYTES);
+            prefetch_ahead(&z[at], PREFETCH_BYTES);
             let (up, down, left, right, centre) =
                 (above[at], below[at], left[at], right[at], centre[at]);
             z[at] = array::from_fn(|i| laplacian([up[i], down[i], left[i], right[i], centre[i]]));
         }
     }
     for at in (0..from.max(1)).chain(to.min(z.len() - 1)..z.len()) {
-        z[at] = one(first + at);
+        z[at] = element_at(first + at);
     }
 }
 

@@ -1,8 +1,8 @@
-//! The routines that every plugin has.
+//! Every plugin has these routines, which fill and copy buffers.
 
 use benchrun_api::Result;
 
-use super::require;
+use super::checks::require;
 use crate::element::Element;
 use crate::simd::vectorize;
 use crate::team::Team;

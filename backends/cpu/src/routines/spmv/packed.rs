@@ -1,4 +1,5 @@
-//! y = Ax in the `packed-ell` layout. `kernels/sparse/packed.h` has the same constants.
+//! This routine computes y = Ax in the `packed-ell` layout. `kernels/sparse/packed.h` has the same
+//! constants.
 
 use std::array;
 use std::ops::Range;
@@ -6,9 +7,10 @@ use std::ops::Range;
 use benchrun_api::Result;
 
 use super::gather::{Gather, masked};
-use super::{HEIGHT, LANES, add_products};
+use super::sums::{HEIGHT, LANES, add_products};
 use crate::element::Float;
-use crate::routines::require;
+use crate::routines::checks::require;
+use crate::routines::offsets::row_entries;
 use crate::simd::{Simd, prefetch_ahead, vectorize, window};
 use crate::team::Team;
 
@@ -17,14 +19,14 @@ const CODING: u32 = 3;
 const DIAGONALS: u32 = 0;
 const NARROW: u32 = 1;
 
-/// The others say which rows its lanes have, if not consecutive ones.
+/// The higher bits say which rows the slice's lanes hold, if they are not consecutive rows.
 const SORTED: u32 = 4;
 const ONE_ROW: u32 = 8;
 
-/// The words that hold 16 bits for each lane.
-const HALVES: usize = HEIGHT / 2;
+/// This many 32-bit words hold 16 bits for each lane.
+const U16_SLOT_WORDS: usize = HEIGHT / 2;
 
-const AHEAD_BYTES: usize = 2048;
+const PREFETCH_BYTES: usize = 2048;
 
 type Sums<T> = [[T; LANES]; HEIGHT / LANES];
 
@@ -38,12 +40,13 @@ struct Slices<'a, T> {
 }
 
 #[inline(always)]
-fn halves(words: &[u32]) -> &[u16; HEIGHT] {
+fn u16_lanes(words: &[u32]) -> &[u16; HEIGHT] {
     const { assert!(cfg!(target_endian = "little")) };
-    bytemuck::cast_ref(window::<_, HALVES>(words, 0))
+    bytemuck::cast_ref(window::<_, U16_SLOT_WORDS>(words, 0))
 }
 
-/// Adds a slot, for which `x(lane)` is x at the columns of [`LANES`] lanes from that one on.
+/// Adds one slot to `sums`. `x(lane)` returns x at the columns of the [`LANES`] lanes from `lane`
+/// on.
 #[inline(always)]
 fn add_slot<T: Float>(
     simd: Simd,
@@ -51,8 +54,8 @@ fn add_slot<T: Float>(
     sums: &mut Sums<T>,
     x: impl Fn(usize) -> [T; LANES],
 ) {
-    prefetch_ahead(values, AHEAD_BYTES);
-    // Left as a loop, this would keep the sums in memory.
+    prefetch_ahead(values, PREFETCH_BYTES);
+    // The macro unrolls the groups, because a loop would keep the sums in memory.
     macro_rules! groups {
         ($($group:literal)*) => {$(
             let lane = $group * LANES;
@@ -67,7 +70,7 @@ impl<T: Float> Slices<'_, T> {
     fn diagonals(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
         let mut sums = [[T::zero(); LANES]; _];
         for (values, slot @ &[start, mask]) in values.iter().zip(words.as_chunks().0) {
-            prefetch_ahead(slot, AHEAD_BYTES / 4);
+            prefetch_ahead(slot, PREFETCH_BYTES / 4);
             let x: &[T; HEIGHT] = window(self.x, start as usize);
             if mask == u32::MAX {
                 add_slot(
@@ -78,7 +81,8 @@ impl<T: Float> Slices<'_, T> {
                     |lane| *window(x, lane),
                 );
             } else {
-                // Zero times an infinity that the row does not refer to would be NaN.
+                // Unused lanes of x are masked, because zero times an infinity that the row does
+                // not refer to would be NaN.
                 add_slot(
                     simd,
                     values,
@@ -94,9 +98,9 @@ impl<T: Float> Slices<'_, T> {
     #[inline(always)]
     fn narrow(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
         let mut sums = [[T::zero(); LANES]; _];
-        for (values, slot) in values.iter().zip(words.as_chunks::<{ 1 + HALVES }>().0) {
-            prefetch_ahead(slot, AHEAD_BYTES);
-            let x = Gather::new(&self.x[slot[0] as usize..], halves(&slot[1..]));
+        for (values, slot) in values.iter().zip(words.as_chunks::<{ 1 + U16_SLOT_WORDS }>().0) {
+            prefetch_ahead(slot, PREFETCH_BYTES);
+            let x = Gather::new(&self.x[slot[0] as usize..], u16_lanes(&slot[1..]));
             add_slot(
                 simd,
                 values,
@@ -112,7 +116,7 @@ impl<T: Float> Slices<'_, T> {
     fn full(self, simd: Simd, words: &[u32], values: &[[T; HEIGHT]]) -> Sums<T> {
         let mut sums = [[T::zero(); LANES]; _];
         for (values, slot) in values.iter().zip(words.as_chunks::<HEIGHT>().0) {
-            prefetch_ahead(slot, AHEAD_BYTES);
+            prefetch_ahead(slot, PREFETCH_BYTES);
             let x = Gather::new(self.x, slot);
             add_slot(
                 simd,
@@ -129,10 +133,10 @@ impl<T: Float> Slices<'_, T> {
     #[inline(never)]
     fn run(self, simd: Simd, slices: Range<usize>, first_row: usize, y: &mut [T]) {
         vectorize!(simd.at_most_avx2(), |simd| {
-            let spans = super::row_entries(self.offsets, slices.clone());
+            let spans = row_entries(self.offsets, slices.clone());
             for (&[start, row, count, kind], span) in self.heads[slices].iter().zip(spans) {
                 let values = &self.values[span.start / HEIGHT..span.end / HEIGHT];
-                let row_words = if kind & SORTED == 0 { 0 } else { HALVES };
+                let row_words = if kind & SORTED == 0 { 0 } else { U16_SLOT_WORDS };
                 let (rows, words) = self.indices[start as usize..].split_at(row_words);
                 let sums = match kind & CODING {
                     DIAGONALS => self.diagonals(simd, words, values),
@@ -150,7 +154,8 @@ impl<T: Float> Slices<'_, T> {
     }
 }
 
-/// Not inlined, so that only these slices' sums pass through memory.
+/// Stores the sums of a slice that is short, sorted or a single row. It is not inlined, so that the
+/// sums of all other slices can stay in registers.
 #[inline(never)]
 fn put_rows<T: Float>(kind: u32, rows: &[u32], count: usize, sums: Sums<T>, y: &mut [T]) {
     if kind & ONE_ROW != 0 {
@@ -158,7 +163,7 @@ fn put_rows<T: Float>(kind: u32, rows: &[u32], count: usize, sums: Sums<T>, y: &
             array::from_fn(|at| (sums[0][at] + sums[1][at]) + (sums[2][at] + sums[3][at]));
         y[0] = lanes.into_iter().fold(T::zero(), T::add);
     } else if kind & SORTED != 0 {
-        for (row, sum) in halves(rows)[..count].iter().zip(sums.as_flattened()) {
+        for (row, sum) in u16_lanes(rows)[..count].iter().zip(sums.as_flattened()) {
             y[usize::from(*row)] = *sum;
         }
     } else {

@@ -123,7 +123,8 @@ fn canny_is_validated_up_to_its_border() {
                 .says("1 ok");
             let case = project.path(backend).read_dir().unwrap().next().unwrap().unwrap().path();
             let z = crate::support::doubles(&case.join("z.expected.npy"));
-            // Outside is black, so the white half has an edge along the top and the black half has none.
+            // Outside is black, so the white half has an edge along the top and the black half has
+            // none.
             assert!(case.join("rows.npy").exists());
             assert_eq!([z[27], z[5], z[9 * 37 + 27]], [1.0, 0.0, 0.0]);
         },

@@ -54,7 +54,8 @@ fn a_run_killed_twenty_times_ends_with_the_rows_of_one_left_alone() {
     let alone = project.run("spec.toml -b cpu -o -").exits(0).rows();
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
     for _ in 0..20 {
-        // The moments are set by the journal's growth, so they are spread on a machine of any speed.
+        // The moments are set by the journal's growth, so they are spread on a machine of any
+        // speed.
         let (target, mut run) = (
             journal_bytes(&project) + random.next_u64() % 1200,
             start(&project, "spec.toml -b cpu -o out.csv --resume"),

@@ -29,7 +29,7 @@ impl<'de> Deserialize<'de> for Text {
     }
 }
 
-/// The text that a cell stands for.
+/// Returns the text that a cell stands for.
 pub fn unescape(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|text| text.starts_with(SPECIAL_STARTS)).unwrap_or(cell)
 }

@@ -1,9 +1,10 @@
 //! The expressions of kernel tables: C's integer operators and a few functions.
 
-/// Bounds the depth of the tree, and so the stack that parsing and evaluating take.
+/// This limit bounds the depth of the tree, and so the stack that parsing and evaluating take.
 const MAX_LENGTH: usize = 400;
 
-/// From the loosest binding to the tightest. A symbol comes before those it starts with.
+/// The operators go from the loosest binding to the tightest. A symbol comes before those it starts
+/// with.
 const OPERATORS: [&[&str]; 7] = [
     &["||"],
     &["&&"],
@@ -19,9 +20,9 @@ const FUNCTIONS: [&str; 6] = ["min", "max", "ceil_div", "round_up", "ceil_pow2",
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Value {
     Integer(i64),
-    /// Can be passed on, but not computed with.
+    /// A float can be passed on, but not computed with.
     Float(f64),
-    /// A place in the plan's list of buffers.
+    /// A buffer is known by its place in the plan's list.
     Buffer(usize),
 }
 
@@ -39,7 +40,7 @@ pub enum Expr {
     Constant(Value),
     Name(String),
     Index(String, Box<Expr>),
-    /// A function or an operator.
+    /// A call applies a function or an operator.
     Call(&'static str, Vec<Expr>),
 }
 
@@ -55,7 +56,7 @@ impl Expr {
         if parser.rest.is_empty() { Ok(expr) } else { Err(parser.expected("an operator")) }
     }
 
-    /// The names that it uses.
+    /// Returns the names that it uses.
     pub fn names(&self) -> Vec<&str> {
         match self {
             Self::Constant(_) => Vec::new(),

@@ -1,6 +1,6 @@
 //! The hashes that reports show.
 
-/// A hash of `parts` that is the same in every release. It starts with `letter`, so that
+/// Returns a hash of `parts` that is the same in every release. It starts with `letter`, so that
 /// spreadsheets do not read it as a number.
 pub fn short(letter: char, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     format!("{letter}{:016x}", number(parts))

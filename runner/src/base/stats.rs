@@ -32,20 +32,20 @@ impl Sorted {
         self.0.iter().mean()
     }
 
-    /// The sample standard deviation, which one value does not have.
+    /// Returns the sample standard deviation, which one value does not have.
     pub fn standard_deviation(&self) -> Option<f64> {
         (self.len() > 1).then(|| self.0.iter().std_dev())
     }
 
-    /// Values beyond Tukey's fences, 1.5 interquartile ranges outside the quartiles.
+    /// Counts the values beyond Tukey's fences, 1.5 interquartile ranges outside the quartiles.
     pub fn outliers(&self) -> usize {
         let (low, high) = (self.quantile(0.25), self.quantile(0.75));
         let fences = low - 1.5 * (high - low)..=high + 1.5 * (high - low);
         self.0.iter().filter(|value| !fences.contains(value)).count()
     }
 
-    /// An interval from order statistics that holds the true median at least 95% of the time,
-    /// whatever the distribution. Fewer than six values give none.
+    /// Returns an interval from order statistics that holds the true median at least 95% of the
+    /// time, whatever the distribution. Fewer than six values give none.
     pub fn median_interval(&self) -> Option<(f64, f64)> {
         let below = Binomial::new(0.5, self.len() as u64).ok()?;
         let rank = (0..self.len() as u64).take_while(|&count| below.cdf(count) <= 0.025).count();

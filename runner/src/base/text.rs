@@ -4,10 +4,10 @@ use std::fmt::Display;
 
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 
-/// The width that tables and wrapped text keep to.
+/// Tables and wrapped text keep to this width.
 const WIDTH: u16 = 100;
 
-/// Bytes as text. A byte-order mark picks the encoding and is dropped.
+/// Decodes bytes as text. A byte-order mark picks the encoding and is dropped.
 pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
@@ -38,7 +38,7 @@ pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-/// Three significant digits, or more before the point.
+/// Writes three significant digits, or more before the point.
 pub fn figure(value: f64) -> String {
     let decimals = if value.is_normal() { 2.0 - value.abs().log10().floor() } else { 0.0 };
     format!("{value:.*}", decimals.clamp(0.0, 9.0) as usize)
@@ -55,7 +55,7 @@ pub fn bytes(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()
 }
 
-/// What to say after an unknown name: the nearest known one, or else all of them.
+/// Returns what to say after an unknown name: the nearest known one, or else all of them.
 pub fn suggestion(unknown: &str, known: &[impl AsRef<str>]) -> String {
     let known = || known.iter().map(AsRef::as_ref);
     let likeness = |name: &str| {
@@ -69,7 +69,7 @@ pub fn suggestion(unknown: &str, known: &[impl AsRef<str>]) -> String {
     }
 }
 
-/// Whether `text` is `word`, in any letter case and with any spaces around it.
+/// Returns whether `text` is `word`, in any letter case and with any spaces around it.
 pub fn is_word(text: &str, word: &str) -> bool {
     text.trim().eq_ignore_ascii_case(word)
 }
@@ -86,8 +86,8 @@ pub fn timestamp_for_names(time: std::time::SystemTime) -> String {
     humantime::format_rfc3339_seconds(time).to_string().replace([':', '-'], "")
 }
 
-/// A table within [`WIDTH`]. A heading that starts with `>` is of a column of figures, which is
-/// right-aligned and never wrapped. Columns with nothing in them are left out.
+/// Returns a table within [`WIDTH`]. A heading that starts with `>` is of a column of figures,
+/// which is right-aligned and never wrapped. Columns with nothing in them are left out.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
     let used = used_columns(headings.len(), &rows);
@@ -107,17 +107,17 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
     table.trim_fmt()
 }
 
-/// Which of the first `count` columns have something in them.
+/// Returns which of the first `count` columns have something in them.
 pub fn used_columns(count: usize, rows: &[Vec<String>]) -> Vec<usize> {
     (0..count).filter(|&i| rows.iter().any(|row| !row[i].is_empty())).collect()
 }
 
-/// `text` wrapped to [`WIDTH`], with every line indented.
+/// Returns `text` wrapped to [`WIDTH`], with every line indented.
 pub fn paragraph(text: &str, indent: usize) -> String {
     comment(&printable(text), &" ".repeat(indent))
 }
 
-/// `text` wrapped to [`WIDTH`], with `start` before every line.
+/// Returns `text` wrapped to [`WIDTH`], with `start` before every line.
 pub fn comment(text: &str, start: &str) -> String {
     let options = textwrap::Options::new(WIDTH.into())
         .break_words(false)
@@ -125,7 +125,7 @@ pub fn comment(text: &str, start: &str) -> String {
     textwrap::fill(text, options.initial_indent(start).subsequent_indent(start))
 }
 
-/// A list in parentheses after `opening`, wrapped between its items.
+/// Returns a list in parentheses after `opening`, wrapped between its items.
 pub fn call(opening: &str, items: impl Iterator<Item = String>) -> String {
     let mut text = opening.to_string();
     for (index, item) in items.enumerate() {

@@ -28,13 +28,13 @@ impl fmt::Display for Verdict {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Finding {
-    /// The baseline's time over this one's.
+    /// This is the baseline's time over this one's.
     pub speedup: f64,
-    /// The 95% interval, which one round cannot give.
+    /// This is the 95% interval, which one round cannot give.
     pub interval: Option<(f64, f64)>,
     pub p_adjusted: Option<f64>,
     pub verdict: Verdict,
-    /// For an inconclusive one, about how many rounds would settle it if the figures held.
+    /// About this many rounds would settle an inconclusive verdict, if the figures held.
     pub rounds_needed: Option<u64>,
 }
 
@@ -42,16 +42,17 @@ pub struct Finding {
 #[derive(Clone, Copy)]
 pub struct Difference {
     mean: f64,
-    /// NaN with one round.
+    /// The standard error of one round is NaN.
     standard_error: f64,
     freedom: f64,
     rounds: usize,
-    /// As a logarithm.
+    /// The margin is a logarithm too.
     margin: f64,
 }
 
 impl Difference {
-    /// Student's paired test: the two took turns in each round, so they shared its drift.
+    /// Applies Student's paired test, because the two took turns in each round and so shared its
+    /// drift.
     pub fn paired(baseline: &[f64], other: &[f64], margin: f64) -> Self {
         let differences: Vec<f64> = baseline.iter().zip(other).map(|(a, b)| a - b).collect();
         let rounds = differences.len();
@@ -65,7 +66,7 @@ impl Difference {
         }
     }
 
-    /// Welch's test.
+    /// Applies Welch's test.
     pub fn independent(baseline: &[f64], other: &[f64], margin: f64) -> Self {
         let [(a, m), (b, n)] =
             [baseline, other].map(|logs| (logs.variance() / logs.len() as f64, logs.len() as f64));
@@ -96,7 +97,8 @@ impl Difference {
         Some((p_value, critical_values[&self.freedom.to_bits()] * self.standard_error))
     }
 
-    /// By the normal approximation, with Guenther's correction for Student's t (1981).
+    /// Estimates the rounds by the normal approximation, with Guenther's correction for Student's t
+    /// (1981).
     fn rounds_needed(&self, tests: usize) -> Option<u64> {
         let deviation = self.standard_error * (self.rounds as f64).sqrt();
         let to_clear = |distance: f64, tail: f64| {
@@ -119,7 +121,7 @@ fn critical_values(differences: &[Difference]) -> HashMap<u64, f64> {
     distinct.into_par_iter().map(|(bits, student)| (bits, student.inverse_cdf(0.975))).collect()
 }
 
-/// Holm's step-down correction (1979), which holds however the tests depend on one another.
+/// Applies Holm's step-down correction (1979), which holds however the tests depend on one another.
 fn adjusted(p_values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p_values.len()).collect();
     order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
@@ -167,7 +169,8 @@ mod tests {
     const A: [f64; 6] = [0.30, 0.12, 0.25, 0.41, 0.18, 0.33];
     const B: [f64; 6] = [0.11, 0.05, 0.14, 0.22, 0.16, 0.09];
 
-    /// From `ttest_rel(A, B)` and `ttest_ind(A, B[:5], equal_var=False)`.
+    /// The expected values come from SciPy's `ttest_rel(A, B)` and `ttest_ind(A, B[:5],
+    /// equal_var=False)`.
     #[test]
     fn the_tests_agree_with_scipy() {
         for (difference, expected) in [

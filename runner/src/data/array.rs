@@ -9,7 +9,7 @@ use super::{Element, Native, Random, Stream, with_native};
 use crate::base::linux::{MemoryHandle, SharedMemory};
 use crate::base::outcome::{Attempt, Status};
 
-/// Elements that one task fills. Random arrays depend on it, so it can never change.
+/// One task fills this many elements. Random arrays depend on the number, so it can never change.
 pub const CHUNK: usize = 1 << 14;
 
 /// What some arrays take together. Each also takes one open file.
@@ -37,7 +37,7 @@ pub struct Array {
 }
 
 impl Array {
-    /// An array of zeros, changed by `fill`.
+    /// Makes an array of zeros, changed by `fill`.
     pub fn build<T: Native>(len: usize, fill: impl FnOnce(&mut [T])) -> Attempt<Self> {
         let mut memory = SharedMemory::new(len * size_of::<T>()).map_err(|error| {
             Status::Skipped.because(format!("no memory for {len} elements: {error}"))
@@ -81,7 +81,7 @@ impl Array {
         })
     }
 
-    /// Independent values, uniform between `low` and `high`.
+    /// Makes independent values, uniform between `low` and `high`.
     pub fn uniform(
         element: Element,
         len: usize,
@@ -92,7 +92,7 @@ impl Array {
         Self::random(element, len, stream, |random, _| random.uniform(low, high))
     }
 
-    /// Integers from their type's whole range.
+    /// Makes integers from their type's whole range.
     pub fn random_bits(element: Element, len: usize, stream: Stream) -> Attempt<Self> {
         let mut array = Self::zeros(element, len)?;
         array
@@ -108,7 +108,7 @@ impl Array {
         Arc::get_mut(&mut self.memory).expect("an array is changed only before it is cloned")
     }
 
-    /// The elements of an array that has not been cloned yet.
+    /// Returns the elements of an array that has not been cloned yet.
     pub fn slice_mut<T: Native>(&mut self) -> &mut [T] {
         assert_eq!(T::ELEMENT, self.element);
         bytemuck::cast_slice_mut(self.memory_mut().bytes_mut())
@@ -138,7 +138,7 @@ impl Array {
         }))
     }
 
-    /// The same values, rounded to another type.
+    /// Returns the same values, rounded to another type.
     pub fn converted(&self, element: Element) -> Attempt<Self> {
         if element == self.element {
             return Ok(self.clone());
@@ -172,7 +172,7 @@ impl Array {
         with_native!(self.element, T => T::from_ne_bytes(bytes.as_chunks().0[index]).to_f64())
     }
 
-    /// The elements from `first` on, as many as `into` takes.
+    /// Reads the elements from `first` on, as many as `into` takes.
     pub fn read(&self, first: usize, into: &mut [f64]) {
         with_native!(self.element, T => {
             let values = &self.slice::<T>()[first..];
@@ -180,7 +180,7 @@ impl Array {
         })
     }
 
-    /// One element, with every digit of an `i64` and no false digits of an `f32`.
+    /// Shows one element, with every digit of an `i64` and no false digits of an `f32`.
     pub fn show(&self, index: usize) -> String {
         with_native!(self.element, T => format!("{:?}", self.slice::<T>()[index]))
     }

@@ -26,7 +26,7 @@ impl FileKind {
 #[derive(Clone, Debug)]
 pub struct InputFile {
     pub path: PathBuf,
-    /// Named outright, and not matched by a glob or found in a folder.
+    /// A named file was given outright, and not matched by a glob or found in a folder.
     pub named: bool,
 }
 
@@ -42,12 +42,12 @@ pub fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
     suffixes.iter().any(|suffix| name.ends_with(suffix))
 }
 
-/// Such as the `._name` files that macOS leaves beside the real ones.
+/// Hidden files include the `._name` files that macOS leaves beside the real ones.
 pub fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-/// The files that a path, folder or glob stands for, in a stable order.
+/// Returns the files that a path, folder or glob stands for, in a stable order.
 pub fn find(folder: &Path, pattern: &Path) -> Result<Vec<InputFile>, String> {
     let path = folder.join(pattern);
     let shown = path.display();
@@ -79,8 +79,9 @@ pub fn find(folder: &Path, pattern: &Path) -> Result<Vec<InputFile>, String> {
     Ok(files)
 }
 
-/// Each file's name without extensions, with as much of its folder as tells it apart from the
-/// other files and from the names in `taken`. Files in one folder keep their extensions if need be.
+/// Returns each file's name without extensions, with as much of its folder as tells it apart from
+/// the other files and from the names in `taken`. Files in one folder keep their extensions if need
+/// be.
 pub fn labels<'a>(
     paths: impl Iterator<Item = &'a Path>,
     taken: &[&str],
@@ -103,14 +104,14 @@ pub fn labels<'a>(
         .collect()
 }
 
-/// One spelling for each file, which keeps the name of a link.
+/// Returns one spelling for each file, which keeps the name of a link.
 fn real_path(path: &Path) -> PathBuf {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
     let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
     folder.zip(path.file_name()).map_or(absolute, |(folder, name)| folder.join(name))
 }
 
-/// From the shortest label to the longest.
+/// Lists a file's possible labels, from the shortest to the longest.
 fn label_choices(path: &Path) -> Vec<String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let suffixes = FileKind::of(path).map_or(&[][..], FileKind::suffixes);

@@ -10,7 +10,7 @@ use super::{Array, Native, with_native};
 
 const CUT_SHORT: &str = "the file is shorter than its header promises";
 
-/// The values in row-major order, as f32, f64 or i64, and their shape.
+/// Returns the values in row-major order, as f32, f64 or i64, and their shape.
 pub fn read(path: &Path) -> io::Result<(Array, Vec<usize>)> {
     let file = File::open(path)?;
     let file_bytes = file.metadata()?.len();

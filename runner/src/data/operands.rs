@@ -16,12 +16,13 @@ pub struct Operands {
 pub struct Input {
     pub array: Array,
     pub shape: Vec<usize>,
-    /// The bytes of the element that fills its guard zones, chosen to spoil a result if read.
+    /// These are the bytes of the element that fills the guard zones, chosen to spoil a result if
+    /// read.
     pub guard_value: Vec<u8>,
 }
 
 impl Input {
-    /// A vector for a kernel that ignores NaN.
+    /// Makes a vector for a kernel that ignores NaN.
     pub fn guarded_by(array: Array, guard_value: f64) -> Self {
         Self { guard_value: array.element().encode(guard_value), ..array.into() }
     }
@@ -44,7 +45,7 @@ impl Operands {
         self
     }
 
-    /// A scalar of the element type.
+    /// Adds a scalar of the element type.
     pub fn number(mut self, name: &str, value: f64) -> Self {
         self.scalars.insert(name.into(), Value::Float(value));
         self

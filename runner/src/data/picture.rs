@@ -10,9 +10,9 @@ use crate::base::linux;
 use crate::base::outcome::{Attempt, Status};
 
 pub struct Picture {
-    /// Row by row.
+    /// The levels go row by row.
     pub levels: Vec<u16>,
-    /// 255 or 65535.
+    /// White is 255 or 65535.
     pub white: u16,
 }
 

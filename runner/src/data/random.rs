@@ -24,7 +24,8 @@ impl Stream {
 pub struct Random(ChaCha8Rng);
 
 impl Random {
-    /// As it will be after this many calls of [`Self::uniform`] or [`Self::below`].
+    /// Returns the generator as it will be after this many calls of [`Self::uniform`] or
+    /// [`Self::below`].
     pub fn ahead(&self, draws: usize) -> Self {
         let mut generator = self.0.clone();
         generator.set_word_pos(generator.get_word_pos() + 2 * draws as u128);
@@ -46,19 +47,19 @@ impl Random {
         low + (high - low) * unit
     }
 
-    /// An integer from 0 to `limit - 1`.
+    /// Returns an integer from 0 to `limit - 1`.
     #[inline]
     pub fn below(&mut self, limit: usize) -> usize {
         ((u128::from(self.bits()) * limit as u128) >> 64) as usize
     }
 
-    /// 1 or -1.
+    /// Returns 1 or -1.
     #[inline]
     pub fn sign(&mut self) -> f64 {
         f64::from((self.0.next_u32() & 2) as i32 - 1)
     }
 
-    /// An integer of random sign, with a magnitude from 1 to `largest`.
+    /// Returns an integer of random sign, with a magnitude from 1 to `largest`.
     #[inline]
     pub fn nonzero(&mut self, largest: usize) -> f64 {
         let bits = self.0.next_u32();

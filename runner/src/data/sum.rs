@@ -11,7 +11,7 @@ pub struct Sum {
 }
 
 impl Sum {
-    /// A sum that was worked out some other way.
+    /// Wraps a sum that was worked out some other way.
     pub fn of(value: f64, magnitude: f64) -> Self {
         Self { high: value, low: 0.0, magnitude }
     }

@@ -42,7 +42,8 @@ impl FromStr for Shard {
     }
 }
 
-/// This form is for file names and for the `shard` column, where a spreadsheet would take 2/8 for a date.
+/// This form is for file names and for the `shard` column, where a spreadsheet would take 2/8 for a
+/// date.
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}-of-{}", self.index, self.count)
@@ -76,8 +77,8 @@ impl Shard {
         Split { cases: 0, id: hash::short('s', names.chain(filters)), problems: problems().count() }
     }
 
-    /// Returns whether each of these problems is this shard's. The dearest goes first, to the shard with
-    /// the least so far, which is within 4/3 of the best split (Graham, 1969).
+    /// Returns whether each of these problems is this shard's. The dearest goes first, to the shard
+    /// with the least so far, which is within 4/3 of the best split (Graham, 1969).
     fn takes(self, costs: &[u64]) -> Vec<bool> {
         let mut order: Vec<_> = (0..costs.len()).collect();
         order.sort_by_key(|&problem| Reverse(costs[problem]));

@@ -212,8 +212,8 @@ impl Layout {
 
 type Cell<'a> = Option<std::borrow::Cow<'a, str>>;
 
-/// Reads a count, which may be written as `45.0`, `1,2E+11` or `1,234,567`. A count has no fraction,
-/// so none of these is in doubt.
+/// Reads a count, which may be written as `45.0`, `1,2E+11` or `1,234,567`. A count has no
+/// fraction, so none of these is in doubt.
 fn whole_number(cell: &str) -> Cell<'_> {
     if cell.parse::<u64>().is_ok() {
         return Some(cell.into());

@@ -13,7 +13,8 @@ use crate::plan::{Shard, Split};
 struct Sweep<'a> {
     spec: &'a str,
     problems: usize,
-    /// This counts, for each shard, the rows that each report has of it and the rows that it should.
+    /// This counts, for each shard, the rows that each report has of it and the rows that it
+    /// should.
     found: BTreeMap<usize, BTreeMap<usize, (usize, usize)>>,
 }
 

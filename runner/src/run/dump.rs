@@ -1,4 +1,5 @@
-//! Carries out `--dump`, which makes a folder for each case, with its operands and results as NumPy files.
+//! Carries out `--dump`, which makes a folder for each case, with its operands and results as NumPy
+//! files.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -159,7 +159,7 @@ impl<'de, 'a, I: Iterator<Item = &'a Node>> de::MapAccess<'de> for Contents<I> {
     }
 }
 
-/// Reads a value as the first of two forms if `is_first` says so, and otherwise as the second.
+/// This reads a value as the first of two forms if `is_first` says so, and otherwise as the second.
 pub struct TwoForms<A, B, T> {
     pub is_first: fn(&Literal) -> bool,
     pub first: fn(A) -> T,

@@ -17,7 +17,8 @@ use crate::data::Element;
 pub struct KernelKeys {
     /// The kernel has this name in the report.
     pub name: Located<String>,
-    /// This file, relative to the spec, holds the entries. Without one they are a plugin's routines.
+    /// This file, relative to the spec, holds the entries. Without one they are a plugin's
+    /// routines.
     pub source: Option<Located<String>>,
     /// The kernel runs on these backends. The default is opencl for a .cl source and cuda for .cu.
     #[serde(default)]

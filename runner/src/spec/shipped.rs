@@ -12,7 +12,7 @@ static FOLDERS: [(&str, Dir); 2] = [
     ("specs", include_dir!("$CARGO_MANIFEST_DIR/specs")),
 ];
 
-/// The TOML files under one of the folders, in order.
+/// Returns the TOML files under one of the folders, in order.
 pub fn toml_files(name: &str) -> Vec<PathBuf> {
     let mut folders: Vec<_> =
         FOLDERS.iter().filter(|(own, _)| *own == name).map(|(_, folder)| folder).collect();
@@ -34,7 +34,7 @@ pub enum Files {
 }
 
 impl Files {
-    /// A file's text, which is refused past `limit` bytes.
+    /// Returns a file's text, which is refused past `limit` bytes.
     pub fn read(self, path: &Path, limit: usize) -> io::Result<String> {
         let mut bytes = Vec::new();
         if self == Self::OnDisk {
@@ -55,7 +55,7 @@ impl Files {
         Ok(text::decode(&bytes))
     }
 
-    /// One spelling for each file.
+    /// Returns one spelling for each file.
     pub fn identify(self, path: &Path) -> PathBuf {
         if self == Self::OnDisk {
             return path.canonicalize().unwrap_or_else(|_| path.into());

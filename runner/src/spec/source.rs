@@ -11,7 +11,8 @@ use crate::base::text;
 
 pub const MAX_BYTES: usize = 16 << 20;
 
-/// The source with its includes in place, and `#line` directives so that errors name real lines.
+/// Returns the source with its includes in place, and `#line` directives so that errors name real
+/// lines.
 pub fn expand(path: &Path, search: &[PathBuf], files: Files) -> io::Result<String> {
     let mut expansion = Expansion { files, search, text: String::new(), closed: Vec::new() };
     expansion.add(path, &files.read(path, MAX_BYTES)?)?;
@@ -22,7 +23,7 @@ struct Expansion<'a> {
     files: Files,
     search: &'a [PathBuf],
     text: String,
-    /// Files not to include again: those being read, and those with `#pragma once`.
+    /// These files are not included again: those being read, and those with `#pragma once`.
     closed: Vec<PathBuf>,
 }
 
@@ -75,7 +76,7 @@ impl Expansion<'_> {
         Ok(())
     }
 
-    /// The header that a directive includes. One that is not found is left to the compiler.
+    /// Returns the header that a directive includes. One that is not found is left to the compiler.
     fn find(&self, directive: &str, from: &Path) -> Option<(PathBuf, String)> {
         let quoted = directive.strip_prefix("include")?.trim_start();
         let name = quoted.strip_prefix(['"', '<'])?.split(['"', '>']).next()?;

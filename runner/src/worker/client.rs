@@ -145,7 +145,7 @@ impl Drop for Worker {
     }
 }
 
-/// Reads from a worker until its deadline passes or the run is interrupted.
+/// This reads from a worker until its deadline passes or the run is interrupted.
 struct Waiting<'a> {
     socket: &'a UnixStream,
     deadline: Instant,

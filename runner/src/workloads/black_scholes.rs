@@ -22,7 +22,7 @@ static INFO: WorkloadInfo = WorkloadInfo {
     ..WorkloadInfo::USUAL
 };
 
-/// A nominal count; items_per_s is the better rate.
+/// This count is nominal, and `items_per_s` is the better rate.
 const FLOPS_PER_OPTION: usize = 60;
 
 impl Workload for BlackScholes {

@@ -7,7 +7,7 @@ use crate::data::{Element, Sum};
 /// What is known of a sum's terms, which decides how its error grows with their number k.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Terms {
-    /// Nothing: the worst case for any order, to first order in k*u.
+    /// Nothing is known, so the bound is the worst case for any order, to first order in k*u.
     Any,
     /// Their signs are independent. Partial sums then grow as the root of k, and k errors add in
     /// quadrature, so the bound need not grow.
@@ -32,7 +32,7 @@ impl Terms {
         }
     }
 
-    /// The bound on a sum of `k` terms. Each may also have been flushed to zero.
+    /// Returns the bound on a sum of `k` terms. Each may also have been flushed to zero.
     #[inline]
     pub fn bound(self, sum: Sum, k: usize, element: Element) -> Bound {
         let k = k as f64;
@@ -59,7 +59,7 @@ pub fn exact_term_limit(k: usize, element: Element) -> usize {
     (element.exact_limit() / 8.0 / (k.max(1) as f64).sqrt()).clamp(1.0, 1024.0) as usize
 }
 
-/// The same limit for each of two factors.
+/// Returns the same limit for each of two factors.
 pub fn exact_factor_limit(k: usize, element: Element) -> usize {
     exact_term_limit(k, element).isqrt()
 }

@@ -24,11 +24,11 @@ static INFO: WorkloadInfo = WorkloadInfo {
 
 const THRESHOLD: f64 = 0.1;
 
-/// The values that a pixel may hold, as bits.
+/// These are the values that a pixel may hold, as bits.
 const ZERO: i16 = 1;
 const ONE: i16 = 2;
 
-/// A nominal count.
+/// This count is nominal.
 const FLOPS_PER_PIXEL: usize = 60;
 
 impl Workload for Canny {
@@ -81,7 +81,7 @@ impl Workload for Canny {
 struct Gradient {
     rows: usize,
     cols: usize,
-    /// Down and across.
+    /// The components point down and across.
     components: [Array; 2],
     magnitudes: Array,
 }
@@ -124,8 +124,8 @@ impl Gradient {
         Ok(Self { rows, cols, components, magnitudes })
     }
 
-    /// Whether the pixel may be 0, and whether it may be 1, if magnitudes are off by up to `slack`.
-    /// A quota of wrong pixels would be simpler, and would hide faults at the border.
+    /// Returns whether the pixel may be 0, and whether it may be 1, if magnitudes are off by up to
+    /// `slack`. A quota of wrong pixels would be simpler, and would hide faults at the border.
     fn allowed(&self, at: usize, slack: f64) -> [bool; 2] {
         let magnitude = self.magnitudes.get(at);
         if magnitude < THRESHOLD - slack {

@@ -87,7 +87,7 @@ impl Custom {
         WorkloadInfo { name: Self::NAME, types: Element::ALL, generators, ..WorkloadInfo::USUAL }
     }
 
-    /// Whether some output is judged by a tolerance, which the spec must then give.
+    /// Returns whether some output is judged by a tolerance, which the spec must then give.
     pub fn needs_tolerance(&self, element: Element) -> bool {
         self.reference != Reference::Nothing
             && self.outputs.iter().any(|(_, output)| output.element.unwrap_or(element).is_float())

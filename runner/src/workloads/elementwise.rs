@@ -8,7 +8,7 @@ use crate::data::{FileCache, Operands, Sum};
 
 pub struct Elementwise {
     info: WorkloadInfo,
-    /// Some of `a`, `x` and `y`.
+    /// The operands are some of `a`, `x` and `y`.
     operands: &'static [&'static str],
     flops: usize,
     formula: Formula,
@@ -17,9 +17,10 @@ pub struct Elementwise {
 /// A function of a, x and y.
 #[derive(Clone, Copy)]
 enum Formula {
-    /// One operation, so there is one right answer. Rounding it to f64 first does not change it.
+    /// The formula is one operation, so there is one right answer. Rounding it to f64 first does
+    /// not change it.
     Rounded(fn(f64, f64, f64) -> f64),
-    /// a*x + y, fused or not.
+    /// The formula is a*x + y, fused or not.
     MultiplyAdd,
 }
 

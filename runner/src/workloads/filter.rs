@@ -41,7 +41,7 @@ const TIE_SPACING: usize = 97;
 
 struct Test {
     threshold: f64,
-    /// 1 keeps what is above, and -1 what is below.
+    /// A direction of 1 keeps what is above, and -1 keeps what is below.
     direction: f64,
 }
 

@@ -14,7 +14,7 @@ pub const DISCS: Generator = Generator {
     shapes: Shapes { defaults: &[&[512]], ..GRID },
 };
 
-/// Grey levels from 0 to 1 or, for an integer type, as stored.
+/// Returns grey levels from 0 to 1 or, for an integer type, as stored.
 pub fn pixels(problem: &Problem, files: &mut FileCache) -> Attempt<Array> {
     let picture = match &problem.source {
         Source::File { path, .. } => files.picture(path)?,

@@ -8,24 +8,24 @@ pub struct WorkloadInfo {
     pub name: &'static str,
     pub aliases: &'static [&'static str],
     pub definition: &'static str,
-    /// The first is the default.
+    /// The first type is the default.
     pub types: &'static [Element],
-    /// The first is the default.
+    /// The first generator is the default.
     pub generators: &'static [Generator],
     pub files: Option<FileKind>,
-    /// Empty where there is only one way to store the operands.
+    /// There are no formats where the operands can be stored in only one way.
     pub formats: &'static [&'static str],
     pub options: &'static [OptionSpec],
-    /// How outputs are judged, in words.
+    /// This says in words how outputs are judged.
     pub check: &'static str,
-    /// Whether a spec's `tolerance` applies. It does not where outputs must be exact.
+    /// A spec's `tolerance` does not apply where outputs must be exact.
     pub takes_tolerance: bool,
     /// A transfer is bound by the link to the device, whose peak is not measured.
     pub is_transfer: bool,
 }
 
 impl WorkloadInfo {
-    /// What most workloads share, to be completed with `..WorkloadInfo::USUAL`.
+    /// Most workloads share these values, and complete their own with `..WorkloadInfo::USUAL`.
     pub const USUAL: Self = Self {
         name: "",
         aliases: &[],
@@ -47,7 +47,7 @@ impl WorkloadInfo {
 }
 
 pub struct Generator {
-    /// The report's `input`.
+    /// This is the report's `input`.
     pub name: &'static str,
     pub description: &'static str,
     pub shapes: Shapes,
@@ -56,12 +56,13 @@ pub struct Generator {
 /// The sizes that a generator takes.
 #[derive(Clone, Copy)]
 pub struct Shapes {
-    /// The scalars that a shape's sides are.
+    /// These are the scalars that a shape's sides are.
     pub names: &'static [&'static str],
-    /// The shape that a spec's size of one to three numbers stands for, or why there is none.
+    /// This gives the shape that a spec's size of one to three numbers stands for, or why there is
+    /// none.
     pub of_size: fn(&[u64]) -> Result<Vec<u64>, String>,
     pub defaults: &'static [&'static [u64]],
-    /// The sizes that `check` adds: those that no group or vector width divides.
+    /// These are the sizes that `check` adds: those that no group or vector width divides.
     pub awkward: &'static [&'static [u64]],
 }
 
@@ -82,9 +83,9 @@ pub struct OptionSpec {
     pub name: &'static str,
     pub description: &'static str,
     pub kind: OptionKind,
-    /// `None` where it depends on the size; `description` then says how.
+    /// An option has no default here if that depends on the size. `description` then says how.
     pub default: Option<OptionValue>,
-    /// The only generator that it applies to.
+    /// This is the only generator that it applies to.
     pub generator: Option<&'static str>,
 }
 
@@ -100,9 +101,9 @@ impl OptionSpec {
 }
 
 pub enum OptionKind {
-    /// A whole number of at least this.
+    /// The value is a whole number of at least this.
     Count(u64),
-    /// A whole number that passes a test, which the words describe.
+    /// The value is a whole number that passes a test, which the words describe.
     CountThat(&'static str, fn(u64) -> bool),
     Number,
     Word(&'static [&'static str]),

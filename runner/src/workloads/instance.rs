@@ -15,7 +15,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// Its traffic is every operand, once.
+    /// Makes an instance whose traffic is every operand, once.
     pub fn new(
         operands: Operands,
         outputs: impl Into<Vec<Output>>,
@@ -48,9 +48,9 @@ impl Instance {
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Work {
     pub flops: Option<u64>,
-    /// Compulsory traffic: every input read once and every output written once.
+    /// These bytes are the compulsory traffic: every input read once and every output written once.
     pub bytes: u64,
-    /// Elements, entries, keys or pixels.
+    /// The items are elements, entries, keys or pixels.
     pub items: u64,
     pub nnz: Option<u64>,
 }
@@ -72,28 +72,28 @@ impl Output {
     }
 }
 
-/// Given what the kernel wrote to the whole output, works out consecutive bounds from an element
-/// on. That element is a multiple of [`BOUNDS_AT_ONCE`].
+/// Given what the kernel wrote to the whole output, this works out consecutive bounds from an
+/// element on. That element is a multiple of [`BOUNDS_AT_ONCE`].
 pub type BoundsFn = Box<dyn Fn(&Array, usize, &mut [Bound]) + Send + Sync>;
 
 pub const BOUNDS_AT_ONCE: usize = 1024;
 
 /// What an output must hold.
 pub enum Expect {
-    /// `validate = false`.
+    /// The spec says `validate = false`.
     Anything,
-    /// What the reference kernel writes, which has yet to run.
+    /// The output must hold what the reference kernel writes, which has yet to run.
     Reference,
     /// The output starts with these values, and the rest of it is free. -0 equals 0.
     Equal(Array),
     /// Every element is finite and within its bound.
     Near {
-        /// The derived allowance as a formula, for the report's `tolerance`.
+        /// This is the derived allowance as a formula, for the report's `tolerance`.
         rule: &'static str,
         bounds: BoundsFn,
         /// `bounds` keeps these arrays alive besides the inputs. A batch counts their memory.
         arrays: Vec<Array>,
-        /// Makes the true result for `--dump`, where `bounds` judges a residual.
+        /// This makes the true result for `--dump`, where `bounds` judges a residual.
         solution: Option<Box<dyn Fn() -> Attempt<Array> + Send + Sync>>,
     },
 }
@@ -154,14 +154,15 @@ impl StoredBounds {
 #[derive(Clone, Copy, Debug)]
 pub struct Bound {
     pub expected: f64,
-    /// S: the sum of the magnitudes of its terms, or its own magnitude if it is no sum.
+    /// This is S: the sum of the magnitudes of the element's terms, or its own magnitude if it is
+    /// no sum.
     pub magnitude: f64,
-    /// The derived limit on the error.
+    /// This is the derived limit on the error.
     pub allowance: f64,
 }
 
 impl Bound {
-    /// From the bound on one element, given the whole output.
+    /// Makes a [`BoundsFn`] from the bound on one element, which is given the whole output.
     pub fn each(bound: impl Fn(usize, &Array) -> Self + Send + Sync + 'static) -> BoundsFn {
         Box::new(move |got, first, into| {
             into.iter_mut().zip(first..).for_each(|(slot, index)| *slot = bound(index, got));

@@ -59,7 +59,7 @@ impl Workload for IntegralImage {
     }
 }
 
-/// In bands of rows, each of which starts from the columns' totals above it.
+/// Sums in bands of rows, each of which starts from the columns' totals above it.
 fn sums<T: Native>(x: &Array, cols: usize, store: impl Fn(f64) -> T + Sync) -> Attempt<Array> {
     let band = cols * (x.len() / cols).div_ceil(BANDS).max(LEAST_BAND_ROWS);
     let rows_of = |first: usize| (first..x.len().min(first + band)).step_by(cols);

@@ -118,7 +118,8 @@ fn judged(problem: &Problem, a: Array, b: Array, expect: Expect) -> Instance {
 /// What is done to each element of a factor.
 type Change<'a> = &'a (dyn Fn(f64) -> f64 + Sync);
 
-/// In f64, where b has `n` columns. A band of the result stays in cache while b streams past it.
+/// Multiplies in f64, where b has `n` columns. A band of the result stays in cache while b streams
+/// past it.
 fn sum_of_products(a: &Array, b: &Array, n: usize, terms: &[[Change; 2]]) -> Attempt<Array> {
     const BAND: usize = 16;
     let k = b.len() / n;
@@ -133,7 +134,7 @@ fn sum_of_products(a: &Array, b: &Array, n: usize, terms: &[[Change; 2]]) -> Att
     Ok(c)
 }
 
-/// c += ab, where b and c have `n` columns.
+/// Adds ab to c, where b and c have `n` columns.
 fn add_product(c: &mut [f64], n: usize, a: &[f64], b: &[f64]) {
     const DEPTH: usize = 4;
     let k = b.len() / n;

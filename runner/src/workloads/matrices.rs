@@ -106,7 +106,7 @@ fn grid<const DIMENSIONS: u32>(size: &[u64]) -> Result<Vec<u64>, String> {
     }
 }
 
-/// The fewest and the most entries in a row of `random`.
+/// Returns the fewest and the most entries in a row of `random`.
 fn row_range(problem: &Problem) -> [usize; 2] {
     let shortest = problem.count("min_row").unwrap_or(0);
     let usual = if problem.shape == [512, 512] { 170 } else { 41 };
@@ -126,13 +126,13 @@ fn entries(problem: &Problem) -> f64 {
     per_row * problem.shape[0] as f64
 }
 
-/// The matrix in CSR, and two vectors.
+/// Estimates the bytes of the matrix in CSR and of two vectors.
 pub fn operand_bytes(problem: &Problem) -> f64 {
     let width = problem.element.bytes() as f64;
     (entries(problem) + problem.shape[0] as f64) * (width + 4.0) + problem.shape[1] as f64 * width
 }
 
-/// The problem's matrix in f64.
+/// Returns the problem's matrix in f64.
 pub fn matrix(problem: &Problem, files: &mut FileCache) -> Attempt<Csr> {
     let generator = match &problem.source {
         Source::File { path, .. } => return files.matrix(path),
@@ -167,7 +167,7 @@ pub fn overflows(element: Element) -> Failure {
     Status::Skipped.because(format!("the matrix's values overflow {element}"))
 }
 
-/// The matrix times `scale`, in the problem's type.
+/// Returns the matrix times `scale`, in the problem's type.
 pub fn rounded(matrix: &Csr, scale: f64, element: Element) -> Attempt<Csr> {
     let values = matrix.values.slice::<f64>();
     if values.par_iter().any(|value| !element.round(scale * value).is_finite()) {
@@ -179,7 +179,7 @@ pub fn rounded(matrix: &Csr, scale: f64, element: Element) -> Attempt<Csr> {
     }))
 }
 
-/// The sum of a row's values times the matching elements of `x`.
+/// Returns the sum of a row's values times the matching elements of `x`.
 #[inline]
 pub fn row_product(matrix: &Csr, row: usize, x: impl Fn(usize) -> f64) -> Sum {
     let mut sum = Sum::default();

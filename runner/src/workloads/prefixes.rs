@@ -10,10 +10,10 @@ use crate::data::{Array, Sum};
 
 pub struct Prefixes {
     x: Array,
-    /// Of the segments.
+    /// These are the offsets of the segments.
     offsets: Vec<usize>,
     is_exclusive: bool,
-    /// For each block, the sum so far of the segment that reaches into it.
+    /// Each block has the sum so far of the segment that reaches into it.
     carried: Vec<Sum>,
 }
 

@@ -16,7 +16,7 @@ pub struct Problem {
     pub source: Source,
     pub shape: Vec<u64>,
     pub element: Element,
-    /// Those that the spec gives.
+    /// These are the options that the spec gives.
     pub options: BTreeMap<&'static str, OptionValue>,
     pub seed: u64,
 }
@@ -26,7 +26,7 @@ pub enum Source {
     Generated(&'static Generator),
     File {
         path: PathBuf,
-        /// At least as many as it holds, by its header.
+        /// By its header, the file holds at most this many elements.
         elements: u64,
         /// This is the size of the file itself, which may be compressed.
         file_bytes: u64,
@@ -43,7 +43,7 @@ impl Source {
 pub enum OptionValue {
     Count(u64),
     Number(f64),
-    /// With its place among the option's words, which is what expressions see.
+    /// A word comes with its place among the option's words, which is what expressions see.
     Word(usize, &'static str),
 }
 
@@ -68,7 +68,7 @@ impl fmt::Display for OptionValue {
 }
 
 impl Problem {
-    /// The workload's first generator and type at a small size, with no options.
+    /// Returns the workload's first generator and type at a small size, with no options.
     pub fn example(workload: &Arc<dyn Workload>) -> Self {
         let generator = &workload.info().generators[0];
         let size = generator.shapes.awkward.last().unwrap_or(&generator.shapes.defaults[0]);
@@ -96,19 +96,19 @@ impl Problem {
         self.shape[index] as usize
     }
 
-    /// The random values for one purpose, such as an operand.
+    /// Returns the random values for one purpose, such as an operand.
     pub fn stream(&self, purpose: &str) -> Stream {
         Stream::new(self.seed, purpose)
     }
 
-    /// The spec's value or the default, if there is either.
+    /// Returns the spec's value or the default, if there is either.
     pub fn option(&self, name: &str) -> Option<OptionValue> {
         let default =
             || self.workload.info().options.iter().find(|option| option.name == name)?.default;
         self.options.get(name).copied().or_else(default)
     }
 
-    /// An option that is a count or a word.
+    /// Returns an option that is a count or a word.
     pub fn count(&self, option: &str) -> Option<usize> {
         match self.option(option)? {
             OptionValue::Count(count) => Some(count as usize),
@@ -121,17 +121,17 @@ impl Problem {
         self.source.generator()
     }
 
-    /// The elements of one dense operand of the problem's shape.
+    /// Returns the elements of one dense operand of the problem's shape.
     pub fn elements(&self) -> usize {
         self.shape.iter().product::<u64>() as usize
     }
 
-    /// The bytes of that operand, which may be too many to count.
+    /// Returns the bytes of that operand, which may be too many to count.
     pub fn dense_bytes(&self) -> f64 {
         self.shape.iter().fold(self.element.bytes() as f64, |bytes, &side| bytes * side as f64)
     }
 
-    /// For workloads whose counts or offsets are u32.
+    /// Skips a problem that is too large for counts or offsets in u32.
     pub fn fit_32_bits(&self) -> Attempt<()> {
         match self.elements() as u64 {
             n if n > MAX_INDEX => Err(Status::Skipped
@@ -140,7 +140,7 @@ impl Problem {
         }
     }
 
-    /// Floats from U(-1,1), or integers from their whole range.
+    /// Returns floats from U(-1,1), or integers from their whole range.
     pub fn uniform(&self, purpose: &str, len: usize) -> Attempt<Array> {
         if self.element.is_float() {
             Array::uniform(self.element, len, self.stream(purpose), -1.0, 1.0)
@@ -149,17 +149,18 @@ impl Problem {
         }
     }
 
-    /// Integers of random sign, from 1 to `largest`. None is 0, so a lost term always shows.
+    /// Returns integers of random sign, from 1 to `largest`. None is 0, so a lost term always
+    /// shows.
     pub fn integers(&self, purpose: &str, len: usize, largest: usize) -> Attempt<Array> {
         Array::random(self.element, len, self.stream(purpose), |random, _| random.nonzero(largest))
     }
 
-    /// An input of the problem's shape.
+    /// Returns an input of the problem's shape.
     pub fn shaped(&self, array: Array) -> Input {
         Input::shaped(array, &Vec::from_iter(self.shape.iter().map(|&side| side as usize)))
     }
 
-    /// The scalars of a problem in two dimensions.
+    /// Returns the scalars of a problem in two dimensions.
     pub fn grid(&self) -> Operands {
         Operands::default().count("rows", self.side(0)).count("cols", self.side(1))
     }

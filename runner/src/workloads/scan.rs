@@ -9,7 +9,7 @@ use crate::data::{Array, Element, FileCache, Operands};
 
 pub struct Scan {
     info: WorkloadInfo,
-    /// Then it is also exclusive.
+    /// A segmented scan is also exclusive.
     is_segmented: bool,
 }
 

@@ -84,7 +84,7 @@ impl Workload for Sptrsv {
     }
 }
 
-/// For each row of L - I, the sum of `term` over its values.
+/// Returns the sum of `term` over the values of each row of L - I.
 fn lower_row_sums(matrix: &Csr, term: impl Fn(f64) -> f64) -> Vec<f64> {
     let mut sums = vec![0.0; matrix.cols];
     for row in 0..matrix.rows() {
@@ -122,7 +122,7 @@ fn solve(problem: &Problem, matrix: &Csr) -> Attempt<Instance> {
     Ok(Instance { operands, outputs: vec![x], work, note: None })
 }
 
-/// What x must be in `row`, given its earlier elements.
+/// Returns what x must be in `row`, given its earlier elements.
 fn substitute(lower: &Csr, b: &Array, row: usize, x: impl Fn(usize) -> f64) -> Bound {
     let mut sum = matrices::row_product(lower, row, |col| -x(col));
     sum.add(b.get(row));

@@ -3,7 +3,8 @@
 use super::*;
 use crate::data::{Array, FileCache, Poison, with_native};
 
-/// The expected values in the output's own type and length, and how many of them are judged.
+/// Returns the expected values in the output's own type and length, and how many of them are
+/// judged.
 fn right_answer(output: &Output) -> (Array, usize) {
     let zeros = Array::zeros(output.element, output.len()).unwrap();
     let expected =

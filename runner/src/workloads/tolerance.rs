@@ -5,9 +5,9 @@ use crate::data::Element;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tolerance {
-    /// The derived bound times this.
+    /// The allowance is the derived bound times this.
     Scaled(f64),
-    /// `abs + rel * S`.
+    /// The allowance is `abs + rel * S`.
     Given { rel: f64, abs: f64 },
 }
 
@@ -22,7 +22,7 @@ impl Tolerance {
         }
     }
 
-    /// The report's `tolerance`, given the formula of the derived bound.
+    /// Returns the report's `tolerance`, given the formula of the derived bound.
     pub fn describe(self, derived: &str) -> String {
         match self {
             Self::DERIVED => derived.into(),

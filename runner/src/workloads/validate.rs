@@ -13,7 +13,7 @@ use crate::data::{Array, Element, Poison};
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Errors {
     pub largest: f64,
-    /// The worst error over its allowance.
+    /// This is the worst error over its allowance.
     pub ratio: f64,
 }
 
@@ -177,7 +177,7 @@ fn near(
     (tally, failure)
 }
 
-/// The bounds on a block of elements. Those past its end mean nothing.
+/// Returns the bounds on a block of elements. Those past its end mean nothing.
 #[inline]
 fn block_of(bounds: &BoundsFn, got: &Array, block: Range<usize>) -> [Bound; BOUNDS_AT_ONCE] {
     let mut into = [Bound::exact(0.0); BOUNDS_AT_ONCE];
@@ -205,7 +205,7 @@ fn mismatch(output: &Output, got: &Array, index: usize, wanted: &str, wrong: usi
     ))
 }
 
-/// The report's `tolerance`.
+/// Returns the report's `tolerance`.
 pub fn rule(outputs: &[Output], tolerance: Tolerance) -> String {
     let derived = outputs.iter().find_map(|output| match output.expect {
         Expect::Near { rule, .. } => Some(rule),
@@ -216,7 +216,7 @@ pub fn rule(outputs: &[Output], tolerance: Tolerance) -> String {
         .map_or(if is_checked { "exact" } else { "" }.into(), |derived| tolerance.describe(derived))
 }
 
-/// What an output should hold, if anything says.
+/// Returns what an output should hold, if anything says.
 pub fn expected(output: &Output, got: &Array) -> Option<Attempt<Array>> {
     match &output.expect {
         Expect::Anything | Expect::Reference => None,

@@ -16,12 +16,13 @@ use serde::{Deserialize, Serialize};
 
 const HUGE_PAGE: usize = 2 << 20;
 
-/// From Linux 6.1. Unlike `MADV_HUGEPAGE`, it applies to shared memory under the usual settings.
+/// This advice exists from Linux 6.1. Unlike `MADV_HUGEPAGE`, it applies to shared memory under the
+/// usual settings.
 const MADV_COLLAPSE: i32 = 25;
 
 /// A file, mapped from a huge page's boundary.
 pub struct Mapping {
-    /// Address space that the file is laid over. Dropping it unmaps both.
+    /// The file is laid over this address space. Dropping it unmaps both.
     space: MmapMut,
     start: usize,
     len: usize,
@@ -69,7 +70,7 @@ pub struct SharedMemory {
     file: File,
     map: Mapping,
     inode: u64,
-    /// With what rounding added and truncation left.
+    /// The footprint includes what rounding added and what truncation left.
     pub footprint: u64,
 }
 
@@ -156,7 +157,7 @@ impl MemoryHandle {
     }
 }
 
-/// Zeroed memory of this process alone, which takes room only where it has been written.
+/// Makes zeroed memory of this process alone, which takes room only where it has been written.
 pub fn lazy_pages(bytes: usize) -> io::Result<MmapMut> {
     let pages = MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?;
     // A small use is spared the clearing of a huge page. If refused, the memory still serves.

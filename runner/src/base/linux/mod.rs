@@ -21,7 +21,7 @@ fn memory_file() -> io::Result<File> {
         .into())
 }
 
-/// A file in memory that can never pass `bytes`.
+/// Makes a file in memory that can never pass `bytes`.
 pub fn bounded_file(bytes: u64) -> io::Result<File> {
     let file = memory_file()?;
     file.set_len(bytes)?;
@@ -29,8 +29,8 @@ pub fn bounded_file(bytes: u64) -> io::Result<File> {
     Ok(file)
 }
 
-/// A path from which `library` can be loaded. Its file stays open for good: were the descriptor
-/// reused, `dlopen` would know the path and return the earlier library.
+/// Returns a path from which `library` can be loaded. Its file stays open for good: were the
+/// descriptor reused, `dlopen` would know the path and return the earlier library.
 pub fn path_of_library(library: &[u8]) -> io::Result<PathBuf> {
     let mut file = memory_file()?;
     file.write_all(library)?;
@@ -76,8 +76,8 @@ pub fn require_memory(need: u64) -> Attempt<()> {
     Err(Status::Skipped.because(format!("needs about {need} of host memory; the limit is {limit}")))
 }
 
-/// The memory that a run may use: the least of what was free at the first call, the limits of its
-/// control groups, and the limit on its address space.
+/// Returns the memory that a run may use: the least of what was free at the first call, the limits
+/// of its control groups, and the limit on its address space.
 pub fn usable_memory() -> u64 {
     static BYTES: std::sync::OnceLock<u64> = std::sync::OnceLock::new();
     *BYTES.get_or_init(|| {

@@ -16,9 +16,9 @@ const MOST_BANDS: usize = 16;
 
 const BATCH: usize = 128;
 
-/// An f64 matrix from at most [`super::MAX_INDEX`] entries in any order. `entries(part)` is asked
-/// more than once, so that they need not be stored. Duplicates add up in the order given, so the
-/// result does not depend on the number of threads.
+/// Makes an f64 matrix from at most [`super::MAX_INDEX`] entries in any order. `entries(part)` is
+/// asked more than once, so that they need not be stored. Duplicates add up in the order given, so
+/// the result does not depend on the number of threads.
 pub fn assemble<I: Iterator<Item = Entry>>(
     rows: usize,
     cols: usize,

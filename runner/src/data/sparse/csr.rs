@@ -6,7 +6,8 @@ use super::assemble;
 use crate::base::outcome::Attempt;
 use crate::data::{Array, Element};
 
-/// The most rows, columns or stored entries: indices are u32, and so is one past the last.
+/// A matrix has at most this many rows, columns or stored entries, because indices are u32, and so
+/// is one past the last.
 pub const MAX_INDEX: u64 = u32::MAX as u64 - 1;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,14 +44,14 @@ impl Csr {
         self.values.element()
     }
 
-    /// Where a row's entries are stored.
+    /// Returns where a row's entries are stored.
     #[inline]
     pub fn span(&self, row: usize) -> Range<usize> {
         let offsets = self.row_offsets.slice::<u32>();
         offsets[row] as usize..offsets[row + 1] as usize
     }
 
-    /// A row's columns and values.
+    /// Returns a row's columns and values.
     #[inline]
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let cols = self.col_indices.slice::<u32>();
@@ -73,7 +74,7 @@ impl Csr {
         [&self.row_offsets, &self.col_indices, &self.values]
     }
 
-    /// The transpose of the part above the diagonal, in f64.
+    /// Returns the transpose of the part above the diagonal, in f64.
     pub fn upper_transposed(&self) -> Attempt<Self> {
         const BAND: usize = 1024;
         let upper = |row: usize| {
@@ -100,7 +101,7 @@ pub fn exclusive_sum(counts: &mut [u32]) -> usize {
     counts.iter_mut().fold(0, |sum, count| sum + std::mem::replace(count, sum as u32) as usize)
 }
 
-/// Where each of consecutive pieces starts, and where the last ends.
+/// Returns where each of consecutive pieces starts, and where the last ends.
 pub fn offsets(lengths: impl Iterator<Item = usize>) -> Vec<u32> {
     let mut offsets: Vec<u32> = lengths.map(|length| length as u32).chain([0]).collect();
     exclusive_sum(&mut offsets);
@@ -118,7 +119,7 @@ pub mod tests {
 
     use super::*;
 
-    /// A shape and entries with small integer values, duplicates among them.
+    /// Makes a shape and entries with small integer values, duplicates among them.
     pub fn entries() -> impl Strategy<Value = (usize, usize, Vec<Entry>)> {
         (1u32..80, 1u32..40).prop_flat_map(|(rows, cols)| {
             let entry = (0..rows, 0..cols, -9..9i32).prop_map(|(row, col, value)| Entry {

@@ -4,7 +4,7 @@ use super::{Csr, Entry, assemble};
 use crate::base::outcome::Attempt;
 use crate::data::{Random, Stream};
 
-/// Rows that one task generates. The matrices depend on it, so it can never change.
+/// One task generates this many rows. The matrices depend on the number, so it can never change.
 const BAND: usize = 1024;
 
 fn by_rows(
@@ -24,7 +24,7 @@ fn by_rows(
     })
 }
 
-/// Rows of `shortest` to `longest` entries at uniform columns, where repeats add up.
+/// Makes rows of `shortest` to `longest` entries at uniform columns, where repeats add up.
 pub fn random(
     rows: usize,
     cols: usize,
@@ -38,7 +38,7 @@ pub fn random(
     })
 }
 
-/// The neighbours of `at` on a line of `side` points, and `at` itself.
+/// Returns the neighbours of `at` on a line of `side` points, and `at` itself.
 fn around(at: usize, side: usize) -> std::ops::Range<usize> {
     at.saturating_sub(1)..side.min(at + 2)
 }
@@ -48,7 +48,7 @@ fn poisson_value(random: &mut Random, on_diagonal: bool, neighbours: f64) -> f64
     random.uniform(0.5, 1.0) * if on_diagonal { neighbours } else { -1.0 }
 }
 
-/// The five-point pattern on a square grid.
+/// Makes the five-point pattern on a square grid.
 pub fn poisson_2d(side: usize, stream: Stream) -> Attempt<Csr> {
     by_rows(side * side, side * side, stream, |random, row, add| {
         let (y, x) = (row / side, row % side);
@@ -60,7 +60,7 @@ pub fn poisson_2d(side: usize, stream: Stream) -> Attempt<Csr> {
     })
 }
 
-/// The 27-point pattern on a cube.
+/// Makes the 27-point pattern on a cube.
 pub fn poisson_3d(side: usize, stream: Stream) -> Attempt<Csr> {
     by_rows(side.pow(3), side.pow(3), stream, |random, row, add| {
         for z in around(row / side / side, side) {
@@ -73,7 +73,7 @@ pub fn poisson_3d(side: usize, stream: Stream) -> Attempt<Csr> {
     })
 }
 
-/// Rows and columns with weights (i + 10)^(-2/3) in shuffled order.
+/// Makes rows and columns with weights (i + 10)^(-2/3) in shuffled order.
 pub fn power_law(rows: usize, cols: usize, mean_row: usize, stream: Stream) -> Attempt<Csr> {
     let mut shuffler = stream.part(usize::MAX);
     let [row_ranks, col_order] = [rows, cols].map(|count| {

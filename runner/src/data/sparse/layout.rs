@@ -22,11 +22,11 @@ const MAX_PADDED_BYTES: u64 = 64 << 20;
 pub struct Footprint<'a> {
     format: &'a str,
     nnz: u64,
-    /// Entries and padding.
+    /// The slots hold the entries and the padding.
     pub slots: u64,
-    /// The length of all arrays of indices.
+    /// This is the length of all the arrays of indices together.
     words: u64,
-    /// The most that any of its indices must count.
+    /// No index of the layout must count past this.
     reach: u64,
 }
 
@@ -86,7 +86,7 @@ impl Footprint<'_> {
     }
 }
 
-/// The scalars that every layout has, and the arrays of plain CSR.
+/// Returns the scalars that every layout has, and the arrays of plain CSR.
 pub fn csr(matrix: &Csr) -> Operands {
     with_rows(
         scalars(matrix),
@@ -95,7 +95,7 @@ pub fn csr(matrix: &Csr) -> Operands {
     )
 }
 
-/// The matrix that [`csr`] was given.
+/// Returns the matrix that [`csr`] was given.
 pub fn matrix_of(operands: &Operands) -> Csr {
     let [row_offsets, col_indices, values] =
         ["row_offsets", "col_indices", "values"].map(|name| operands.array(name).clone());
@@ -107,7 +107,7 @@ pub(super) fn scalars(matrix: &Csr) -> Operands {
     shape.count("nnz", matrix.nnz()).count("longest_row", matrix.longest_row())
 }
 
-/// Columns and values.
+/// The arrays are the columns and the values.
 pub(super) type Slots = (Array, Array);
 
 fn with_slots(operands: Operands, (cols, values): Slots) -> Operands {
@@ -175,7 +175,7 @@ fn row_multiple(format: &str) -> usize {
     }
 }
 
-/// The least width that holds at least 80% of the rows whole.
+/// Returns the least width that holds at least 80% of the rows whole.
 fn hyb_width(matrix: &Csr) -> usize {
     let mut lengths: Vec<u32> = matrix.row_lengths().map(|length| length as u32).collect();
     *lengths.select_nth_unstable((matrix.rows() * 4).div_ceil(5) - 1).1 as usize
@@ -231,8 +231,8 @@ fn ell(matrix: &Csr, width: usize) -> Attempt<Slots> {
     place(matrix, &vec![matrix.rows(); width], |slot| (0..).map(move |row| (row, slot)))
 }
 
-/// Row after row: at each position, `length(its length)` slots of `row_at(position)`, from its
-/// entry `skip` on. Returns the positions' offsets too.
+/// Lays out row after row. Each position has `length(its length)` slots of `row_at(position)`, from
+/// its entry `skip` on. Returns the positions' offsets too.
 pub(super) fn by_rows(
     matrix: &Csr,
     row_at: impl Fn(usize) -> usize + Sync,

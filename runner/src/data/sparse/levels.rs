@@ -8,8 +8,8 @@ use crate::data::{Array, Operands};
 /// A level with more rows than this is worth a launch of its own on a GPU.
 const WIDE_LEVEL: u32 = 1024;
 
-/// L - I for the square matrix A, with its rows grouped so that each depends only on earlier
-/// groups.
+/// Lays out L - I for the square matrix A, with its rows grouped so that each depends only on
+/// earlier groups.
 pub fn convert(matrix: &Csr) -> Attempt<Operands> {
     let lower = matrix.upper_transposed()?;
     let lower = lower.with_values(lower.values.converted(matrix.element())?);

@@ -26,7 +26,7 @@ const HEAD_WORDS: usize = 4;
 
 /// How a slot's columns are stored.
 enum Coding {
-    /// For each slot, lane 0's column and a bit for each lane that has an entry.
+    /// Each slot has lane 0's column, and a bit for each lane that has an entry.
     Diagonals(Vec<[u32; 2]>),
     Narrow,
     Full,
@@ -35,7 +35,7 @@ enum Coding {
 /// Which row each lane belongs to.
 enum Lanes {
     InOrder(Range<usize>),
-    /// As offsets from the window's first row.
+    /// The rows are stored as offsets from the window's first row.
     Sorted(usize, Vec<u16>),
     OneRow(usize),
 }
@@ -50,7 +50,7 @@ struct Slice {
 struct Sources {
     spans: [Range<usize>; SLICE],
     step: usize,
-    /// The entry whose column each lane's padding repeats.
+    /// These are the entries whose columns each lane's padding repeats.
     last: [usize; SLICE],
 }
 
@@ -86,7 +86,7 @@ fn least(columns: [u32; SLICE]) -> u32 {
     columns.into_iter().fold(u32::MAX, u32::min)
 }
 
-/// Two to a word, the first in the low half.
+/// Packs offsets two to a word, with the first in the low half.
 fn put_halves(words: &mut [u32], half: impl Fn(usize) -> u32) {
     for (at, word) in words.iter_mut().enumerate() {
         *word = half(2 * at) | half(2 * at + 1) << 16;
@@ -94,7 +94,7 @@ fn put_halves(words: &mut [u32], half: impl Fn(usize) -> u32) {
 }
 
 impl Slice {
-    /// With a column for each lane.
+    /// Chooses a coding that stores a column for each lane.
     fn indexed(matrix: &Csr, lanes: Lanes) -> Self {
         let (sources, cols) = (Sources::new(matrix, &lanes), matrix.col_indices.slice::<u32>());
         let width = sources.width();
@@ -106,8 +106,8 @@ impl Slice {
         Self { lanes, coding: if is_narrow { Coding::Narrow } else { Coding::Full }, width }
     }
 
-    /// Up to 32 rows as they stand, unless that takes too much padding. Diagonals may take more,
-    /// since they store next to no columns and read x by vectors.
+    /// Takes up to 32 rows as they stand, unless that needs too much padding. Diagonals may take
+    /// more, since they store next to no columns and read x by vectors.
     fn in_order(matrix: &Csr, rows: Range<usize>) -> Option<Self> {
         let entries = matrix.span(rows.end - 1).end - matrix.span(rows.start).start;
         let longest = rows.clone().map(|row| matrix.span(row).len()).max()?;
@@ -130,7 +130,7 @@ impl Slice {
         if matches!(self.lanes, Lanes::Sorted(..)) { SLICE / 2 } else { 0 }
     }
 
-    /// The number that kernels know the coding by, and its words for each slot.
+    /// Returns the number that kernels know the coding by, and its words for each slot.
     fn code(&self) -> (usize, usize) {
         match self.coding {
             Coding::Diagonals(_) => (0, 2),
@@ -186,7 +186,8 @@ impl Slice {
     }
 }
 
-/// The diagonals that `rows` touch, if there are at most `most` and all 32 lanes of each lie in x.
+/// Returns the diagonals that `rows` touch, if there are at most `most` and all 32 lanes of each
+/// lie in x.
 fn diagonals(matrix: &Csr, rows: Range<usize>, most: usize) -> Option<Vec<[u32; 2]>> {
     let (cols, mut found) = (matrix.col_indices.slice::<u32>(), Vec::<[u32; 2]>::new());
     for (lane, row) in (0..).zip(rows) {
@@ -209,7 +210,7 @@ fn diagonals(matrix: &Csr, rows: Range<usize>, most: usize) -> Option<Vec<[u32; 
     Some(found)
 }
 
-/// The first row of each window, and then the number of rows.
+/// Returns the first row of each window, and then the number of rows.
 fn window_rows(matrix: &Csr) -> Vec<u32> {
     let [fewest, most] = WINDOW_ENTRIES;
     let entries = (matrix.nnz() / WINDOWS_WANTED).clamp(fewest, most);
@@ -264,7 +265,7 @@ impl<'a> Packing<'a> {
         Self { matrix, window_rows, window_slices, slices: windows.into_iter().flatten().collect() }
     }
 
-    /// Entries and padding.
+    /// The slots hold the entries and the padding.
     pub fn slots(&self) -> usize {
         self.slices.iter().map(Slice::slots).sum()
     }
@@ -273,7 +274,7 @@ impl<'a> Packing<'a> {
         self.slices.iter().map(Slice::words).sum()
     }
 
-    /// The length of all arrays but `values`.
+    /// This is the length of all arrays but `values`.
     pub fn words(&self) -> usize {
         2 * self.window_rows.len() + (HEAD_WORDS + 1) * self.slices.len() + 1 + self.slice_words()
     }

@@ -9,7 +9,7 @@ use crate::report::compare::{self, Overview};
 
 const LINE_HEIGHT: f64 = 19.0;
 
-/// Where names end and the drawing starts.
+/// Names end and the drawing starts at this coordinate.
 const LEFT: f64 = 215.0;
 const MOST_LINES: usize = 28;
 
@@ -70,7 +70,7 @@ pub fn rates(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
     compare::problems(rows).filter_map(chart).collect()
 }
 
-/// The cases that vary most, and a sample from the steadiest to the least steady.
+/// Charts the cases that vary most, and a sample from the steadiest to the least steady.
 pub fn spread(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
     const SHOWN: usize = 10;
     let relative = |row: &Row| {

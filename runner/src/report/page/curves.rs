@@ -91,7 +91,7 @@ pub fn scaling(rows: &[&Row]) -> Vec<Markup> {
     sweeps.iter().filter_map(chart).collect()
 }
 
-/// One for each type, with a roof for each device.
+/// Draws a roofline for each type, with a roof for each device.
 pub fn rooflines(rows: &[&Row], overview: &Overview) -> Vec<Markup> {
     let point = |row: &&'_ Row| {
         let (intensity, rate) =

@@ -80,7 +80,7 @@ pub fn render(title: &str, rows: &[Row]) -> String {
     page.into_string()
 }
 
-/// The first items, and the rest behind a click.
+/// Shows the first items, and the rest behind a click.
 fn folded<T>(items: &[T], show: impl Fn(&[T]) -> Markup) -> Markup {
     let (open, rest) = items.split_at(items.len().min(MOST_OPEN));
     html! {

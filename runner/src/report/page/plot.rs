@@ -6,10 +6,11 @@ use crate::base::text;
 use crate::report::Row;
 use crate::report::compare::Overview;
 
-/// Of every chart, in the units of its coordinates.
+/// Every chart has this width, in the units of its coordinates.
 pub const WIDTH: f64 = 520.0;
 
-/// As many as `page.css` has colours. Each also has its own shape, so colour is never alone.
+/// There are as many series as `page.css` has colours. Each also has its own shape, so colour is
+/// never alone.
 pub const SERIES: usize = 7;
 const SHAPES: [&str; SERIES] = [
     "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
@@ -107,7 +108,8 @@ impl LogAxis {
         [self.low, self.high].map(|log| 10f64.powf(log))
     }
 
-    /// Coordinates and labels: powers of ten, and on a short axis their doubles and halves too.
+    /// Returns coordinates and labels: powers of ten, and on a short axis their doubles and halves
+    /// too.
     pub fn ticks(&self) -> Vec<(f64, String)> {
         let multiples = if self.high - self.low < 2.5 { &[1.0, 2.0, 5.0][..] } else { &[1.0] };
         let powers = (self.low.floor() as i32..=self.high as i32)

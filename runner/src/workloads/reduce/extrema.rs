@@ -10,7 +10,7 @@ use crate::workloads::{
 
 pub struct Extremum {
     info: WorkloadInfo,
-    /// 1 for the largest and -1 for the smallest.
+    /// The direction is 1 for the largest element and -1 for the smallest.
     direction: f64,
 }
 

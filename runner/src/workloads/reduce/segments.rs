@@ -30,14 +30,14 @@ pub const BLOCK_OPTIONS: &[OptionSpec] = &[OptionSpec::new(
     OptionValue::Count(512),
 )];
 
-/// Elements that one task of a reference takes.
+/// One task of a reference takes this many elements.
 const PIECE: usize = 1 << 15;
 
-/// `n` elements in consecutive runs of `length`, each of which gives one output.
+/// `n` elements in consecutive segments of `length`, each of which gives one output.
 pub struct Segments<'a> {
     pub problem: &'a Problem,
     pub n: usize,
-    /// The last run may be shorter.
+    /// The last segment may be shorter.
     pub length: usize,
     offset: usize,
     stride: usize,
@@ -45,7 +45,7 @@ pub struct Segments<'a> {
     is_whole: bool,
 }
 
-/// WorkloadInfo how many bytes `inputs` vectors take, with the slots that a stride skips.
+/// Estimates how many bytes `inputs` vectors take, with the slots that a stride skips.
 pub fn operand_bytes(problem: &Problem, inputs: usize) -> f64 {
     let [offset, stride] = [("offset", 0), ("stride", 1)]
         .map(|(name, usual)| problem.count(name).unwrap_or(usual) as f64);
@@ -76,13 +76,14 @@ impl<'a> Segments<'a> {
         segment * self.length..self.n.min((segment + 1) * self.length)
     }
 
-    /// Where element `i` is stored.
+    /// Returns where element `i` is stored.
     #[inline]
     pub fn slot(&self, i: usize) -> usize {
         self.offset + i * self.stride
     }
 
-    /// A vector whose element i is `draw(random, i)`, with `guard_value` in the slots between.
+    /// Makes a vector whose element i is `draw(random, i)`, with `guard_value` in the slots
+    /// between.
     pub fn draw(
         &self,
         purpose: &str,
@@ -99,7 +100,7 @@ impl<'a> Segments<'a> {
         })
     }
 
-    /// `add` over the slots of a run's elements. Long runs are done in pieces that
+    /// Folds `add` over the slots of a segment's elements. Long segments are done in pieces that
     /// `merge` joins, always in the same order.
     pub fn fold<T: Copy + Send + Sync>(
         &self,

@@ -18,7 +18,7 @@ enum Kind {
     Absolute,
     Dot,
     DotPlusOne,
-    /// x.y + y.y
+    /// The result is x.y + y.y.
     DotSum,
     DotExp,
 }

@@ -15,7 +15,7 @@ use crate::data::sparse::{Csr, Entry, assemble};
 const BLOCK_BYTES: usize = 4 << 20;
 const PIECE_BYTES: usize = 128 << 10;
 
-/// Ends a compressed file of blanks or comments that expands without end.
+/// This limit ends a compressed file of blanks or comments that expands without end.
 const MAX_BYTES_PER_ENTRY: usize = 1024;
 const MAX_BYTES_WITHOUT_ENTRIES: usize = 16 << 20;
 
@@ -71,7 +71,7 @@ struct Body<'a> {
     header: &'a Header,
     slots: &'a mut [Stored],
     present: usize,
-    /// The last that has been parsed.
+    /// This is the last line that has been parsed.
     line: u64,
 }
 

@@ -14,7 +14,7 @@ use crate::data::input::has_suffix;
 /// The tar crate reads a long name whole, however long its header says that it is.
 const MAX_BYTES_BETWEEN_MEMBERS: u64 = 1 << 20;
 
-/// Fails once it has given as many bytes as are allowed.
+/// This reader fails once it has given as many bytes as are allowed.
 struct Rationed<'a, R>(R, &'a Cell<u64>);
 
 impl<R: Read> Read for Rationed<'_, R> {

@@ -6,10 +6,10 @@ use super::ReadError;
 use crate::base::{linux, text};
 use crate::data::sparse::MAX_INDEX;
 
-/// Ends a compressed file of comments that expands without end.
+/// This limit ends a compressed file of comments that expands without end.
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 
-/// What reading takes at its peak, for each entry and for each row.
+/// Reading takes this many bytes at its peak, for each entry and for each row.
 const BYTES_PER_ENTRY: u64 = 28;
 const BYTES_PER_ROW: u64 = 12;
 
@@ -26,17 +26,17 @@ pub enum Symmetry {
 pub struct Header {
     pub rows: u64,
     pub cols: u64,
-    /// The lines of data that follow.
+    /// This many lines of data follow.
     pub(super) declared: u64,
     pub(super) is_array: bool,
     pub(super) is_pattern: bool,
     pub(super) symmetry: Symmetry,
-    /// The number of the size line.
+    /// This is the number of the size line.
     pub(super) line: u64,
 }
 
 impl Header {
-    /// At least as many as the matrix will store.
+    /// Returns at least as many entries as the matrix will store.
     pub fn most_entries(&self) -> u64 {
         self.declared.saturating_mul(if self.symmetry == Symmetry::General { 1 } else { 2 })
     }

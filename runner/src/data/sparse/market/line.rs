@@ -34,7 +34,7 @@ pub fn parse(
     Ok((entries, lines))
 }
 
-/// The number that some bytes start with, and its length, with no branch on that length.
+/// Returns the number that some bytes start with, and its length, with no branch on that length.
 #[inline]
 fn leading_digits(bytes: [u8; 8]) -> (u64, usize) {
     const EACH_BYTE: u64 = u64::MAX / 255;

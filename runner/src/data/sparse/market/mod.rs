@@ -69,7 +69,7 @@ pub fn read_header(path: &Path) -> Attempt<Header> {
     with_text(path, Header::read)
 }
 
-/// The matrix in f64, with symmetry expanded, duplicates added up and explicit zeros kept.
+/// Reads the matrix in f64, with symmetry expanded, duplicates added up and explicit zeros kept.
 pub fn read(path: &Path) -> Attempt<Csr> {
     with_text(path, parse)
 }

@@ -10,7 +10,7 @@ fn packed(matrix: &Csr) -> Operands {
     layout::convert("packed-ell", matrix).unwrap()
 }
 
-/// The columns and values that each row multiplies, by the rules that the manual gives.
+/// Returns the columns and values that each row multiplies, by the rules that the manual gives.
 pub fn rows_of(layout: &Operands) -> Vec<Vec<(usize, f64)>> {
     let word = |name: &str, at: usize| layout.array(name).get(at) as usize;
     let index = |at: usize| word("indices", at);

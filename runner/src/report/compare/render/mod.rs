@@ -36,7 +36,8 @@ impl Subject<'_> {
         self.comparisons().iter().filter_map(|rival| rival.finding)
     }
 
-    /// Counts the cases that are slower, and those that were `ok` in the old report and are not now.
+    /// Counts the cases that are slower, and those that were `ok` in the old report and are not
+    /// now.
     pub fn regressions(&self) -> usize {
         let broken = if let Self::Reports(changes, _) = self { changes.broken() } else { 0 };
         broken + self.comparisons().iter().filter(|rival| rival.is_slower()).count()

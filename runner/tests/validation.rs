@@ -1,6 +1,6 @@
 //! Every built-in kernel at the awkward sizes, on each device and checker.
 //!
-//! The spec is made from the registry, so a kernel that is added later cannot miss a gate.
+//! The spec is made from the registry, so a kernel that is added later cannot miss a check.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +10,7 @@ use crate::support::{
 };
 
 /// Part of the registry. Compiling for OpenCL is slow, and the simulated GPU takes the GPU-shaped
-/// text in every type, so the OpenCL gates share the types out.
+/// text in every type, so the OpenCL checks share the types out.
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Whole,
@@ -248,7 +248,8 @@ fn the_gpu_check_validates_on_the_simulator_and_goes_on_after_a_failure() {
     if !has_simulator() {
         return;
     }
-    // The gates cover every kernel, so the rehearsal keeps to one workload. Its first step fails.
+    // The other tests cover every kernel, so the rehearsal keeps to one workload. Its first step
+    // fails.
     let wrapper = format!(
         "#!/bin/sh\n[ \"$1\" = devices ] && exit 1\nexec '{BINARY}' \"$@\" --only workload=sptrsv --only type=f32\n"
     );

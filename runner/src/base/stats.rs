@@ -56,9 +56,10 @@ impl Sorted {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use rand_chacha::ChaCha8Rng;
+    use rand_chacha::rand_core::{Rng, SeedableRng};
 
     use super::*;
-    use crate::data::Stream;
 
     #[test]
     fn figures_agree_with_numpy() {
@@ -79,11 +80,10 @@ mod tests {
 
     #[test]
     fn the_interval_covers_the_median_of_a_skewed_distribution() {
-        let mut random = Stream::new(1, "coverage").part(0);
+        let mut random = ChaCha8Rng::seed_from_u64(1);
+        let mut skewed = || (f64::from(random.next_u32() as i32) / 2f64.powi(30)).exp();
         let covered = (0..4000).filter(|_| {
-            let (low, high) = Sorted::new((0..9).map(|_| random.uniform(-2.0, 2.0).exp()))
-                .median_interval()
-                .unwrap();
+            let (low, high) = Sorted::new((0..9).map(|_| skewed())).median_interval().unwrap();
             (low..=high).contains(&1.0)
         });
         assert!((3800..3900).contains(&covered.count()));

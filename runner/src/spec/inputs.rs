@@ -13,6 +13,9 @@ use crate::data::picture;
 use crate::data::sparse::market;
 use crate::workloads::{self, Source};
 
+/// A file comes with the item of `files` that named it, unless `--file` did.
+type ChosenFile<'s> = (&'s InputFile, Option<&'s Located<String>>);
+
 /// The files of one report.
 #[derive(Default)]
 pub struct InputFiles<'a> {
@@ -44,11 +47,8 @@ impl<'a> InputFiles<'a> {
         Ok(all)
     }
 
-    /// Returns a workload's files, each with the item of `files` that it came from.
-    pub fn of<'s>(
-        &'s self,
-        spec: &'s WorkloadSpec,
-    ) -> Parsed<Vec<(&'s InputFile, Option<&'s Located<String>>)>> {
+    /// Returns a workload's files.
+    pub fn of<'s>(&'s self, spec: &'s WorkloadSpec) -> Parsed<Vec<ChosenFile<'s>>> {
         let reads = |file: &&InputFile| spec.workload.info().files == Some(file.kind());
         if !self.replacements.is_empty() {
             return Ok(self.replacements.iter().filter(reads).map(|file| (file, None)).collect());

@@ -17,6 +17,10 @@ use crate::data::input::{self, InputFile};
 use crate::workloads::custom::Custom;
 use crate::workloads::{self, Generator, OptionKind, OptionSpec, OptionValue, Tolerance, Workload};
 
+/// The error says why an item of `files` matches nothing. That matters only if `--file` does not
+/// replace the items.
+type Matches = Result<Vec<InputFile>, String>;
+
 pub struct WorkloadSpec {
     /// Errors about the table as a whole point at its `name`.
     pub name: Located<String>,
@@ -31,9 +35,8 @@ pub struct WorkloadSpec {
     pub caches: Vec<Cache>,
     pub seeds: Vec<u64>,
     pub generated: Generated,
-    /// Each item of `files` comes with what it matches, or with why it matches nothing. That is an
-    /// error only if `--file` does not replace them.
-    pub files: Vec<(Located<String>, Result<Vec<InputFile>, String>)>,
+    /// Each item of `files` comes with what it matches.
+    pub files: Vec<(Located<String>, Matches)>,
     /// A workload that has no formats gets one empty name.
     pub formats: Vec<&'static str>,
     pub options: Vec<(&'static OptionSpec, Vec<OptionValue>)>,

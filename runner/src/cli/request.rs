@@ -33,7 +33,7 @@ pub struct Request {
     /// Run the workloads that read such files on these files, globs or folders instead
     #[arg(long, value_name = "PATH", num_args = 1..)]
     pub file: Vec<PathBuf>,
-    /// Do not measure the devices' ceilings, and leave the columns about peaks empty
+    /// Do not measure the devices' peaks, and leave the columns about them empty
     #[arg(long)]
     pub no_peaks: bool,
     /// Count a skipped case as a failure

@@ -9,6 +9,8 @@ pub struct BuiltInBackend {
     pub sanitizer: Option<SanitizerKind>,
     /// A spec's `threads` applies only to a backend that has this set.
     pub takes_threads: bool,
+    /// Its compiler builds all the entries of a source, so kernels that share one share a program.
+    pub builds_all_entries: bool,
 }
 
 /// How a backend's kernels are written, as far as specs and `benchrun new` need to know.
@@ -36,6 +38,7 @@ pub static BUILT_IN: [BuiltInBackend; 3] = [
         language: None,
         sanitizer: None,
         takes_threads: true,
+        builds_all_entries: false,
     },
     BuiltInBackend {
         name: "opencl",
@@ -48,6 +51,7 @@ pub static BUILT_IN: [BuiltInBackend; 3] = [
         }),
         sanitizer: Some(SanitizerKind::Oclgrind),
         takes_threads: false,
+        builds_all_entries: true,
     },
     BuiltInBackend {
         name: "cuda",
@@ -60,6 +64,7 @@ pub static BUILT_IN: [BuiltInBackend; 3] = [
         }),
         sanitizer: Some(SanitizerKind::ComputeSanitizer),
         takes_threads: false,
+        builds_all_entries: false,
     },
 ];
 

@@ -52,6 +52,7 @@ pub enum Role {
 pub struct ProgramPlan {
     pub text: String,
     pub flags: Vec<String>,
+    /// The list is empty where the compiler needs none.
     pub entries: Vec<String>,
 }
 

@@ -4,13 +4,21 @@ use indexmap::IndexSet;
 
 use super::names::Names;
 use super::{ProgramPlan, Rival};
+use crate::base::backends;
+use crate::device::PluginSource;
 use crate::workloads::Problem;
 
 /// Returns `None` where the table's entries name routines.
 pub fn of(rival: &Rival, problem: &Problem, names: &Names) -> Option<ProgramPlan> {
     let (table, source) = (&rival.table, rival.table.source.as_ref()?);
     let entries: IndexSet<_> = table.launches().map(|launch| launch.entry.clone()).collect();
-    let entries = entries.into_iter().filter(|entry| !entry.starts_with('@')).collect();
+    // A driver with the binary in its cache still runs its preprocessor, which takes PoCL 60 ms.
+    let is_shared = match &rival.device.plugin {
+        PluginSource::BuiltIn(name) => backends::find(name).is_some_and(|it| it.builds_all_entries),
+        PluginSource::File(_) => false,
+    };
+    let entries =
+        entries.into_iter().filter(|entry| !is_shared && !entry.starts_with('@')).collect();
     let text = prelude(rival, problem, names) + source;
     Some(ProgramPlan { text, flags: table.flags.clone(), entries })
 }

@@ -14,6 +14,9 @@ pub enum Note {
     NotValidated,
     IsReference,
     AcceptsZeros,
+    SetupReadsInputs,
+    /// The text says why no other inputs could be made.
+    NotVaried(String),
     Simulated,
     CutShort {
         rounds: usize,
@@ -40,7 +43,16 @@ impl fmt::Display for Note {
             Self::IsReference => {
                 "this kernel is the reference, so nothing independent says that it is right".into()
             }
-            Self::AcceptsZeros => "the tolerance is loose enough to accept all zeros".into(),
+            Self::AcceptsZeros => {
+                "the tolerance is loose enough to accept all zeros, so passing it proves nothing"
+                    .into()
+            }
+            Self::SetupReadsInputs => "`setup` reads every input that a check could change, so \
+                                       the answer could be made there, outside the timing"
+                .into(),
+            Self::NotVaried(reason) => {
+                format!("its timed launches were checked without changing the inputs: {reason}")
+            }
             Self::Simulated => "the device is simulated, so nothing was timed".into(),
             Self::CutShort { rounds, planned } => {
                 format!("interrupted after {rounds} of {planned} rounds")

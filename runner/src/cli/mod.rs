@@ -7,6 +7,7 @@ mod inspect;
 mod list;
 mod merge;
 mod new;
+mod own_kernels;
 mod report;
 mod request;
 mod run;

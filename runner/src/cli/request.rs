@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 
+use super::own_kernels::{OwnKernels, SELECTING_KEYS};
 use crate::base::text;
 use crate::data::input::{self, InputFile};
 use crate::device::{Backend, Machine, PluginSource};
@@ -59,6 +60,8 @@ pub struct Job {
     pub groups: Vec<CaseGroup>,
     pub split: Option<Split>,
     pub destination: Option<Destination>,
+    /// Only `check` has these, one for each spec that declares kernels.
+    pub own_kernels: Vec<OwnKernels>,
 }
 
 impl Request {
@@ -130,12 +133,19 @@ impl Request {
             shard,
             only: self.only.clone(),
         };
+        let sets_selection = Overrides::parse(&self.set)?.sets_any(&SELECTING_KEYS);
         let job = |specs: &[&Spec], destination| {
             let files = InputFiles::read(specs, &files)?;
             let Expansion { groups, split, notices } =
                 Expansion::of(specs, &files, &machine, &selection)?;
             notices.iter().for_each(text::notice);
-            anyhow::Ok(Job { groups, split, destination })
+            let checked = specs.iter().filter(|_| mode != Mode::Time);
+            let own_kernels = checked
+                .flat_map(|spec| {
+                    OwnKernels::of(spec, &groups, &machine, &selection, sets_selection)
+                })
+                .collect();
+            anyhow::Ok(Job { groups, split, destination, own_kernels })
         };
         let mut jobs = if out.is_some() || mode != Mode::Time {
             vec![job(&Vec::from_iter(&specs), out.map(Destination::named))?]

@@ -76,6 +76,12 @@ fn execute(args: &Args, mode: Mode) -> Exit {
         } else if let Some(Destination::File { .. }) = job.destination {
             text::notice("to go on from here, add --resume to the same command");
         }
+        for complaint in job.own_kernels.iter().flat_map(|own| own.complaint(&job.groups, &rows)) {
+            any_failed = true;
+            if !interrupt::requested() {
+                text::notice(complaint);
+            }
+        }
         any_ran |= rows.iter().any(|row| row.outcome.status.ran());
         let is_failure =
             |status: Status| status.failed() || args.request.strict && status == Status::Skipped;

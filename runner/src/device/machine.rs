@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{DeviceFacts, PluginSource};
+use super::{DeviceFacts, DeviceIdentity, PluginSource};
 use crate::base::backends;
 use crate::spec::KernelTable;
 
@@ -25,7 +25,7 @@ pub struct Device {
     /// An id looks like `opencl:1`.
     pub id: String,
     pub backend: String,
-    pub index: usize,
+    pub identity: DeviceIdentity,
     pub facts: DeviceFacts,
     pub plugin: PluginSource,
     pub plugin_hash: u64,
@@ -59,6 +59,11 @@ impl Device {
     /// Oclgrind interprets kernels, so it is very slow, and it stands for any kind of device.
     pub fn is_oclgrind(&self) -> bool {
         matches!(self.sanitizers(), [Sanitizer::Oclgrind(_)])
+    }
+
+    /// An empty list of patterns stands for all devices.
+    pub fn matches_any(&self, patterns: &[String]) -> bool {
+        patterns.is_empty() || patterns.iter().any(|pattern| self.matches(pattern))
     }
 
     /// Returns whether `pattern` is the device's id, its backend or part of its name.

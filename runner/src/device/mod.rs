@@ -2,10 +2,12 @@
 
 mod description;
 mod handles;
+mod identity;
 mod machine;
 mod plugin;
 
 pub use description::{Description, DeviceFacts, PluginSource};
 pub use handles::{Buffer, Kernel, Launch, OpenDevice, Program};
+pub use identity::DeviceIdentity;
 pub use machine::{Backend, Device, Machine, Sanitizer};
 pub use plugin::Plugin;

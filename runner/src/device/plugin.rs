@@ -100,7 +100,7 @@ impl Plugin {
         Description { name, hash, kernel_tables, devices }
     }
 
-    fn list_devices(&self) -> Attempt<Vec<DeviceFacts>> {
+    pub fn list_devices(&self) -> Attempt<Vec<DeviceFacts>> {
         let (mut first, mut count) = (std::ptr::null(), 0);
         // SAFETY: the ABI keeps the array and its strings valid until the next call.
         unsafe {

@@ -12,7 +12,7 @@ use super::rivals::{self, Candidate};
 use super::{CaseColumns, Filter, Rival, Shard, Split, shard};
 use crate::base::outcome::Attempt;
 use crate::base::text;
-use crate::device::Machine;
+use crate::device::{Device, Machine};
 use crate::spec::{Cache, InputFiles, KernelTable, MAX_CASES, Settings, Spec, WorkloadSpec};
 use crate::workloads::Problem;
 
@@ -30,6 +30,16 @@ pub struct Selection {
     pub shard: Option<Shard>,
     /// Problems that these filters leave out cost a shard nothing. [`narrow`] applies them.
     pub only: Vec<Filter>,
+}
+
+impl Selection {
+    pub fn allows_backend(&self, backend: &str) -> bool {
+        self.backends.is_empty() || self.backends.iter().any(|name| text::is_word(name, backend))
+    }
+
+    pub fn allows(&self, device: &Device) -> bool {
+        self.allows_backend(&device.backend) && device.matches_any(&self.devices)
+    }
 }
 
 /// A problem and its cases, which share their inputs and references.

@@ -18,7 +18,7 @@ use crate::workloads::{Output, Problem};
 /// any device.
 const GUARD_BYTES: usize = 4096;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub element: Element,
     pub buffers: Vec<BufferPlan>,
@@ -28,7 +28,7 @@ pub struct Plan {
     pub threads: Option<usize>,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct BufferPlan {
     pub name: String,
     pub element: Element,
@@ -39,6 +39,8 @@ pub struct BufferPlan {
     pub guard_bytes: usize,
     /// The host's side of an `@upload` or `@download` is not in the device's memory.
     pub is_on_host: bool,
+    /// `setup` is given the buffer, or an expression reads it, so a check must leave it as it is.
+    pub is_prepared: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -48,7 +50,7 @@ pub enum Role {
     Scratch,
 }
 
-#[derive(PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProgramPlan {
     pub text: String,
     pub flags: Vec<String>,
@@ -56,7 +58,7 @@ pub struct ProgramPlan {
     pub entries: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct LaunchPlan {
     pub entry: String,
     /// Each argument has its text in the table, and its value.
@@ -69,6 +71,12 @@ pub struct LaunchPlan {
 impl BufferPlan {
     pub fn bytes(&self) -> usize {
         self.len.saturating_mul(self.element.bytes())
+    }
+
+    /// Returns whether the other's allocation and guard zones would do for this buffer.
+    pub fn has_shape_of(&self, other: &Self) -> bool {
+        let shape = |it: &Self| (it.element, it.len, it.guard_bytes, it.is_on_host);
+        self.name == other.name && self.poison == other.poison && shape(self) == shape(other)
     }
 }
 
@@ -100,8 +108,8 @@ impl Plan {
         // A sanitizer knows only whole allocations, so guard zones would hide a stray read from it.
         let guard_bytes = if rival.device.sanitizers().is_empty() { GUARD_BYTES } else { 0 };
         let buffer = |name: &str, element, len, role, poison| {
-            let name = name.into();
-            BufferPlan { name, element, len, role, poison, guard_bytes, is_on_host: false }
+            let (name, is_on_host, is_prepared) = (name.into(), false, false);
+            BufferPlan { name, element, len, role, poison, guard_bytes, is_on_host, is_prepared }
         };
         for (name, input) in &operands.inputs {
             let (array, poison) = (&input.array, input.guard_value.clone());
@@ -136,6 +144,11 @@ impl Plan {
             {
                 buffers[*host].is_on_host = true;
             }
+        }
+        for (index, buffer) in buffers.iter_mut().enumerate() {
+            let mut args = setup.iter().flat_map(|launch| &launch.args);
+            buffer.is_prepared = names.was_indexed(&buffer.name)
+                || args.any(|(_, value)| *value == Value::Buffer(index));
         }
         let (element, threads) = (problem.element, rival.threads);
         Ok(Some(Self { element, buffers, program, setup, launches, threads }))

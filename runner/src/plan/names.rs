@@ -1,5 +1,8 @@
 //! What the names in a kernel table's expressions stand for.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 
 use super::Rival;
@@ -60,6 +63,8 @@ pub struct Names<'a> {
     operands: Option<&'a Operands>,
     /// This is the count of the innermost `repeat`.
     pub step: Option<i64>,
+    /// Expressions have read elements of these inputs.
+    indexed: RefCell<HashSet<&'a str>>,
 }
 
 impl<'a> Names<'a> {
@@ -78,7 +83,12 @@ impl<'a> Names<'a> {
             LIMITS.iter().zip(limits).map(|(name, value)| (name.to_string(), value as i64));
         let values =
             limits.chain(rival.tuning.clone()).map(|(name, value)| (name, Value::Integer(value)));
-        let mut names = Self { values: values.collect(), operands: None, step: None };
+        let mut names = Self {
+            values: values.collect(),
+            operands: None,
+            step: None,
+            indexed: RefCell::default(),
+        };
         for name in problem.workload.info().options.iter().map(|option| option.name) {
             if let Some(count) = problem.count(name) {
                 names.define(name, Value::Integer(count as i64));
@@ -105,6 +115,10 @@ impl<'a> Names<'a> {
         names
     }
 
+    pub fn was_indexed(&self, name: &str) -> bool {
+        self.indexed.borrow().contains(name)
+    }
+
     pub fn define(&mut self, name: &str, value: Value) {
         self.values.insert(name.into(), value);
     }
@@ -121,8 +135,10 @@ impl Scope for Names<'_> {
 
     fn element(&self, name: &str, index: i64) -> Result<i64, String> {
         self.value(name)?;
-        let input = self.operands.and_then(|operands| operands.inputs.get(name));
-        let array = input.map(|input| &input.array).filter(|array| !array.element().is_float());
+        let input = self.operands.and_then(|operands| operands.inputs.get_key_value(name));
+        self.indexed.borrow_mut().extend(input.map(|(name, _)| name.as_str()));
+        let array =
+            input.map(|(_, input)| &input.array).filter(|array| !array.element().is_float());
         let array = array.ok_or_else(|| format!("`{name}` is not an integer input"))?;
         match usize::try_from(index) {
             Ok(index) if index < array.len() => Ok(array.get(index) as i64),

@@ -152,14 +152,11 @@ pub fn candidates(
     }
     let built_in = chosen_tables(spec, machine).map_err(explain)?;
     let is_allowed = |backend: &&Backend| {
-        let selected = selection.backends.is_empty()
-            || selection.backends.iter().any(|name| text::is_word(name, &backend.name));
-        selected && (listed.is_empty() || listed.contains(&backend.name.as_str()))
+        selection.allows_backend(&backend.name)
+            && (listed.is_empty() || listed.contains(&backend.name.as_str()))
     };
-    let is_chosen = |device: &&Arc<Device>| {
-        let matches = |any: &[String]| any.is_empty() || any.iter().any(|it| device.matches(it));
-        matches(&spec.devices) && matches(&selection.devices)
-    };
+    let is_chosen =
+        |device: &&Arc<Device>| device.matches_any(&spec.devices) && selection.allows(device);
     let tables_in = |format| {
         built_in.iter().chain(&spec.own_kernels).filter(move |table| table.format == format)
     };

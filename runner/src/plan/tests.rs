@@ -16,7 +16,7 @@ fn machine() -> Machine {
         let device = |facts| Device {
             id: format!("{name}:0"),
             backend: name.into(),
-            index: 0,
+            identity: Default::default(),
             facts,
             plugin: plugin.clone(),
             plugin_hash: 0,

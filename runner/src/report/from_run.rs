@@ -36,7 +36,9 @@ impl RunFacts {
         let is_checked = *problem.workload.reference() != Reference::Nothing;
         let errors = record.errors.filter(|_| is_checked);
         let outcome = Outcome {
-            status: if is_checked || record.failure.is_some() {
+            status: if is_checked && !record.notes.contains(&Note::AcceptsZeros)
+                || record.failure.is_some()
+            {
                 record.status()
             } else {
                 Status::Unchecked

@@ -8,7 +8,7 @@ use crate::base::linux;
 use crate::base::outcome::Attempt;
 use crate::data::{Array, FileCache, MemoryUse, Operands};
 use crate::plan::{Plan, Rival};
-use crate::worker::Worker;
+use crate::worker::{Launching, Scrutiny, Worker};
 use crate::workloads::validate::{self, Judgement};
 use crate::workloads::{Instance, Problem, Tolerance};
 
@@ -40,17 +40,30 @@ impl Dataset {
         })
     }
 
-    /// Makes a dataset of another instance of the same shapes. It takes over the room for outputs,
-    /// which the caller gives back afterwards.
-    pub fn lend_to(&mut self, instance: Instance) -> Self {
+    /// Lets `work` use a dataset of another instance of the same shapes, which borrows this one's
+    /// room for outputs.
+    pub fn with_other<T>(
+        &mut self,
+        instance: Rc<Instance>,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let (used_by_others, got) = (self.memory_in_use(), std::mem::take(&mut self.got));
-        Self { instance: instance.into(), got, layouts: HashMap::new(), used_by_others }
+        let mut other = Self { instance, got, layouts: HashMap::new(), used_by_others };
+        let result = work(&mut other);
+        self.got = other.got;
+        result
     }
 
     /// Returns what this dataset and those that were loaded before it take together.
     pub fn memory_in_use(&self) -> MemoryUse {
+        self.memory_in_use_with(std::iter::empty())
+    }
+
+    /// Counts some other arrays too, unless the dataset shares them.
+    pub fn memory_in_use_with<'a>(&'a self, others: impl Iterator<Item = &'a Array>) -> MemoryUse {
         let layouts = self.layouts.values().flatten().flat_map(|(operands, _)| operands.arrays());
-        self.used_by_others.and(self.instance.arrays().chain(&self.got).chain(layouts))
+        let own = self.instance.arrays().chain(&self.got).chain(layouts);
+        self.used_by_others.and(own.chain(others))
     }
 
     /// Returns the operands in a rival's format, and the seconds that their conversion took.
@@ -73,14 +86,27 @@ impl Dataset {
         Ok(plan)
     }
 
-    /// Makes a checked run of the plan that the worker has loaded, and also returns the seconds of
-    /// its download.
+    /// Launches the plan that the worker has loaded and judges the outputs. It also returns the
+    /// seconds of their download.
     pub fn check(
         &mut self,
         worker: &mut Worker,
         tolerance: Tolerance,
+        scrutiny: Scrutiny,
     ) -> Attempt<(Judgement, f64)> {
-        let download_s = worker.check(&mut self.got)?;
-        Ok((validate::judge(&self.instance.outputs, &self.got, tolerance), download_s))
+        let times = worker.check(Launching::Plain, &mut self.got)?;
+        worker.examine(scrutiny)?;
+        Ok((validate::judge(&self.instance.outputs, &self.got, tolerance), times.download_s))
+    }
+
+    /// Loads a plan, and fails unless its first launch is right.
+    pub fn try_once(
+        &mut self,
+        worker: &mut Worker,
+        plan: Plan,
+        tolerance: Tolerance,
+    ) -> Attempt<()> {
+        worker.load(plan)?;
+        self.check(worker, tolerance, Scrutiny::GuardZonesAndInputs)?.0.verdict()
     }
 }

@@ -8,6 +8,7 @@ use anyhow::Context;
 
 use super::dataset::Dataset;
 use crate::base::expr::Value;
+use crate::base::text;
 use crate::data::{Array, npy};
 use crate::plan::Case;
 use crate::workloads::{Problem, validate};
@@ -20,8 +21,15 @@ fn folder_of(root: &Path, case: &Case) -> anyhow::Result<PathBuf> {
     Ok(folder)
 }
 
-/// Writes the run that was just checked.
-pub fn write_arrays(
+/// Writes the run that was just checked, if there is a folder for it. A failure to do so does not
+/// change what the check found, so it is only a warning.
+pub fn write_run(root: Option<&Path>, case: &Case, problem: &Problem, dataset: &mut Dataset) {
+    if let Some(Err(error)) = root.map(|root| write_arrays(root, case, problem, dataset)) {
+        text::notice(format!("warning: {error:#}"));
+    }
+}
+
+fn write_arrays(
     root: &Path,
     case: &Case,
     problem: &Problem,

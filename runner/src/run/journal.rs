@@ -19,7 +19,7 @@ use crate::worker::Sample;
 use crate::workloads::Source;
 
 /// This text goes into every entry's hash, so nothing of another release's journal is read.
-const FORMAT: &str = concat!("journal 2 of benchrun ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("journal 3 of benchrun ", env!("CARGO_PKG_VERSION"));
 
 /// The report's `run_id`, `started` and `host`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::Record;
 use super::dataset::Dataset;
+use super::variations::Variations;
 use crate::data::{FileCache, MemoryUse};
 use crate::plan::CaseGroup;
 
@@ -11,6 +12,7 @@ pub struct LoadedProblem<'a> {
     pub group: &'a CaseGroup,
     pub records: &'a mut [Record],
     pub timed: Dataset,
+    pub variations: Variations,
 }
 
 impl<'a> LoadedProblem<'a> {
@@ -28,7 +30,7 @@ impl<'a> LoadedProblem<'a> {
             record.work = timed.as_ref().ok().map(|timed| timed.instance.work);
             record.failure = timed.as_ref().err().cloned();
         }
-        Some(Self { group, records, timed: timed.ok()? })
+        Some(Self { group, records, timed: timed.ok()?, variations: Variations::default() })
     }
 
     pub fn awaits_round(&self) -> bool {

@@ -4,34 +4,41 @@
 //! round visits the problems in turn, and their rivals back to back in a shuffled order, so that
 //! drift falls on all rivals alike.
 
-use super::Journal;
 use super::loaded_problem::{LoadedProblem, likely_bytes};
 use super::pool::WorkerPool;
 use super::progress::Progress;
+use super::recheck::Recheck;
 use super::schedule::{ROUND_BUDGET_S, Schedule, Turn};
-use crate::base::outcome::Attempt;
+use super::{Journal, Options};
+use crate::base::outcome::{Attempt, Status};
 use crate::base::{interrupt, linux, stats};
 use crate::plan::Case;
 use crate::spec::Cache;
-use crate::worker::{AfterVisit, Sample, SamplingPlan, Worker};
+use crate::worker::{AfterVisit, Launching, Sample, SamplingPlan, Scrutiny, Worker};
 
 /// Workers keep their buffers from one rival to the next only if the host has room for this many
 /// copies of the problem, since several then hold one at once.
 const KEEPING_COPIES: f64 = 8.0;
 
-/// Runs the loaded kernel a few times to plan its samples.
+/// Runs the loaded kernel a few times to plan its samples, and checks the device's clock on it.
 pub fn pilot(worker: &mut Worker, case: &Case) -> Attempt<Schedule> {
-    let once = SamplingPlan { warmup: 0, samples: 1, repeats: 1, cold: false };
-    let mut samples = worker.time(once)?;
+    let mut samples = worker.time(SamplingPlan::ONCE)?;
+    // One sample of a slower kernel is long enough to show a wrong clock.
     if samples[0].wall_s < ROUND_BUDGET_S {
-        samples = worker.time(SamplingPlan { samples: 5, ..once })?;
+        samples = worker.time(SamplingPlan { samples: 5, ..SamplingPlan::ONCE })?;
+        worker.check_clock()?;
     }
     let time_s = stats::median(samples.iter().map(|sample| sample.time_s));
     let wall_s = stats::median(samples.iter().map(|sample| sample.wall_s));
     Ok(Schedule::new(case.settings, case.cache == Cache::Cold, time_s, wall_s))
 }
 
-pub fn measure(batch: &mut [LoadedProblem], progress: &Progress, journal: &mut Journal) {
+pub fn measure(
+    batch: &mut [LoadedProblem],
+    options: &Options,
+    progress: &Progress,
+    journal: &mut Journal,
+) {
     let mut round = 0;
     while batch.iter().any(LoadedProblem::awaits_round) && !interrupt::requested() {
         let mut pool = WorkerPool::default();
@@ -48,30 +55,47 @@ pub fn measure(batch: &mut [LoadedProblem], progress: &Progress, journal: &mut J
                 let device = |turn: &Turn| &cases[turn.index].columns.device_id;
                 let next = turns[place + 1..].iter().find(|next| device(next) == device(turn));
                 let afterwards = turn.hands_over_to(next.filter(|_| has_room));
-                let result = take_turn(loaded, turn, afterwards, &mut pool);
+                let result = take_turn(loaded, turn, afterwards, options, &mut pool);
                 journal.save_round(&mut loaded.records[turn.index], result);
                 progress.advance(1);
             }
+            loaded.variations.release();
         }
         round += 1;
     }
 }
 
+/// Times a case, and then checks it as the timing left it.
 fn take_turn(
-    LoadedProblem { group, records, timed }: &mut LoadedProblem,
-    turn: &Turn,
+    loaded: &mut LoadedProblem,
+    &Turn { index, round, sampling, examines_inputs }: &Turn,
     afterwards: AfterVisit,
+    options: &Options,
     pool: &mut WorkerPool,
 ) -> Attempt<Vec<Sample>> {
-    let case = &group.cases[turn.index];
+    let (case, problem) = (&loaded.group.cases[index], &loaded.group.problem);
+    let plan = loaded.timed.plan(case.runnable()?, problem)?;
+    let recheck = Recheck::new(loaded, index, &plan, round, pool)?;
     pool.visit(case, afterwards, |worker| {
-        worker.load(timed.plan(case.runnable()?, &group.problem)?)?;
-        let samples = worker.time(turn.sampling)?;
-        if turn.is_checked {
-            let (judgement, _) = timed.check(worker, case.settings.tolerance)?;
-            records[turn.index].add_errors(judgement.errors);
-            let preface = "right at first, but not after it was timed: ";
-            judgement.verdict().map_err(|failure| failure.after(preface))?;
+        worker.load(plan.clone())?;
+        let samples = worker.time(sampling)?;
+        if examines_inputs {
+            let examined = worker.examine(Scrutiny::GuardZonesAndInputs);
+            examined.map_err(|it| it.after("right at first, but not after it was timed: "))?;
+        }
+        let Some(recheck) = &recheck else { return Ok(samples) };
+        // A kernel that works only at every second launch would otherwise pass in all rounds or none.
+        if round / 2 % 2 == 1 {
+            worker.check(Launching::Plain, &mut [])?;
+        }
+        let checked_s = recheck.make(worker, &mut loaded.timed, "it was timed");
+        if Status::of(&checked_s) == Status::Wrong {
+            recheck.dump(options.dump, case, problem, &mut loaded.timed);
+        }
+        // The first two rounds have both extents, and a kernel that reuses results always does so.
+        let (checked_s, timed_s) = (checked_s?, stats::median(samples.iter().map(|it| it.time_s)));
+        if round < 2 {
+            recheck.rule_out_reuse(worker, checked_s, timed_s)?;
         }
         Ok(samples)
     })

@@ -9,9 +9,14 @@ mod loaded_problem;
 mod measure;
 pub mod peaks;
 mod pool;
+mod probing;
 mod progress;
+mod recheck;
 mod record;
+mod reference;
+mod refill;
 mod schedule;
+mod variations;
 mod verify;
 
 use std::path::Path;
@@ -57,14 +62,14 @@ pub fn run(groups: &[CaseGroup], options: &Options, journal: &mut Journal) -> Ve
             if let Some(mut loaded) = LoadedProblem::new(group, records, &mut files, used) {
                 verify::verify(&mut loaded, &mut pool, options, journal);
                 if loaded.awaits_round() {
-                    used = loaded.timed.memory_in_use();
+                    used = loaded.variations.memory_beside(&loaded.timed);
                     batch.push(loaded);
                 }
             }
             progress.advance(group.cases.len());
         }
         drop(pool);
-        measure::measure(&mut batch, &progress, journal);
+        measure::measure(&mut batch, options, &progress, journal);
     }
     // An interrupt leaves some groups unvisited, and an earlier run may have finished them.
     if journal.has_more() {

@@ -119,8 +119,8 @@ impl PeakMeter<'_> {
             None => Dataset::of(&problem, &mut FileCache::default(), MemoryUse::default())?,
         };
         let (_, dataset) = self.datasets.entry((name, element)).or_insert((n, dataset));
-        self.worker.load(dataset.plan(&rival, &problem)?)?;
-        dataset.check(&mut self.worker, Tolerance::DERIVED)?.0.verdict()?;
+        let plan = dataset.plan(&rival, &problem)?;
+        dataset.try_once(&mut self.worker, plan, Tolerance::DERIVED)?;
         let repeats = if n == 1 { 32 } else { 1 };
         let samples =
             self.worker.time(SamplingPlan { warmup: 1, samples: 5, repeats, cold: false })?;

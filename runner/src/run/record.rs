@@ -80,7 +80,7 @@ impl Record {
         self.due_in(self.rounds.len()).is_some()
     }
 
-    /// Keeps the rounds that an interrupted case has, since the first was followed by a check.
+    /// Keeps the rounds that an interrupted case has, since each was followed by a check.
     pub fn cut_short(&mut self) {
         if self.status() == Status::Interrupted || !self.is_settled() {
             self.failure = self.rounds.is_empty().then(interrupt::failure);

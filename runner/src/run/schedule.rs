@@ -39,26 +39,28 @@ impl Schedule {
         Self { rounds: settings.rounds.min(samples), total }
     }
 
-    /// Returns the turn of the case at `index` in a round. The first and last turns are checked.
+    /// Returns the turn of the case at `index` in a round.
     pub fn turn(self, index: usize, round: u32) -> Turn {
         let (each, spare) = (self.total.samples / self.rounds, self.total.samples % self.rounds);
         let sampling = SamplingPlan { samples: each + u32::from(round < spare), ..self.total };
-        Turn { index, sampling, is_checked: round == 0 || round + 1 == self.rounds }
+        Turn { index, round, sampling, examines_inputs: round == 0 || round + 1 == self.rounds }
     }
 }
 
 /// One case's part in a round.
 pub struct Turn {
     pub index: usize,
+    pub round: u32,
     pub sampling: SamplingPlan,
-    pub is_checked: bool,
+    /// The first and last turns also look for writes to the inputs.
+    pub examines_inputs: bool,
 }
 
 impl Turn {
-    /// Decides whether the next turn on the same device takes over this one's buffers. A checked
-    /// turn never follows an unchecked one in them, or it would be blamed for that one's overrun.
+    /// Decides whether the next turn on the same device takes over this one's buffers. A turn
+    /// that examines the inputs takes only examined ones, or it could be blamed for a rival's write.
     pub fn hands_over_to(&self, next: Option<&Self>) -> AfterVisit {
-        let keeps = next.is_some_and(|next| self.is_checked || !next.is_checked);
+        let keeps = next.is_some_and(|next| self.examines_inputs || !next.examines_inputs);
         if keeps { AfterVisit::KeepBuffers } else { AfterVisit::FreeBuffers }
     }
 }
@@ -117,7 +119,7 @@ mod tests {
             prop_assert_eq!(samples.iter().sum::<u32>(), count);
             prop_assert_eq!(samples.len() as u32, rounds.min(count));
             prop_assert!(samples.iter().all(|each| *each > 0 && samples[0] - each <= 1));
-            prop_assert!(turns[0].is_checked && turns[turns.len() - 1].is_checked);
+            prop_assert!(turns[0].examines_inputs && turns[turns.len() - 1].examines_inputs);
         }
     }
 }

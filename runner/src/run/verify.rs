@@ -5,85 +5,125 @@ use std::rc::Rc;
 use super::dataset::Dataset;
 use super::loaded_problem::LoadedProblem;
 use super::pool::WorkerPool;
+use super::recheck::{self, Recheck};
 use super::record::{Costs, Record};
-use super::{Journal, Options, dump, measure};
+use super::{Journal, Options, dump, measure, probing, reference, refill, variations};
 use crate::base::note::Note;
-use crate::base::outcome::{Attempt, Failure, Status};
+use crate::base::outcome::{Attempt, Status};
 use crate::base::{interrupt, text};
-use crate::data::Array;
-use crate::plan::Case;
+use crate::plan::{Case, Plan};
 use crate::worker::AfterVisit::FreeBuffers;
-use crate::workloads::{Expect, Problem, Reference, Tolerance, validate};
+use crate::worker::{Launching, Scrutiny, Worker};
+use crate::workloads::variation::Extent;
+use crate::workloads::{Problem, Reference, Tolerance, validate};
 
+/// The rounds whose rechecks change a few values and all values.
+const RECHECKED_ROUNDS: [u32; 2] = [1, 0];
+
+/// Takes the cases through the checks in stages, so that one other instance at a time is in memory.
 pub fn verify(
     loaded: &mut LoadedProblem,
     pool: &mut WorkerPool,
     options: &Options,
     journal: &mut Journal,
 ) {
-    let reference_run = run_reference(loaded, pool);
-    let LoadedProblem { group, records, timed } = loaded;
-    let (problem, cases, instance) = (&group.problem, &group.cases, timed.instance.clone());
-    let probes = problem.workload.probes(problem, &instance);
-    let mut checker = Checker { problem, pool, options };
-    let mut settle = |record: &mut Record, result: Attempt<()>, was_last: bool| {
-        (record.verified, record.failure) = (was_last && result.is_ok(), result.err());
-        journal.save(record);
-    };
-    for (case, record) in cases.iter().zip(&mut **records).filter(|(_, it)| !it.is_settled()) {
-        if let Err(failure) = &reference_run {
-            record.failure = Some(blame_reference(failure, group.reference.as_ref(), case));
-        } else if record.awaits_verdict() {
-            let result = checker.unless_hung(case, timed, record);
-            settle(record, result, probes.is_empty());
+    let (group, problem) = (loaded.group, &loaded.group.problem);
+    if let Err(failure) = reference::run(group, &mut loaded.timed, None, pool) {
+        let cases = group.cases.iter().zip(&mut *loaded.records);
+        for (case, record) in cases.filter(|(_, record)| !record.is_settled()) {
+            record.failure = Some(reference::blame(&failure, group.reference.as_ref(), case));
         }
+        return;
     }
-    for (index, probe) in probes.iter().enumerate() {
-        if !records.iter().any(Record::awaits_verdict) || interrupt::requested() {
+    let instance = loaded.timed.instance.clone();
+    let probes = problem.workload.probes(problem, &instance);
+    let is_missed =
+        |round: &u32| group.cases.iter().any(|case| misses_round(case, *round, options));
+    let missed_rounds: Vec<_> = RECHECKED_ROUNDS.into_iter().filter(is_missed).collect();
+    let mut stages = Stages { left: 1 + missed_rounds.len() + probes.len(), journal };
+    let mut checker = Checker { problem, pool, options };
+
+    for index in stages.begin(loaded.records) {
+        let record = &mut loaded.records[index];
+        let result = checker.unless_hung(&group.cases[index], &mut loaded.timed, record);
+        stages.settle(record, result);
+    }
+    for round in missed_rounds {
+        for index in stages.begin(loaded.records) {
+            let result = checker.recheck_untimed(loaded, index, round);
+            stages.settle(&mut loaded.records[index], result);
+        }
+        loaded.variations.release();
+    }
+    for probe in &probes {
+        let waiting = stages.begin(loaded.records);
+        if waiting.is_empty() || interrupt::requested() {
             break;
         }
-        let mut dataset = (probe.make)().map(|instance| timed.lend_to(instance));
-        for (case, record) in cases.iter().zip(&mut **records).filter(|(_, it)| it.awaits_verdict())
-        {
-            let dataset = dataset.as_mut().map_err(|failure| failure.clone());
-            let result = dataset.and_then(|dataset| checker.probe(case, dataset));
-            let result = result.map_err(|failure| failure.after(&format!("on {}: ", probe.name)));
-            settle(record, result, index + 1 == probes.len());
+        let mut try_all = |mut dataset: Attempt<&mut Dataset>| {
+            for &index in &waiting {
+                let dataset = dataset
+                    .as_mut()
+                    .map_err(|failure| failure.clone().after(&probing::preface(&probe.name)));
+                let case = &group.cases[index];
+                let result = dataset.and_then(|dataset| {
+                    probing::probe(case, problem, probe, dataset, checker.pool, options.dump)
+                });
+                stages.settle(&mut loaded.records[index], result);
+            }
+        };
+        match (probe.make)() {
+            Ok(instance) => loaded.timed.with_other(Rc::new(instance), |it| try_all(Ok(it))),
+            Err(failure) => try_all(Err(failure)),
         }
-        timed.got.extend(dataset.into_iter().flat_map(|dataset| dataset.got));
+    }
+    make_kept_variations(loaded, pool);
+}
+
+/// Returns whether a case will have no turn in this round, and so needs its recheck made now. A
+/// sanitizer is slow, and sees no more in further launches.
+fn misses_round(case: &Case, round: u32, options: &Options) -> bool {
+    let Ok(rival) = &case.rival else { return false };
+    let rounds = case.settings.rounds.min(case.settings.repetitions.unwrap_or(u32::MAX));
+    let has_turn = options.timed && !rival.device.facts.simulated && round < rounds;
+    !has_turn && rival.device.sanitizers().is_empty()
+}
+
+/// Makes the variations that the rounds will keep, so that their memory counts towards the batch.
+fn make_kept_variations(
+    LoadedProblem { group, records, timed, variations }: &mut LoadedProblem,
+    pool: &mut WorkerPool,
+) {
+    let timed_cases = group.cases.iter().zip(&**records).filter(|(_, it)| it.awaits_round());
+    for rival in timed_cases.flat_map(|(case, _)| &case.rival) {
+        let Ok(plan) = timed.plan(rival, &group.problem) else { continue };
+        let names = recheck::changeable_inputs(&group.problem, &timed.instance, &plan);
+        if !names.is_empty() && variations::is_worth_keeping(&group.problem, timed, &names) {
+            for extent in [Extent::All, Extent::Few] {
+                // A failure is kept too, and the round that meets it says so.
+                let _ = variations.get(group, timed, (names.clone(), extent), pool);
+            }
+        }
     }
 }
 
-/// Runs a custom workload's reference kernel, and makes its outputs what is expected.
-fn run_reference(loaded: &mut LoadedProblem, pool: &mut WorkerPool) -> Attempt<()> {
-    let LoadedProblem { group, timed, .. } = loaded;
-    if !timed.instance.outputs.iter().any(|output| matches!(output.expect, Expect::Reference)) {
-        return Ok(());
-    }
-    let case = group.reference.as_ref();
-    let case = case.ok_or_else(|| Status::Skipped.because("no device here can run it"))?;
-    pool.visit(case, FreeBuffers, |worker| {
-        worker.load(timed.plan(case.runnable()?, &group.problem)?)?;
-        timed.check(worker, case.settings.tolerance)?.0.verdict()
-    })?;
-    let instance = Rc::get_mut(&mut timed.instance).expect("no probe shares it yet");
-    for (output, got) in instance.outputs.iter_mut().zip(&mut timed.got) {
-        if matches!(output.expect, Expect::Reference) {
-            let fresh = Array::zeros(output.element, output.len())?;
-            output.expect = Expect::like(std::mem::replace(got, fresh));
-        }
-    }
-    Ok(())
+/// Counts the stages down, so that a case is saved as soon as it has passed the last.
+struct Stages<'a> {
+    left: usize,
+    journal: &'a mut Journal,
 }
 
-/// The reference kernel's own row gets its failure, and the other rows say that it is to blame.
-fn blame_reference(failure: &Failure, reference: Option<&Case>, case: &Case) -> Failure {
-    let is_reference = reference.is_some_and(|it| it.columns.rival() == case.columns.rival());
-    if is_reference || failure.status == Status::Interrupted {
-        return failure.clone();
+impl Stages<'_> {
+    /// Begins the next stage, and returns the places of the cases that are still in the running.
+    fn begin(&mut self, records: &[Record]) -> Vec<usize> {
+        self.left -= 1;
+        (0..records.len()).filter(|&index| records[index].awaits_verdict()).collect()
     }
-    let status = if failure.status == Status::Skipped { Status::Skipped } else { Status::Error };
-    status.because(format!("the reference kernel gave nothing to match: {failure}"))
+
+    fn settle(&mut self, record: &mut Record, result: Attempt<()>) {
+        (record.verified, record.failure) = (self.left == 0 && result.is_ok(), result.err());
+        self.journal.save(record);
+    }
 }
 
 /// Tries the cases of one problem.
@@ -120,10 +160,11 @@ impl Checker<'_> {
         timed: &mut Dataset,
         record: &mut Record,
     ) -> Attempt<()> {
-        let (rival, problem, tolerance) = (case.runnable()?, self.problem, case.settings.tolerance);
-        let (_, conversion_s) = timed.layout(rival, problem)?;
-        record.rule = validate::rule(&timed.instance.outputs, tolerance);
-        record.device_bytes = Some(timed.plan(rival, problem)?.bytes());
+        let (rival, problem) = (case.runnable()?, self.problem);
+        record.costs.conversion_s = timed.layout(rival, problem)?.1;
+        record.rule = validate::rule(&timed.instance.outputs, case.settings.tolerance);
+        let plan = timed.plan(rival, problem)?;
+        record.device_bytes = Some(plan.bytes());
         record.notes.extend(timed.instance.note.clone());
         record.notes.extend(match problem.workload.reference() {
             Reference::Nothing => Some(Note::NotValidated),
@@ -132,21 +173,12 @@ impl Checker<'_> {
             }
             Reference::Computed | Reference::Files => None,
         });
+        if recheck::setup_reads_inputs(problem, &timed.instance, &plan) {
+            record.note(Note::SetupReadsInputs);
+        }
 
         let result = self.pool.visit(case, FreeBuffers, |worker| {
-            let loading = worker.load(timed.plan(rival, problem)?)?;
-            // The second run finds scratch as the first left it, as timed runs will.
-            let prefaces = ["", "right at its first launch, but not at its second: "];
-            // A sanitizer is slow, and sees no more in a second run.
-            for preface in &prefaces[..if rival.device.sanitizers().is_empty() { 2 } else { 1 }] {
-                let (judgement, download_s) = timed.check(worker, tolerance)?;
-                record.add_errors(judgement.errors);
-                record.costs = Costs { loading, conversion_s, download_s };
-                if judgement.accepts_zeros && tolerance != Tolerance::DERIVED {
-                    record.note(Note::AcceptsZeros);
-                }
-                judgement.verdict().map_err(|failure| failure.after(preface))?;
-            }
+            checked_launches(worker, case, &plan, timed, record)?;
             if self.options.timed && rival.device.facts.simulated {
                 record.note(Note::Simulated);
             } else if self.options.timed {
@@ -159,19 +191,33 @@ impl Checker<'_> {
             self.show_printed(case);
         }
         if matches!(Status::of(&result), Status::Ok | Status::Wrong) {
-            self.dump(case, timed);
+            dump::write_run(self.options.dump, case, problem, timed);
         }
         result
     }
 
-    /// A spec's tolerance is for its own inputs, and does not loosen a probe.
-    fn probe(&mut self, case: &Case, probe: &mut Dataset) -> Attempt<()> {
+    /// Makes the recheck of a round in which the case will have no turn.
+    fn recheck_untimed(
+        &mut self,
+        loaded: &mut LoadedProblem,
+        index: usize,
+        round: u32,
+    ) -> Attempt<()> {
+        let case = &loaded.group.cases[index];
+        if !misses_round(case, round, self.options) {
+            return Ok(());
+        }
+        let plan = loaded.timed.plan(case.runnable()?, self.problem)?;
+        let Some(recheck) = Recheck::new(loaded, index, &plan, round, self.pool)? else {
+            return Ok(());
+        };
         let result = self.pool.visit(case, FreeBuffers, |worker| {
-            worker.load(probe.plan(case.runnable()?, self.problem)?)?;
-            probe.check(worker, Tolerance::DERIVED)?.0.verdict()
+            worker.load(plan.clone())?;
+            worker.check(Launching::Plain, &mut [])?;
+            recheck.make(worker, &mut loaded.timed, "it had run once").map(drop)
         });
         if Status::of(&result) == Status::Wrong {
-            self.dump(case, probe);
+            recheck.dump(self.options.dump, case, self.problem, &mut loaded.timed);
         }
         result
     }
@@ -183,11 +229,39 @@ impl Checker<'_> {
             text::notice(format!("{} printed:\n{}", columns.name(), text::join(lines, "\n")));
         }
     }
+}
 
-    fn dump(&self, case: &Case, dataset: &mut Dataset) {
-        let write = |folder| dump::write_arrays(folder, case, self.problem, dataset);
-        if let Some(Err(error)) = self.options.dump.map(write) {
-            text::notice(format!("warning: {error:#}"));
+/// Loads the kernel, and judges its launches on the timed inputs from several starting states.
+fn checked_launches(
+    worker: &mut Worker,
+    case: &Case,
+    plan: &Plan,
+    timed: &mut Dataset,
+    record: &mut Record,
+) -> Attempt<()> {
+    let (tolerance, loading) = (case.settings.tolerance, worker.load(plan.clone())?);
+    let mut judge = |changes, scrutiny, preface: &str| {
+        worker.change(changes)?;
+        let (judgement, download_s) = timed.check(worker, tolerance, scrutiny)?;
+        record.add_errors(judgement.errors);
+        record.costs = Costs { loading, download_s, ..record.costs };
+        if judgement.accepts_zeros && tolerance != Tolerance::DERIVED {
+            record.note(Note::AcceptsZeros);
         }
+        judgement.verdict().map_err(|failure| failure.after(preface))
+    };
+    judge(Vec::new(), Scrutiny::GuardZonesAndInputs, "")?;
+    // A sanitizer is slow, and sees no more in further launches.
+    if !case.runnable()?.device.sanitizers().is_empty() {
+        return Ok(());
     }
+    // The second launch finds scratch as the first left it, as timed launches will.
+    let preface = "right at its first launch, but not at its second: ";
+    judge(refill::outputs_with_poison(plan), Scrutiny::GuardZonesAndInputs, preface)?;
+    refill::EXTREMES.into_iter().try_for_each(|(value, words)| {
+        let preface = format!(
+            "it reads an output or scratch before writing it, and is wrong if they start as {words}: "
+        );
+        judge(refill::restart_with(plan, value), Scrutiny::GuardZones, &preface)
+    })
 }

@@ -48,6 +48,11 @@ impl Overrides {
         Ok(all)
     }
 
+    pub fn sets_any(&self, keys: &[&str]) -> bool {
+        let mut set = self.flags.iter().flat_map(|(flag, _)| flag.path.first());
+        set.any(|set| keys.iter().any(|key| text::is_word(set, key)))
+    }
+
     /// Returns the flags' texts, to which a spec adds its own.
     pub(super) fn sources(&self) -> SourceMap {
         self.sources.clone()

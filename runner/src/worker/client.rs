@@ -12,7 +12,9 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::protocol::{self, HEARTBEAT_INTERVAL, Phase, Reply, Request};
-use super::{AfterVisit, LoadTimes, Sample, SamplingPlan, sanitizer};
+use super::{
+    AfterVisit, Change, CheckTimes, Launching, LoadTimes, Sample, SamplingPlan, Scrutiny, sanitizer,
+};
 use crate::base::outcome::{Attempt, Failure, Status};
 use crate::base::{interrupt, linux, text};
 use crate::data::Array;
@@ -55,16 +57,29 @@ impl Worker {
 
     pub fn open(device: &Device, sanitizer: Option<&Sanitizer>) -> Attempt<Self> {
         let mut worker = Self::start(sanitizer)?;
-        worker.ask(&Request::Open(device.plugin.clone(), device.index)).map(|()| worker)
+        worker.ask(&Request::Open(device.plugin.clone(), device.identity.clone())).map(|()| worker)
     }
 
     pub fn load(&mut self, plan: Plan) -> Attempt<LoadTimes> {
         self.ask(&Request::Load(plan))
     }
 
-    /// Makes a checked run into `outputs`, and returns the seconds of their download.
-    pub fn check(&mut self, outputs: &mut [Array]) -> Attempt<f64> {
-        self.ask(&Request::Check(outputs.iter_mut().map(Array::handle_for_writing).collect()))
+    pub fn change(&mut self, changes: Vec<Change>) -> Attempt<()> {
+        self.ask(&Request::Change(changes))
+    }
+
+    /// Launches once, and downloads as many of the outputs as there are arrays.
+    pub fn check(&mut self, launching: Launching, into: &mut [Array]) -> Attempt<CheckTimes> {
+        let into = into.iter_mut().map(Array::handle_for_writing).collect();
+        self.ask(&Request::Check(launching, into))
+    }
+
+    pub fn examine(&mut self, scrutiny: Scrutiny) -> Attempt<()> {
+        self.ask(&Request::Examine(scrutiny))
+    }
+
+    pub fn check_clock(&mut self) -> Attempt<()> {
+        self.ask(&Request::CheckClock)
     }
 
     pub fn time(&mut self, sampling: SamplingPlan) -> Attempt<Vec<Sample>> {

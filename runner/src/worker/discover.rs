@@ -1,14 +1,15 @@
 //! Finds the machine's plugins and devices, by asking each plugin in a worker of its own.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
 
 use super::{Worker, sanitizer};
 use crate::base::{backends, expr, text};
-use crate::device::{Backend, Description, Device, Machine, PluginSource};
+use crate::device::{
+    Backend, Description, Device, DeviceFacts, DeviceIdentity, Machine, PluginSource,
+};
 use crate::spec::catalogue;
 
 /// When `wanted` is not empty, the built-in plugins outside it are not started and have no devices.
@@ -67,18 +68,18 @@ fn adopt(
         return Err(table.error(format!("this kernel's `backends` should name `{name}`")).brief());
     }
     machine.tables.extend(tables);
-    let device = |(index, facts)| Device {
+    let device = |all: &[DeviceFacts], index: usize| Device {
         id: format!("{name}:{index}"),
         backend: name.clone(),
-        index,
+        identity: DeviceIdentity::of(all, index),
         plugin: backend.plugin.clone(),
         plugin_hash: description.hash,
-        sanitizers: if sanitize { sanitizer::find(&name, &facts) } else { Ok(Vec::new()) },
-        facts,
+        sanitizers: if sanitize { sanitizer::find(&name, &all[index]) } else { Ok(Vec::new()) },
+        facts: all[index].clone(),
     };
     backend.devices = match description.devices {
         Ok(devices) if devices.is_empty() => Err("the plugin found no device".into()),
-        found => found.map(|all| all.into_iter().enumerate().map(device).map(Arc::new).collect()),
+        found => found.map(|all| (0..all.len()).map(|index| device(&all, index).into()).collect()),
     };
     backend.name = name;
     Ok(())

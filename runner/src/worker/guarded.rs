@@ -37,7 +37,9 @@ impl GuardedBuffer {
         let buffer = Rc::new(device.allocate(bytes + 2 * guard, plan.is_on_host)?);
         let view = View { buffer, offset: guard, bytes, ty: plan.element.info().abi };
         let guarded = Self { view, plan };
-        guarded.guards().into_iter().try_for_each(|start| guarded.poison(device, start, guard))?;
+        for start in guarded.guards() {
+            guarded.repeat(device, &guarded.plan.poison, start, guard)?;
+        }
         Ok(guarded)
     }
 
@@ -46,21 +48,32 @@ impl GuardedBuffer {
         [0, self.view.offset + self.view.bytes]
     }
 
-    fn pattern(&self, bytes: usize) -> Vec<u8> {
-        self.plan.poison.repeat(bytes / self.plan.poison.len())
-    }
-
-    fn poison(&self, device: &OpenDevice, start: usize, bytes: usize) -> Attempt<()> {
-        let pattern = self.pattern(bytes.min(CHUNK_BYTES));
+    /// Writes one element over and over, into `bytes` bytes from `start` on.
+    fn repeat(
+        &self,
+        device: &OpenDevice,
+        element: &[u8],
+        start: usize,
+        bytes: usize,
+    ) -> Attempt<()> {
+        let pattern = element.repeat(bytes.min(CHUNK_BYTES) / element.len());
         (0..bytes).step_by(CHUNK_BYTES).try_for_each(|at| {
             device.write(&self.view.buffer, start + at, &pattern[..CHUNK_BYTES.min(bytes - at)])
         })
     }
 
+    pub fn set(&self, device: &OpenDevice, index: usize, element: &[u8]) -> Attempt<()> {
+        device.write(&self.view.buffer, self.view.offset + index * element.len(), element)
+    }
+
+    pub fn set_all(&self, device: &OpenDevice, element: &[u8]) -> Attempt<()> {
+        self.repeat(device, element, self.view.offset, self.view.bytes)
+    }
+
     /// Uploads an input, or poisons anything else. Returns the seconds of an upload.
     pub fn fill(&self, device: &OpenDevice) -> Attempt<f64> {
         let Role::Input(handle) = self.plan.role else {
-            return self.poison(device, self.view.offset, self.view.bytes).map(|()| 0.0);
+            return self.set_all(device, &self.plan.poison).map(|()| 0.0);
         };
         let (input, start) = (map_input(handle)?, Instant::now());
         device.write(&self.view.buffer, self.view.offset, &input)?;
@@ -75,10 +88,10 @@ impl GuardedBuffer {
         Ok(start.elapsed().as_secs_f64())
     }
 
-    /// Fails if a kernel wrote to a guard zone or changed an input.
-    pub fn examine(&self, device: &OpenDevice) -> Attempt<()> {
+    /// Fails if a kernel wrote to a guard zone.
+    pub fn examine_guards(&self, device: &OpenDevice) -> Attempt<()> {
         let (name, len, width) = (&self.plan.name, self.plan.len, self.plan.element.bytes());
-        let pattern = self.pattern(self.plan.guard_bytes);
+        let pattern = self.plan.poison.repeat(self.plan.guard_bytes / width);
         for start in self.guards() {
             let Some((first, last)) = self.changes(device, start, &pattern)? else { continue };
             let (reach, side) = match start {
@@ -90,7 +103,12 @@ impl GuardedBuffer {
                 "wrote {at_least}{reach} bytes {side} of {name}, which has {len} elements"
             )));
         }
-        let Role::Input(handle) = self.plan.role else { return Ok(()) };
+        Ok(())
+    }
+
+    /// Fails if the buffer is an input, and a kernel changed it.
+    pub fn examine_input(&self, device: &OpenDevice) -> Attempt<()> {
+        let (Role::Input(handle), name) = (self.plan.role, &self.plan.name) else { return Ok(()) };
         match self.changes(device, self.view.offset, &map_input(handle)?)? {
             Some((first, _)) => Err(Status::Wrong.because(format!(
                 "changed the input {name}[{first}]; inputs are read-only, so work in `scratch`"

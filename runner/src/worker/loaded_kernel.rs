@@ -1,68 +1,39 @@
 //! A plan on its device: built, uploaded and ready to be checked and timed.
 
-use std::collections::HashMap;
-use std::time::Instant;
-
 use benchrun_api::Span;
 
 use super::arguments::ArgumentBinder;
+use super::clock::{self, Reading, Sequence};
+use super::device_session::DeviceSession;
 use super::guarded::GuardedBuffer;
-use super::protocol::{Heartbeat, LoadTimes, Phase, Sample, SamplingPlan};
+use super::protocol::{
+    Change, CheckTimes, Heartbeat, Launching, LoadTimes, Phase, Sample, SamplingPlan, Scrutiny,
+};
 use crate::base::linux::MemoryHandle;
 use crate::base::outcome::{Attempt, Status};
-use crate::device::{Kernel, OpenDevice, Program};
-use crate::plan::{BufferPlan, Plan, ProgramPlan, Role};
-
-/// What a worker keeps from case to case.
-pub struct DeviceSession {
-    pub device: OpenDevice,
-    /// Each program comes with the seconds that its build took. Plugins need no such cache.
-    programs: HashMap<ProgramPlan, Attempt<(Program, f64)>>,
-    /// These are the buffers of the last plan, if the next may have a use for them.
-    pub kept: Vec<GuardedBuffer>,
-}
-
-impl DeviceSession {
-    pub fn new(device: OpenDevice) -> Self {
-        Self { device, programs: HashMap::new(), kept: Vec::new() }
-    }
-
-    fn build(&mut self, plan: ProgramPlan, heartbeat: &mut Heartbeat) -> Attempt<(Program, f64)> {
-        let build = |plan: &ProgramPlan| {
-            heartbeat.begin(Phase::Build);
-            let start = Instant::now();
-            let program = self.device.build(&plan.text, &plan.flags, &plan.entries);
-            let seconds = start.elapsed().as_secs_f64();
-            heartbeat.begin(Phase::Other);
-            Ok((program?, seconds))
-        };
-        self.programs.entry(plan).or_insert_with_key(build).clone()
-    }
-
-    /// Returns the filled buffers, and the seconds that their uploads took.
-    fn buffers(&mut self, plans: Vec<BufferPlan>) -> Attempt<(Vec<GuardedBuffer>, f64)> {
-        // Buffers that this plan has no use for are freed before any new one is allocated.
-        self.kept.retain(|kept| plans.contains(&kept.plan));
-        let (mut buffers, mut upload_s) = (Vec::new(), 0.0);
-        for plan in plans {
-            let kept = self.kept.extract_if(.., |kept| kept.plan == plan).next();
-            let is_filled = kept.is_some() && matches!(plan.role, Role::Input(_));
-            let buffer = kept.map_or_else(|| GuardedBuffer::allocate(&self.device, plan), Ok)?;
-            if !is_filled {
-                upload_s += buffer.fill(&self.device)?;
-            }
-            buffers.push(buffer);
-        }
-        Ok((buffers, upload_s))
-    }
-}
+use crate::device::{Kernel, OpenDevice};
+use crate::plan::{Plan, Role};
 
 pub struct LoadedKernel {
     kernel: Kernel,
+    setup: Option<Kernel>,
+    /// A sequence that has nothing to write may rightly take no time, so its clock is not checked.
+    sequence: Option<Sequence>,
     pub buffers: Vec<GuardedBuffer>,
-    /// While this holds, the outputs still hold only their poison.
-    is_fresh: bool,
     pub load_times: LoadTimes,
+}
+
+fn outputs(buffers: &[GuardedBuffer]) -> impl Iterator<Item = &GuardedBuffer> {
+    buffers.iter().filter(|buffer| buffer.plan.role == Role::Output)
+}
+
+/// Returns the seconds that `setup` took.
+fn run_setup(setup: &mut Option<Kernel>, heartbeat: &mut Heartbeat) -> Attempt<f64> {
+    let Some(setup) = setup else { return Ok(0.0) };
+    heartbeat.begin(Phase::Launch);
+    let seconds = setup.time(1)?.seconds;
+    heartbeat.begin(Phase::Other);
+    Ok(seconds)
 }
 
 impl LoadedKernel {
@@ -74,39 +45,78 @@ impl LoadedKernel {
         let built = plan.program.map(|program| session.build(program, heartbeat));
         let (program, build_s) = built.transpose()?.unzip();
         let (buffers, upload_s) = session.buffers(plan.buffers)?;
-        let (device, mut setup_s) = (&session.device, 0.0);
+        let device = &session.device;
 
         let mut binder = ArgumentBinder::new(device, program, &buffers, plan.element);
         let (setup, launches) = (binder.bind_all(&plan.setup)?, binder.bind_all(&plan.launches)?);
-        if !setup.is_empty() {
-            let mut kernel = device.prepare(&setup, plan.threads)?;
-            heartbeat.begin(Phase::Launch);
-            setup_s = kernel.time(1)?.seconds;
-            heartbeat.begin(Phase::Other);
+        let setup = (!setup.is_empty()).then(|| device.prepare(&setup, plan.threads));
+        let mut setup = setup.transpose()?;
+        let setup_s = run_setup(&mut setup, heartbeat)?;
+        // What `setup` left in an output is not the work of a timed launch.
+        for output in outputs(&buffers).filter(|output| output.plan.is_prepared) {
+            output.fill(device)?;
         }
         let kernel = device.prepare(&launches, plan.threads)?;
+        let sequence = Sequence { launches: launches.len(), is_on_cpu: session.is_cpu };
+        let sequence = outputs(&buffers).any(|output| output.plan.len > 0).then_some(sequence);
         let load_times = LoadTimes { build_s, upload_s, setup_s };
-        Ok(Self { kernel, is_fresh: setup.is_empty(), buffers, load_times })
+        Ok(Self { kernel, setup, sequence, buffers, load_times })
     }
 
-    /// Returns the seconds that downloading the outputs took.
+    pub fn change(
+        &mut self,
+        device: &OpenDevice,
+        changes: Vec<Change>,
+        heartbeat: &mut Heartbeat,
+    ) -> Attempt<()> {
+        changes.into_iter().try_for_each(|change| match change {
+            Change::Values { buffer, from } => {
+                self.buffers[buffer].plan.role = Role::Input(from);
+                self.buffers[buffer].fill(device).map(drop)
+            }
+            Change::Element { buffer, index, bytes } => {
+                self.buffers[buffer].set(device, index, &bytes)
+            }
+            Change::Fill { buffer, bytes } => self.buffers[buffer].set_all(device, &bytes),
+            Change::RunSetup => run_setup(&mut self.setup, heartbeat).map(drop),
+        })
+    }
+
     pub fn check(
         &mut self,
         device: &OpenDevice,
+        launching: Launching,
         into: &[MemoryHandle],
         heartbeat: &mut Heartbeat,
-    ) -> Attempt<f64> {
-        let outputs = || self.buffers.iter().filter(|buffer| buffer.plan.role == Role::Output);
-        if !std::mem::take(&mut self.is_fresh) {
-            outputs().try_for_each(|output| output.fill(device).map(drop))?;
-        }
+    ) -> Attempt<CheckTimes> {
         heartbeat.begin(Phase::Launch);
-        self.kernel.run()?;
+        let launch_s = match launching {
+            Launching::Plain => self.kernel.run()?,
+            Launching::AsTimed => self.kernel.time(1)?.seconds,
+        };
         heartbeat.begin(Phase::Other);
-        let downloads = outputs().zip(into).map(|(output, into)| output.download(device, *into));
-        let download_s = downloads.sum::<Attempt<f64>>()?;
-        self.buffers.iter().try_for_each(|buffer| buffer.examine(device))?;
-        Ok(download_s)
+        let downloads =
+            outputs(&self.buffers).zip(into).map(|(output, into)| output.download(device, *into));
+        Ok(CheckTimes { launch_s, download_s: downloads.sum::<Attempt<f64>>()? })
+    }
+
+    pub fn examine(&self, device: &OpenDevice, scrutiny: Scrutiny) -> Attempt<()> {
+        self.buffers.iter().try_for_each(|buffer| {
+            buffer.examine_guards(device)?;
+            match scrutiny {
+                Scrutiny::GuardZones => Ok(()),
+                Scrutiny::GuardZonesAndInputs => buffer.examine_input(device),
+            }
+        })
+    }
+
+    pub fn check_clock(&mut self) -> Attempt<()> {
+        self.hold_clock_to(clock::BRIEF_SPAN_S)
+    }
+
+    fn hold_clock_to(&mut self, least_span_s: f64) -> Attempt<()> {
+        let Some(sequence) = self.sequence else { return Ok(()) };
+        sequence.check(least_span_s, |repeats| Ok(Reading::take(&mut self.kernel, repeats)?.0))
     }
 
     pub fn time(
@@ -115,21 +125,20 @@ impl LoadedKernel {
         SamplingPlan { warmup, samples, repeats, cold }: SamplingPlan,
         heartbeat: &mut Heartbeat,
     ) -> Attempt<Vec<Sample>> {
-        self.is_fresh = false;
         for _ in 0..warmup {
             heartbeat.begin(Phase::Launch);
             self.kernel.run()?;
         }
-        let is_written = |each: &GuardedBuffer| each.plan.role == Role::Output && each.plan.len > 0;
         // A coarse clock can miss one sequence, but not many that write something.
-        let takes_time = repeats > 1 && self.buffers.iter().any(is_written);
+        let (takes_time, mut suspects) = (repeats > 1 && self.sequence.is_some(), 0);
         let mut get_ready = || {
             heartbeat.begin(Phase::Launch);
             if cold { device.evict_cache() } else { Ok(()) }
         };
         let mut sample = || {
             get_ready()?;
-            let Span { seconds, wall_seconds, throttled } = self.kernel.time(repeats)?;
+            let (reading, Span { seconds, wall_seconds, throttled }) =
+                Reading::take(&mut self.kernel, repeats)?;
             let wall_s = match wall_seconds {
                 Some(wall_s) if repeats == 1 => wall_s,
                 _ => get_ready().and_then(|()| self.kernel.run())?,
@@ -140,8 +149,15 @@ impl LoadedKernel {
                     format!("the device's clock gave {seconds} s, and the host's {wall_s} s");
                 return Err(Status::Error.because(message));
             }
+            suspects += u32::from(self.sequence.is_some_and(|it| it.is_suspect(reading)));
             Ok(Sample { time_s: seconds / f64::from(repeats), wall_s, throttled })
         };
-        (0..samples).map(|_| sample()).collect()
+        let taken = (0..samples).map(|_| sample()).collect::<Attempt<_>>()?;
+        // The median is what gets reported, so it takes half of the samples to falsify it.
+        if suspects > 0 && 2 * suspects >= samples {
+            heartbeat.begin(Phase::Other);
+            self.hold_clock_to(clock::LONG_SPAN_S)?;
+        }
+        Ok(taken)
     }
 }

@@ -3,6 +3,8 @@
 
 mod arguments;
 mod client;
+mod clock;
+mod device_session;
 mod discover;
 mod guarded;
 mod loaded_kernel;
@@ -12,5 +14,7 @@ mod serve;
 
 pub use client::Worker;
 pub use discover::discover;
-pub use protocol::{ARGUMENT, AfterVisit, LoadTimes, Sample, SamplingPlan};
+pub use protocol::{
+    ARGUMENT, AfterVisit, Change, CheckTimes, Launching, LoadTimes, Sample, SamplingPlan, Scrutiny,
+};
 pub use serve::serve;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::linux::MemoryHandle;
 use crate::base::outcome::Failure;
-use crate::device::PluginSource;
+use crate::device::{DeviceIdentity, PluginSource};
 use crate::plan::Plan;
 
 /// This hidden first argument makes a process a worker.
@@ -23,15 +23,58 @@ pub const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
 pub enum Request {
     /// The answer is a `Description`.
     Describe(PluginSource),
-    Open(PluginSource, usize),
+    Open(PluginSource, DeviceIdentity),
     /// The worker builds, uploads, poisons and runs `setup`. The answer is [`LoadTimes`].
     Load(Plan),
-    /// The worker poisons the outputs, launches, downloads the outputs into these arrays, and
-    /// examines the inputs and guard zones. The answer is the seconds of the download.
-    Check(Vec<MemoryHandle>),
+    /// The worker makes these changes in order.
+    Change(Vec<Change>),
+    /// The worker launches once, and downloads the first outputs into these arrays. The answer is
+    /// [`CheckTimes`].
+    Check(Launching, Vec<MemoryHandle>),
+    /// The answer is a failure if a kernel has written where it must not.
+    Examine(Scrutiny),
+    /// The answer is a failure if the device's clock disagrees with the host's.
+    CheckClock,
     /// The answer is a `Vec` of [`Sample`].
     Time(SamplingPlan),
     Unload(AfterVisit),
+}
+
+/// A change to the loaded kernel's buffers, which go by their places in its plan.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Change {
+    /// An input gets the values of another array.
+    Values {
+        buffer: usize,
+        from: MemoryHandle,
+    },
+    /// One element gets these bytes.
+    Element {
+        buffer: usize,
+        index: usize,
+        bytes: Vec<u8>,
+    },
+    /// Every element gets these bytes.
+    Fill {
+        buffer: usize,
+        bytes: Vec<u8>,
+    },
+    RunSetup,
+}
+
+/// Which of a plugin's two functions makes a launch.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Launching {
+    Plain,
+    AsTimed,
+}
+
+/// Where a worker looks for stray writes.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Scrutiny {
+    GuardZones,
+    /// Comparing the inputs costs as much as uploading them, so it is not done at every launch.
+    GuardZonesAndInputs,
 }
 
 /// What becomes of a plan's buffers.
@@ -65,6 +108,13 @@ pub struct LoadTimes {
     pub setup_s: f64,
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct CheckTimes {
+    /// This is on the device's clock if the launch was made as timing makes it.
+    pub launch_s: f64,
+    pub download_s: f64,
+}
+
 /// How one visit times a kernel.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct SamplingPlan {
@@ -73,6 +123,10 @@ pub struct SamplingPlan {
     /// One sample spans this many launch sequences.
     pub repeats: u32,
     pub cold: bool,
+}
+
+impl SamplingPlan {
+    pub const ONCE: Self = Self { warmup: 0, samples: 1, repeats: 1, cold: false };
 }
 
 /// Both times are those of one launch sequence.

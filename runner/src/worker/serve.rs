@@ -4,11 +4,12 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use super::loaded_kernel::{DeviceSession, LoadedKernel};
+use super::device_session::DeviceSession;
+use super::loaded_kernel::LoadedKernel;
 use super::protocol::{self, AfterVisit, Heartbeat, Reply, Request, encode};
 use crate::base::linux;
 use crate::base::outcome::{Attempt, Status};
-use crate::device::{OpenDevice, Plugin};
+use crate::device::Plugin;
 
 /// The socket is standard input, because kernels can print to the other two streams.
 pub fn serve() -> io::Result<()> {
@@ -32,9 +33,8 @@ impl Server {
     fn answer(&mut self, request: Request, heartbeat: &mut Heartbeat) -> Attempt<Vec<u8>> {
         Ok(match (request, &mut self.session, &mut self.kernel) {
             (Request::Describe(source), ..) => encode(&Plugin::load(&source)?.describe(&source)),
-            (Request::Open(source, index), session, _) => {
-                let device = OpenDevice::open(Plugin::load(&source)?, index)?;
-                *session = Some(DeviceSession::new(device));
+            (Request::Open(source, identity), session, _) => {
+                *session = Some(DeviceSession::open(Plugin::load(&source)?, &identity)?);
                 encode(&())
             }
             (Request::Load(plan), Some(session), kernel) => {
@@ -42,9 +42,16 @@ impl Server {
                 *kernel = None;
                 encode(&kernel.insert(LoadedKernel::load(session, plan, heartbeat)?).load_times)
             }
-            (Request::Check(outputs), Some(session), Some(kernel)) => {
-                encode(&kernel.check(&session.device, &outputs, heartbeat)?)
+            (Request::Change(changes), Some(session), Some(kernel)) => {
+                encode(&kernel.change(&session.device, changes, heartbeat)?)
             }
+            (Request::Check(launching, outputs), Some(session), Some(kernel)) => {
+                encode(&kernel.check(&session.device, launching, &outputs, heartbeat)?)
+            }
+            (Request::Examine(scrutiny), Some(session), Some(kernel)) => {
+                encode(&kernel.examine(&session.device, scrutiny)?)
+            }
+            (Request::CheckClock, _, Some(kernel)) => encode(&kernel.check_clock()?),
             (Request::Time(sampling), Some(session), Some(kernel)) => {
                 encode(&kernel.time(&session.device, sampling, heartbeat)?)
             }

@@ -22,6 +22,9 @@ static INFO: WorkloadInfo = WorkloadInfo {
     ..WorkloadInfo::USUAL
 };
 
+const RATE: f64 = 0.02;
+const VOLATILITY: f64 = 0.3;
+
 /// This count is nominal, and `items_per_s` is the better rate.
 const FLOPS_PER_OPTION: usize = 60;
 
@@ -34,12 +37,22 @@ impl Workload for BlackScholes {
         5.0 * problem.dense_bytes()
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
         let (n, element) = (problem.side(0), problem.element);
-        let (rate, volatility) = (element.round(0.02), element.round(0.3));
         let uniform = |name, low, high| Array::uniform(element, n, problem.stream(name), low, high);
-        let (spot, strike) = (uniform("spot", 5.0, 30.0)?, uniform("strike", 1.0, 100.0)?);
-        let years = uniform("years", 0.25, 10.0)?;
+        Ok(Operands::default()
+            .count("n", n)
+            .number("rate", element.round(RATE))
+            .number("volatility", element.round(VOLATILITY))
+            .input("spot", uniform("spot", 5.0, 30.0)?)
+            .input("strike", uniform("strike", 1.0, 100.0)?)
+            .input("years", uniform("years", 0.25, 10.0)?))
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let (n, element) = (problem.side(0), problem.element);
+        let [rate, volatility] = [RATE, VOLATILITY].map(|value| element.round(value));
+        let [spot, strike, years] = ["spot", "strike", "years"].map(|name| operands.array(name));
         let pairs = Array::build(2 * n, |into: &mut [f64]| {
             into.as_chunks_mut().0.par_iter_mut().enumerate().for_each(|(i, pair)| {
                 *pair = prices(spot.get(i), strike.get(i), years.get(i), rate, volatility).into();
@@ -59,9 +72,7 @@ impl Workload for BlackScholes {
             });
             Output::new(name, element, &[n], expect)
         });
-        let scalars =
-            Operands::default().count("n", n).number("rate", rate).number("volatility", volatility);
-        let operands = scalars.input("spot", spot).input("strike", strike).input("years", years);
+
         Ok(Instance::new(operands, outputs, Some(FLOPS_PER_OPTION * n), n))
     }
 }

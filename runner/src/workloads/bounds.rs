@@ -41,6 +41,12 @@ impl Terms {
         Bound { expected: sum.value(), magnitude: sum.magnitude, allowance }
     }
 
+    /// Returns twice the allowance of `k` terms whose magnitudes are 1/2 on average. A term this
+    /// large shows among them, and is still too small to spoil the sum of a right kernel.
+    pub fn unmissable_term(self, k: f64, element: Element) -> f64 {
+        self.relative_error(k, element.roundoff()) * k
+    }
+
     #[inline]
     fn relative_error(self, k: f64, roundoff: f64) -> f64 {
         let roundings = match self {

@@ -8,7 +8,7 @@ use super::{Bound, Expect, Instance, Output, Problem, Workload, WorkloadInfo, im
 use crate::base::note::Note;
 use crate::base::outcome::Attempt;
 use crate::data::input::FileKind;
-use crate::data::{Array, Element, FileCache};
+use crate::data::{Array, Element, FileCache, Operands};
 
 pub struct Canny;
 
@@ -41,8 +41,17 @@ impl Workload for Canny {
         4.0 * self.operand_bytes(problem)
     }
 
-    fn instance(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Instance> {
-        let x = problem.shaped(images::pixels(problem, files)?);
+    fn operands(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Operands> {
+        images::operands(problem, files)
+    }
+
+    /// Smoothing leaves one pixel too faint for an edge, unless it is brighter than white.
+    fn scattered_value(&self, _: &Problem, _: usize, _: f64) -> f64 {
+        4.0
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let x = &operands.inputs["x"];
         let (n, gradient) =
             (x.array.len(), Gradient::of(&x.array, problem.side(0), problem.side(1))?);
         let slack = 64.0 * problem.element.roundoff();
@@ -71,10 +80,7 @@ impl Workload for Canny {
             &x.shape,
             Expect::Near { rule: "0 or 1 as 64*u allows", bounds, arrays, solution: None },
         );
-        Ok(Instance {
-            note,
-            ..Instance::new(problem.grid().input("x", x), [z], Some(FLOPS_PER_PIXEL * n), n)
-        })
+        Ok(Instance { note, ..Instance::new(operands, [z], Some(FLOPS_PER_PIXEL * n), n) })
     }
 }
 

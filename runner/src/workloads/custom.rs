@@ -9,7 +9,7 @@ use super::{
 use crate::base::diagnostic::{Located, Parsed, SourceMap, SpecError};
 use crate::base::expr::{Scope, Value};
 use crate::base::formula::Formula;
-use crate::base::outcome::{Attempt, Status};
+use crate::base::outcome::{Attempt, Failure, Status};
 use crate::base::text;
 use crate::data::{Array, Element, FileCache, Input, Operands};
 
@@ -112,6 +112,11 @@ impl Custom {
         self.flops.iter().chain(&self.bytes).try_for_each(|count| count.count(&scalars).map(drop))
     }
 
+    /// The spec's own sizes have been checked, so an error in making an instance is at an awkward one.
+    fn skip(&self, error: SpecError) -> Failure {
+        Status::Skipped.because(self.sources.explain(error).brief())
+    }
+
     fn scalars_at(&self, shape: &[u64]) -> Parsed<IndexMap<String, Value>> {
         let sides = self.info.generators[0].shapes.names.iter().zip(shape);
         let mut scalars: IndexMap<_, _> =
@@ -210,9 +215,23 @@ impl Workload for Custom {
         self.inputs.iter().chain(&self.outputs).map(bytes).sum()
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
-        // The spec's own sizes have been checked, so an error here is at an awkward one.
-        let skip = |error: SpecError| Status::Skipped.because(self.sources.explain(error).brief());
+    /// Only a reference kernel can say what other values give, and only generated values are known
+    /// to have no structure. Integers may be indices, so they change only if no floats can.
+    fn dense_inputs(&self, _: &Problem, operands: &Operands) -> Vec<String> {
+        let has_file =
+            |(_, operand): &(String, Located<Declaration>)| operand.values.given().is_some();
+        if self.reference.kernel().is_none() || self.outputs.iter().any(has_file) {
+            return Vec::new();
+        }
+        let generated =
+            self.inputs.iter().filter(|input| !has_file(input)).map(|(name, _)| name.clone());
+        let (floats, integers): (Vec<_>, _) =
+            generated.partition(|name| operands.array(name).element().is_float());
+        if floats.is_empty() { integers } else { floats }
+    }
+
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        let skip = |error| self.skip(error);
         let scalars = self.scalars_at(&problem.shape).map_err(skip)?;
         let mut operands = Operands { scalars: scalars.clone(), ..Operands::default() };
         for (name, input) in &self.inputs {
@@ -234,6 +253,11 @@ impl Workload for Custom {
 
             operands = operands.input(name, Input::shaped(array?, &shape));
         }
+        Ok(operands)
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let (skip, scalars) = (|error| self.skip(error), operands.scalars.clone());
         let mut outputs = Vec::new();
         for (name, output) in &self.outputs {
             let element = output.element.unwrap_or(problem.element);

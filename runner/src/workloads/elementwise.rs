@@ -63,6 +63,11 @@ pub const AXPY: Elementwise = Elementwise {
     formula: Formula::MultiplyAdd,
 };
 
+/// `a` is away from 0, so that leaving it out always shows.
+fn scalar(problem: &Problem) -> f64 {
+    problem.element.round(problem.stream("a").part(0).uniform(0.25, 1.0))
+}
+
 impl Workload for Elementwise {
     fn info(&self) -> &WorkloadInfo {
         &self.info
@@ -72,18 +77,21 @@ impl Workload for Elementwise {
         problem.dense_bytes() * if self.operands.contains(&"y") { 3.0 } else { 2.0 }
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
-        let (n, element) = (problem.side(0), problem.element);
-        // Away from 0, so that leaving `a` out always shows.
-        let a = element.round(problem.stream("a").part(0).uniform(0.25, 1.0));
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        let n = problem.side(0);
         let mut operands = Operands::default().count("n", n);
         for &name in self.operands {
             operands = if name == "a" {
-                operands.number(name, a)
+                operands.number(name, scalar(problem))
             } else {
                 operands.input(name, problem.uniform(name, n)?)
             };
         }
+        Ok(operands)
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let (n, element, a) = (problem.side(0), problem.element, scalar(problem));
         let x = operands.array("x").clone();
         let y = operands.inputs.get("y").map_or(&x, |y| &y.array).clone();
         let expect = match self.formula {

@@ -50,7 +50,7 @@ impl Workload for Filter {
         &INFO
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
         problem.fit_32_bits()?;
         let (test, low) = (
             Test::of(problem),
@@ -61,17 +61,37 @@ impl Workload for Filter {
                 Status::Skipped.because(format!("the threshold overflows {}", problem.element))
             );
         }
-        test.on(problem, "x", |random, i| {
+        test.operands(problem, "x", |random, i| {
             if i % TIE_SPACING == 1 { test.threshold } else { random.uniform(low, 1.0) }
         })
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let (n, element, x) = (problem.side(0), problem.element, operands.array("x"));
+        let kept = with_native!(element, T => Test::of(problem).kept::<T>(x))?;
+        let bytes = (x.bytes().len() + kept.bytes().len()) as u64;
+        let count = Expect::Equal(Array::from_slice(&[kept.len() as u32])?);
+        let outputs = [
+            Output::new("count", Element::U32, &[1], count),
+            Output::new("z", element, &[n], Expect::Equal(kept)),
+        ];
+        let mut instance = Instance::new(operands, outputs, Some(n), n);
+        instance.work.bytes = bytes;
+        Ok(instance)
+    }
+
+    /// The element is kept, so it shows in the output.
+    fn scattered_value(&self, problem: &Problem, _: usize, drawn: f64) -> f64 {
+        Test::of(problem).beyond_threshold(0.5 + drawn.abs().min(1.0) / 2.0)
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
         let probe = |name, side: f64| {
             Probe::new(name, move || {
                 let test = Test::of(problem);
-                let away = side * test.direction * test.threshold.abs().max(1.0);
-                test.on(problem, name, |random, _| test.threshold + away * random.uniform(0.5, 1.0))
+                let draw =
+                    |random: &mut Random, _| test.beyond_threshold(side * random.uniform(0.5, 1.0));
+                self.solve(problem, test.operands(problem, name, draw)?)
             })
         };
         vec![
@@ -101,35 +121,23 @@ impl Test {
         })
     }
 
-    fn on(
+    /// Returns a value that is kept if `distance` is positive, and dropped if it is negative.
+    fn beyond_threshold(&self, distance: f64) -> f64 {
+        self.threshold + self.direction * self.threshold.abs().max(1.0) * distance
+    }
+
+    fn operands(
         &self,
         problem: &Problem,
         purpose: &str,
         draw: impl Fn(&mut Random, usize) -> f64 + Sync,
-    ) -> Attempt<Instance> {
-        let (n, element) = (problem.side(0), problem.element);
-        let x = Array::random(element, n, problem.stream(purpose), draw)?;
-        let kept = with_native!(element, T => self.kept::<T>(&x))?;
-        let bytes = (x.bytes().len() + kept.bytes().len()) as u64;
-        let count = Output::new(
-            "count",
-            Element::U32,
-            &[1],
-            Expect::Equal(Array::from_slice(&[kept.len() as u32])?),
-        );
+    ) -> Attempt<Operands> {
+        let x = Array::random(problem.element, problem.side(0), problem.stream(purpose), draw)?;
         let scalars = Operands::default()
-            .count("n", n)
+            .count("n", x.len())
             .number("threshold", self.threshold)
             .count("below", (self.direction < 0.0).into());
         // A comparison ignores NaN, so a stray read must find a value that is kept.
-        let operands = scalars.input("x", Input::guarded_by(x, self.direction * f64::INFINITY));
-        let mut instance = Instance::new(
-            operands,
-            [count, Output::new("z", element, &[n], Expect::Equal(kept))],
-            Some(n),
-            n,
-        );
-        instance.work.bytes = bytes;
-        Ok(instance)
+        Ok(scalars.input("x", Input::guarded_by(x, self.direction * f64::INFINITY)))
     }
 }

@@ -4,7 +4,11 @@ use super::bounds::Terms;
 use super::shapes::{GRID, UNIFORM_GRID};
 use super::{Expect, Generator, Instance, Output, Problem, Shapes, Workload, WorkloadInfo};
 use crate::base::outcome::Attempt;
-use crate::data::{FileCache, Sum};
+use crate::data::{FileCache, Operands, Sum};
+
+fn uniform_grid(problem: &Problem) -> Attempt<Operands> {
+    Ok(problem.grid().input("x", problem.shaped(problem.uniform("x", problem.elements())?)))
+}
 
 pub struct Transpose;
 
@@ -22,13 +26,17 @@ impl Workload for Transpose {
         &TRANSPOSE
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        uniform_grid(problem)
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
         let (rows, cols, n) = (problem.side(0), problem.side(1), problem.elements());
-        let x = problem.uniform("x", n)?;
+        let x = operands.array("x");
         let expect =
             Expect::equal_to(problem.element, n, |at| x.get(at % rows * cols + at / rows))?;
         let z = Output::new("z", problem.element, &[cols, rows], expect);
-        Ok(Instance::new(problem.grid().input("x", problem.shaped(x)), [z], Some(0), n))
+        Ok(Instance::new(operands, [z], Some(0), n))
     }
 }
 
@@ -47,11 +55,14 @@ impl Workload for Stencil {
         &STENCIL
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        uniform_grid(problem)
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
         let (rows, cols, n, element) =
             (problem.side(0), problem.side(1), problem.elements(), problem.element);
-        let x = problem.uniform("x", n)?;
-        let operands = problem.grid().input("x", problem.shaped(x.clone()));
+        let x = operands.array("x").clone();
         let expect = Expect::near(Terms::Any.rule(), Vec::new(), move |at| {
             let (i, j, mut sum) = (at / cols, at % cols, Sum::default());
             for (i, j) in [

@@ -6,7 +6,7 @@ use super::shapes::GRID;
 use super::{Generator, Problem, Shapes, Source};
 use crate::base::outcome::{Attempt, Status};
 use crate::data::picture::Picture;
-use crate::data::{Array, CHUNK, FileCache};
+use crate::data::{Array, CHUNK, FileCache, Operands};
 
 pub const DISCS: Generator = Generator {
     name: "discs",
@@ -14,8 +14,12 @@ pub const DISCS: Generator = Generator {
     shapes: Shapes { defaults: &[&[512]], ..GRID },
 };
 
+pub fn operands(problem: &Problem, files: &mut FileCache) -> Attempt<Operands> {
+    Ok(problem.grid().input("x", problem.shaped(pixels(problem, files)?)))
+}
+
 /// Returns grey levels from 0 to 1 or, for an integer type, as stored.
-pub fn pixels(problem: &Problem, files: &mut FileCache) -> Attempt<Array> {
+fn pixels(problem: &Problem, files: &mut FileCache) -> Attempt<Array> {
     let picture = match &problem.source {
         Source::File { path, .. } => files.picture(path)?,
         Source::Generated(_) => &discs(problem),

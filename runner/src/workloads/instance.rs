@@ -108,6 +108,18 @@ impl Expect {
         }
     }
 
+    /// This is [`Self::like`] for a variation of the inputs that `timed` was made for. An element
+    /// that happens to cancel there would get a tighter relative tolerance than the spec's author
+    /// has tried, so its magnitude counts as at least that of the timed element.
+    pub fn like_beside(values: Array, timed: &Self) -> Self {
+        let Self::Near { arrays, .. } = timed else { return Self::like(values) };
+        let timed = arrays[0].clone();
+        Self::near("", vec![values.clone()], move |i| {
+            let bound = Bound::exact(values.get(i));
+            Bound { magnitude: bound.magnitude.max(timed.get(i).abs()), ..bound }
+        })
+    }
+
     /// Element i equals `value(i)` rounded to the type.
     pub fn equal_to(
         element: Element,

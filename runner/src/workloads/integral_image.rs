@@ -6,7 +6,7 @@ use super::bounds::exact_term_limit;
 use super::{Bound, Expect, Instance, Output, Probe, Problem, Workload, WorkloadInfo, images};
 use crate::base::outcome::Attempt;
 use crate::data::input::FileKind;
-use crate::data::{Array, Element, FileCache, Native, Sum, with_native};
+use crate::data::{Array, Element, FileCache, Native, Operands, Sum, with_native};
 
 pub struct IntegralImage;
 
@@ -31,9 +31,17 @@ impl Workload for IntegralImage {
         &INFO
     }
 
-    fn instance(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Instance> {
-        let (x, cols, element) =
-            (images::pixels(problem, files)?, problem.side(1), problem.element);
+    fn operands(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Operands> {
+        images::operands(problem, files)
+    }
+
+    /// An allowance is a share of the whole sum so far, beside which an ordinary pixel is lost.
+    fn scattered_value(&self, problem: &Problem, _: usize, drawn: f64) -> f64 {
+        drawn + (problem.elements() as f64 / 16.0).ceil()
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let (x, cols, element) = (operands.array("x").clone(), problem.side(1), problem.element);
         if element == Element::U32 {
             let sums = sums(&x, cols, |sum| sum as u64 as u32)?;
             return Ok(judged(problem, x, Expect::Equal(sums)));

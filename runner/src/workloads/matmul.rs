@@ -5,6 +5,7 @@ use std::convert::identity;
 use rayon::prelude::*;
 
 use super::bounds::{Terms, exact_factor_limit};
+use super::probe::{is_precise_term, precise};
 use super::shapes::UNIFORM;
 use super::{Expect, Generator, Instance, Output, Probe, Problem, Shapes, Workload, WorkloadInfo};
 use crate::base::outcome::Attempt;
@@ -23,7 +24,7 @@ static INFO: WorkloadInfo = WorkloadInfo {
     name: "matmul",
     definition: "c = ab, where a is m x k and b is k x n",
     generators: &[Generator { shapes: SHAPES, ..UNIFORM }],
-    check: "Each entry within min(k+1,16)*u*S, which rejects f16 and TF32 arithmetic; exact on small integers",
+    check: "Each entry within min(k+1,16)*u*S; exact on small integers; precise on a few terms among zeros",
     ..WorkloadInfo::USUAL
 };
 
@@ -55,10 +56,15 @@ impl Workload for Matmul {
         self.operand_bytes(problem) + problem.dense_bytes() / 16.0
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
-        let ([m, k, n], element) = (sides(problem), problem.element);
-        let (a, b) = (problem.uniform("a", m * k)?, problem.uniform("b", k * n)?);
-        let product = |terms: &[[Change; 2]]| sum_of_products(&a, &b, n, terms);
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        let [m, k, n] = sides(problem);
+        Ok(operands(problem, problem.uniform("a", m * k)?, problem.uniform("b", k * n)?))
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let ([_, k, n], element) = (sides(problem), problem.element);
+        let (a, b) = (operands.array("a"), operands.array("b"));
+        let product = |terms: &[[Change; 2]]| sum_of_products(a, b, n, terms);
         // A plain sum in f64 is a reference only for a type of under half its precision.
         let values = if element.roundoff().powi(2) < Element::F64.roundoff() {
             // The leading parts lie on a grid so coarse that their products add up exactly. The
@@ -82,8 +88,7 @@ impl Workload for Matmul {
         let terms = Terms::RandomSigns;
         Ok(judged(
             problem,
-            a,
-            b,
+            operands,
             Expect::near(terms.rule(), vec![values.clone(), magnitudes.clone()], move |at| {
                 terms.bound(Sum::of(values.get(at), magnitudes.get(at)), k, element)
             }),
@@ -91,22 +96,48 @@ impl Workload for Matmul {
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
-        vec![Probe::new("the exact probe", || {
+        let exact = Probe::new("the exact probe", || {
             let [m, k, n] = sides(problem);
             let largest = exact_factor_limit(k, problem.element);
             let a = problem.integers("exact a", m * k, largest)?;
             let b = problem.integers("exact b", k * n, largest)?;
             let values = sum_of_products(&a, &b, n, &[[&identity, &identity]])?;
-            Ok(judged(problem, a, b, Expect::Equal(values.converted(problem.element)?)))
-        })]
+            let expect = Expect::Equal(values.converted(problem.element)?);
+            Ok(judged(problem, operands(problem, a, b), expect))
+        });
+        vec![exact, Probe::of_precision(|| precision_probe(problem))]
     }
 }
 
-fn judged(problem: &Problem, a: Array, b: Array, expect: Expect) -> Instance {
+/// All but a few columns of a are zero.
+fn precision_probe(problem: &Problem) -> Attempt<Instance> {
+    let ([m, k, n], element) = (sides(problem), problem.element);
+    let mut random = problem.stream("precise columns").part(0);
+    let columns: Vec<_> = (0..k).filter(|&at| is_precise_term(&mut random, at, k)).collect();
+    let a = Array::random(element, m * k, problem.stream("precise a"), |random, at| {
+        if columns.binary_search(&(at % k)).is_ok() { precise(random) } else { 0.0 }
+    })?;
+    let b =
+        Array::random(element, k * n, problem.stream("precise b"), |random, _| precise(random))?;
+    let operands = operands(problem, a.clone(), b.clone());
+    let expect = Expect::near(Terms::Any.rule(), Vec::new(), move |at| {
+        let mut sum = Sum::default();
+        for column in &columns {
+            sum.add_product(a.get(at / n * k + column), b.get(column * n + at % n));
+        }
+        Terms::Any.bound(sum, columns.len(), element)
+    });
+    Ok(judged(problem, operands, expect))
+}
+
+fn operands(problem: &Problem, a: Array, b: Array) -> Operands {
     let [m, k, n] = sides(problem);
     let scalars = Operands::default().count("m", m).count("k", k).count("n", n);
-    let operands =
-        scalars.input("a", Input::shaped(a, &[m, k])).input("b", Input::shaped(b, &[k, n]));
+    scalars.input("a", Input::shaped(a, &[m, k])).input("b", Input::shaped(b, &[k, n]))
+}
+
+fn judged(problem: &Problem, operands: Operands, expect: Expect) -> Instance {
+    let [m, k, n] = sides(problem);
     Instance::new(
         operands,
         [Output::new("c", problem.element, &[m, n], expect)],

@@ -16,6 +16,7 @@ mod matmul;
 mod matrices;
 mod peaks;
 mod prefixes;
+mod probe;
 mod problem;
 mod reduce;
 mod scan;
@@ -28,15 +29,17 @@ mod tests;
 mod tolerance;
 mod transfer;
 pub mod validate;
+pub mod variation;
 mod workload;
 
 use std::sync::{Arc, LazyLock};
 
 pub use info::{Generator, OptionKind, OptionSpec, Shapes, WorkloadInfo};
 pub use instance::{BOUNDS_AT_ONCE, Bound, BoundsFn, Expect, Instance, Output, StoredBounds, Work};
+pub use probe::{Move, Probe};
 pub use problem::{OptionValue, Problem, Source};
 pub use tolerance::Tolerance;
-pub use workload::{Probe, Reference, Workload};
+pub use workload::{Reference, Workload};
 
 use crate::base::text;
 

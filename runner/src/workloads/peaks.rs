@@ -1,12 +1,14 @@
 //! Workloads that show a device's limits: its launch floor and its arithmetic peak.
 
+use rayon::prelude::*;
+
 use super::shapes::VECTOR;
 use super::{
-    Expect, Generator, Instance, OptionKind, OptionSpec, OptionValue, Output, Problem, Shapes,
-    Workload, WorkloadInfo,
+    Expect, Generator, Instance, OptionKind, OptionSpec, OptionValue, Output, Probe, Problem,
+    Shapes, Workload, WorkloadInfo,
 };
 use crate::base::outcome::Attempt;
-use crate::data::{FileCache, Operands};
+use crate::data::{Array, FileCache, Operands};
 
 pub struct EmptyLaunch;
 
@@ -32,14 +34,18 @@ impl Workload for EmptyLaunch {
         problem.dense_bytes()
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+    fn operands(&self, _: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        Ok(Operands::default())
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
         let result = Output::new(
             "result",
             problem.element,
             &[1],
             Expect::equal_to(problem.element, 1, |_| 1.0)?,
         );
-        Ok(Instance::new(Operands::default(), [result], Some(0), 1))
+        Ok(Instance::new(operands, [result], Some(0), 1))
     }
 }
 
@@ -61,7 +67,7 @@ static FMA_PEAK: WorkloadInfo = WorkloadInfo {
         }),
         OptionValue::Count(255),
     )],
-    check: "Equal to b - x, as a is -1",
+    check: "Equal to the same steps with a = 1, each of which rounds; again with a = -1",
     takes_tolerance: false,
     ..WorkloadInfo::USUAL
 };
@@ -71,21 +77,55 @@ impl Workload for FmaPeak {
         &FMA_PEAK
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
-        let (n, steps) = (problem.side(0), problem.count("steps").unwrap_or(1));
-        // b is odd and beyond x, so that no result is 0 or its own input.
-        let (x, b) = (problem.integers("x", n, 8)?, 11.0);
-        let z = Output::new(
-            "z",
-            problem.element,
-            &[n],
-            Expect::equal_to(problem.element, n, |i| b - x.get(i))?,
-        );
-        let scalars = Operands::default()
-            .count("n", n)
-            .count("steps", steps)
-            .number("a", -1.0)
-            .number("b", b);
-        Ok(Instance::new(scalars.input("x", x), [z], Some(n.saturating_mul(2 * steps)), n))
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        let x = problem.integers("x", problem.side(0), LARGEST_X as usize)?;
+        Ok(recurrence(problem, 1.0, problem.element.round(INCREMENT), x))
     }
+
+    /// With a = 1 the product is exact, so a fused step and a plain one agree. The sum rounds, so no
+    /// closed form gives the same bits, and no value comes round again.
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let element = problem.element;
+        let step = |value: f64, _| element.round(value + element.round(INCREMENT));
+        let starts = (-LARGEST_X..=LARGEST_X).into_par_iter();
+        let ends: Vec<_> =
+            starts.map(|start| (0..steps(problem)).fold(start.into(), step)).collect();
+        judged(problem, operands, |x| ends[(x as i32 + LARGEST_X) as usize])
+    }
+
+    /// The timed values would not show a lost product, or a narrowed x. Here every step is exact,
+    /// and an odd number of them gives b - x.
+    fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
+        vec![Probe::new("the probe with a = -1", || {
+            let x =
+                Array::uniform(problem.element, problem.side(0), problem.stream("x"), 1.0, 2.0)?;
+            judged(problem, recurrence(problem, -1.0, 3.0, x), |x| 3.0 - x)
+        })]
+    }
+}
+
+/// There are few different x, so that the reference takes no time beside the kernel.
+const LARGEST_X: i32 = 8;
+
+/// This is b. Its binary fraction never ends, so that the sums round.
+const INCREMENT: f64 = 0.7;
+
+fn steps(problem: &Problem) -> usize {
+    problem.count("steps").unwrap_or(1)
+}
+
+fn recurrence(problem: &Problem, a: f64, b: f64, x: Array) -> Operands {
+    let counts = Operands::default().count("n", x.len()).count("steps", steps(problem));
+    counts.number("a", a).number("b", b).input("x", x)
+}
+
+fn judged(
+    problem: &Problem,
+    operands: Operands,
+    result: impl Fn(f64) -> f64 + Sync,
+) -> Attempt<Instance> {
+    let (n, x) = (problem.side(0), operands.array("x"));
+    let expect = Expect::equal_to(problem.element, n, |i| result(x.get(i)))?;
+    let z = Output::new("z", problem.element, &[n], expect);
+    Ok(Instance::new(operands, [z], Some(n.saturating_mul(2 * steps(problem))), n))
 }

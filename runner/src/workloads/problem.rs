@@ -89,7 +89,7 @@ impl Problem {
 
     /// Makes the instance that is timed.
     pub fn instance(&self, files: &mut FileCache) -> Attempt<Instance> {
-        self.workload.instance(self, files)
+        self.workload.solve(self, self.workload.operands(self, files)?)
     }
 
     pub fn side(&self, index: usize) -> usize {

@@ -45,12 +45,22 @@ impl Workload for Scan {
         &self.info
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
         if self.is_segmented {
             problem.fit_32_bits()?;
         }
+        self.with_offsets(problem.uniform("x", problem.side(0))?, &self.offsets(problem))
+    }
+
+    /// The allowance of a long prefix is larger than an ordinary element.
+    fn scattered_value(&self, problem: &Problem, index: usize, drawn: f64) -> f64 {
+        let terms = if self.is_segmented { 0.0 } else { index as f64 };
+        drawn + Terms::RandomSigns.unmissable_term(terms, problem.element)
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
         let (n, element, offsets) = (problem.side(0), problem.element, self.offsets(problem));
-        let x = problem.uniform("x", n)?;
+        let x = operands.array("x");
         if element == Element::U32 {
             let mut sum = 0u32;
             let sums = Array::build(n, |sums: &mut [u32]| {
@@ -59,9 +69,9 @@ impl Workload for Scan {
                     *slot = sum;
                 }
             })?;
-            return self.judged(x, &offsets, Expect::Equal(sums));
+            return Ok(self.judged(operands, Expect::Equal(sums)));
         }
-        let prefixes = Prefixes::new(&x, &offsets, self.is_segmented);
+        let prefixes = Prefixes::new(x, &offsets, self.is_segmented);
         let bounds = Box::new(move |_: &Array, first, into: &mut [Bound]| {
             prefixes.each(first..first + into.len(), |i, sum, k| {
                 into[i - first] = Terms::RandomSigns.bound(sum, k, element);
@@ -73,7 +83,7 @@ impl Workload for Scan {
             arrays: Vec::new(),
             solution: None,
         };
-        self.judged(x, &offsets, expect)
+        Ok(self.judged(operands, expect))
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
@@ -85,7 +95,7 @@ impl Workload for Scan {
             let sums = Array::from_chunks(problem.element, n, &|first, into| {
                 prefixes.each(first..first + into.len(), |i, sum, _| into[i - first] = sum.value());
             })?;
-            self.judged(x, &offsets, Expect::Equal(sums))
+            Ok(self.judged(self.with_offsets(x, &offsets)?, Expect::Equal(sums)))
         });
         if problem.element.is_float() { vec![probe] } else { Vec::new() }
     }
@@ -117,17 +127,22 @@ impl Scan {
         [0, 0].into_iter().chain(ends).chain([n]).collect()
     }
 
-    fn judged(&self, x: Array, offsets: &[usize], expect: Expect) -> Attempt<Instance> {
-        let (n, z) = (x.len(), Output::new("z", x.element(), &[x.len()], expect));
-        let mut operands = Operands::default().count("n", n).input("x", x);
+    fn with_offsets(&self, x: Array, offsets: &[usize]) -> Attempt<Operands> {
+        let mut operands = Operands::default().count("n", x.len()).input("x", x);
         if self.is_segmented {
             let stored = Array::from_fn(Element::U32, offsets.len(), |at| offsets[at] as f64)?;
             operands =
                 operands.count("segments", offsets.len() - 1).input("segment_offsets", stored);
         }
-        let mut instance = Instance::new(operands, [z], Some(n), n);
+        Ok(operands)
+    }
+
+    fn judged(&self, operands: Operands, expect: Expect) -> Instance {
+        let (n, element) = (operands.count_of("n"), operands.array("x").element());
+        let mut instance =
+            Instance::new(operands, [Output::new("z", element, &[n], expect)], Some(n), n);
         // The lengths are what a kernel must read, and there is one offset more than that.
         instance.work.bytes -= 4 * u64::from(self.is_segmented);
-        Ok(instance)
+        instance
     }
 }

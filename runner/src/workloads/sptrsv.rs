@@ -35,7 +35,7 @@ impl Workload for Sptrsv {
         matrices::operand_bytes(problem)
     }
 
-    fn instance(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Instance> {
+    fn operands(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Operands> {
         let (rows, cols) = (problem.shape[0], problem.shape[1]);
         if rows != cols {
             return Err(Status::Skipped.because(format!(
@@ -53,8 +53,19 @@ impl Workload for Sptrsv {
             scale /= 2.0;
         }
         let scaled = matrices::rounded(&matrix, scale, problem.element)?;
-        drop(matrix);
-        solve(problem, &scaled)
+        operands(problem, &scaled)
+    }
+
+    fn dense_inputs(&self, _: &Problem, _: &Operands) -> Vec<String> {
+        vec!["b".into()]
+    }
+
+    fn other_operands(&self, reseeded: &Problem) -> Attempt<Operands> {
+        Ok(Operands::default().input("b", reseeded.uniform("b", reseeded.side(0))?))
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        judged(problem, operands)
     }
 
     /// One scale for the whole matrix can push its small entries under the allowance.
@@ -72,7 +83,7 @@ impl Workload for Sptrsv {
                         / (2.0 * counts[cols[at] as usize].max(1.0))
                 },
             );
-            solve(problem, &pattern.with_values(values?))
+            judged(problem, operands(problem, &pattern.with_values(values?))?)
         })]
     }
 
@@ -96,13 +107,16 @@ fn lower_row_sums(matrix: &Csr, term: impl Fn(f64) -> f64) -> Vec<f64> {
     sums
 }
 
-fn solve(problem: &Problem, matrix: &Csr) -> Attempt<Instance> {
+fn operands(problem: &Problem, matrix: &Csr) -> Attempt<Operands> {
+    Ok(layout::csr(matrix).input("b", problem.uniform("b", matrix.rows())?))
+}
+
+fn judged(problem: &Problem, operands: Operands) -> Attempt<Instance> {
+    let (matrix, b) = (layout::matrix_of(&operands), operands.array("b").clone());
     let (element, rows, lower) = (problem.element, matrix.rows(), matrix.upper_transposed()?);
-    let b = problem.uniform("b", rows)?;
     let (used, width) = (lower.nnz() as u64, element.bytes() as u64);
     let bytes = used * (width + 4) + 4 * (rows as u64 + 1) + 2 * rows as u64 * width;
     let work = Work { flops: Some(2 * used), bytes, items: used, nnz: Some(matrix.nnz() as u64) };
-    let operands = layout::csr(matrix).input("b", b.clone());
 
     let arrays = lower.arrays().map(Array::clone).into();
     let solution = Some(Box::new({

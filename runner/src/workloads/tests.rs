@@ -1,6 +1,7 @@
 //! Every validator accepts the right answer and rejects the usual wrong ones.
 
 use super::*;
+use crate::base::expr::Value;
 use crate::data::{Array, FileCache, Poison, with_native};
 
 /// Returns the expected values in the output's own type and length, and how many of them are
@@ -47,6 +48,38 @@ fn wrong_answers(output: &Output) -> Vec<(&'static str, Array)> {
     answers
 }
 
+fn counts(instance: &Instance) -> Vec<&Value> {
+    instance.operands.scalars.values().filter(|value| matches!(value, Value::Integer(_))).collect()
+}
+
+fn right_answers(instance: &Instance) -> Vec<Array> {
+    instance.outputs.iter().map(|output| right_answer(output).0).collect()
+}
+
+#[test]
+fn the_timed_answer_is_wrong_for_every_variation() {
+    for workload in ALL.iter().filter(|workload| workload.info().name != "empty-launch") {
+        let (example, name) = (Problem::example(workload), workload.info().name);
+        // Long sums have the widest allowances.
+        let is_long =
+            ["fold-sum", "asum", "dot", "dot-sum", "dot-exp", "fold-product"].contains(&name);
+        let problem = if is_long { Problem { shape: vec![1 << 20], ..example } } else { example };
+        let timed = problem.instance(&mut FileCache::default()).unwrap();
+        let dense = workload.dense_inputs(&problem, &timed.operands);
+        for extent in [variation::Extent::All, variation::Extent::Few] {
+            let varied = variation::of(&problem, &timed, &dense, extent).unwrap();
+            let stale =
+                validate::judge(&varied.outputs, &right_answers(&timed), Tolerance::DERIVED);
+            assert!(stale.failure.is_some(), "{name} misses {extent:?}");
+            for (input, before) in &timed.operands.inputs {
+                let is_shared = varied.operands.array(input).handle() == before.array.handle();
+                assert_eq!(is_shared, !dense.contains(input), "{name} {input}");
+                assert!(is_shared || !input.contains("offsets") && input != "values");
+            }
+        }
+    }
+}
+
 #[test]
 fn only_the_right_answer_passes() {
     for (workload, element) in ALL
@@ -56,18 +89,16 @@ fn only_the_right_answer_passes() {
         let (problem, name) =
             (Problem { element, ..Problem::example(workload) }, workload.info().name);
         let timed = problem.instance(&mut FileCache::default()).unwrap();
-        let right = |instance: &Instance| {
-            instance.outputs.iter().map(|output| right_answer(output).0).collect::<Vec<_>>()
-        };
+
         let failure = |instance: &Instance, got: &[Array]| {
             validate::judge(&instance.outputs, got, Tolerance::DERIVED)
                 .failure
                 .map(|failure| failure.message)
         };
-        assert_eq!(failure(&timed, &right(&timed)), None, "{name} {element}");
+        assert_eq!(failure(&timed, &right_answers(&timed)), None, "{name} {element}");
         for (index, output) in timed.outputs.iter().enumerate() {
             for (fault, answer) in wrong_answers(output) {
-                let mut got = right(&timed);
+                let mut got = right_answers(&timed);
                 got[index] = answer;
                 assert!(
                     failure(&timed, &got).is_some(),
@@ -79,13 +110,14 @@ fn only_the_right_answer_passes() {
         for probe in workload.probes(&problem, &timed) {
             let instance = (probe.make)().unwrap();
             assert_eq!(
-                failure(&instance, &right(&instance)),
+                failure(&instance, &right_answers(&instance)),
                 None,
                 "{name} {element}: {}",
                 probe.name
             );
             assert_eq!(
-                instance.operands.scalars, timed.operands.scalars,
+                counts(&instance),
+                counts(&timed),
                 "{name}: a probe must keep the launch shape"
             );
         }

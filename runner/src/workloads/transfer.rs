@@ -37,14 +37,16 @@ impl Workload for BlockCopy {
         &INFO
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
-        let n = problem.elements();
-        let x = problem.shaped(problem.uniform("x", n)?);
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        let (n, direction) = (problem.elements(), problem.count("direction").unwrap_or(0));
+        let scalars = Operands::default().count("n", n).count("direction", direction);
+        Ok(scalars.input("x", problem.shaped(problem.uniform("x", n)?)))
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let x = &operands.inputs["x"];
         let z = Output::new("z", problem.element, &x.shape, Expect::Equal(x.array.clone()));
-        let scalars = Operands::default()
-            .count("n", n)
-            .count("direction", problem.count("direction").unwrap_or(0));
-        let mut instance = Instance::new(scalars.input("x", x), [z], None, n);
+        let mut instance = Instance::new(operands, [z], None, problem.elements());
         // The bytes cross the link once.
         instance.work.bytes /= 2;
         Ok(instance)

@@ -119,14 +119,37 @@ fn bytes_at(array: &Array, index: usize) -> &[u8] {
 }
 
 /// The kernel that decides what is right can only be asked to write a finite number everywhere.
+/// An integer may rightly equal the poison, so [`written_in_either`] decides on those.
 fn as_reference(output: &Output, got: &Array) -> (Tally, Option<Failure>) {
-    let poison = output.element.poison(Poison::Output);
-    let tally = Tally::over(got.len(), |tally, index| {
-        let value = if bytes_at(got, index) == poison { f64::NAN } else { got.get(index) };
-        tally.add(index, value, value, 0.0);
-    });
+    let tally = Tally::over(got.len(), |tally, at| tally.add(at, got.get(at), got.get(at), 0.0));
     let failure = |index| mismatch(output, got, index, "a finite number", tally.wrong);
     (tally, tally.first_wrong.map(failure))
+}
+
+/// Returns whether some element looks as if it was never written.
+pub fn holds_poison(got: &Array) -> bool {
+    let poison = got.element().poison(Poison::Output);
+    got.bytes().par_chunks(poison.len()).any(|element| element == poison)
+}
+
+/// Fails on an element that kept its poison in a run, and also changed with the poison in the next.
+pub fn written_in_either(output: &Output, first: &Array, second: &Array) -> Attempt<()> {
+    let poison = output.element.poison(Poison::Output);
+    let is_unwritten =
+        |at: &usize| bytes_at(first, *at) == poison && bytes_at(second, *at) != poison;
+    let unwritten: Vec<_> = (0..first.len()).filter(is_unwritten).collect();
+    let failure = |index: &usize| mismatch(output, first, *index, "a number", unwritten.len());
+    unwritten.first().map(failure).map_or(Ok(()), Err)
+}
+
+/// Returns a wrong value for an element that a kernel could take for a result of its own.
+pub fn plausible_value(output: &Output, got: &Array, index: usize) -> f64 {
+    let expected = match &output.expect {
+        Expect::Equal(values) if index < values.len() => values.get(index),
+        Expect::Near { bounds, .. } => bound_at(bounds, got, index).expected,
+        _ => 0.0,
+    };
+    if expected.is_normal() { expected / 2.0 } else { 1.0 }
 }
 
 fn equal(output: &Output, got: &Array, expected: &Array) -> (Tally, Option<Failure>) {
@@ -165,8 +188,7 @@ fn near(
         }
     });
     let failure = tally.first_wrong.map(|index| {
-        let within = index % BOUNDS_AT_ONCE;
-        let bound = block_of(bounds, got, index - within..index + 1)[within];
+        let bound = bound_at(bounds, got, index);
         let expected = output.element.show(bound.expected);
         let wanted = match tolerance.allowance(bound, output.element) {
             0.0 => format!("exactly {expected}"),
@@ -175,6 +197,11 @@ fn near(
         mismatch(output, got, index, &wanted, tally.wrong)
     });
     (tally, failure)
+}
+
+fn bound_at(bounds: &BoundsFn, got: &Array, index: usize) -> Bound {
+    let within = index % BOUNDS_AT_ONCE;
+    block_of(bounds, got, index - within..index + 1)[within]
 }
 
 /// Returns the bounds on a block of elements. Those past its end mean nothing.
@@ -290,6 +317,18 @@ mod tests {
         assert!(complaint(near_to(&[1.0], &[1]), &[f64::NAN]).starts_with("z[0] is NaN"));
         let reference = Output::new("z", Element::F64, &[2], Expect::Reference);
         assert!(complaint(reference, &[7.0, poison]).starts_with("z[1] was never written"));
+    }
+
+    #[test]
+    fn an_integer_that_equals_the_poison_was_written_if_it_stays_under_another_poison() {
+        let poison: i16 = bytemuck::pod_read_unaligned(&Element::I16.poison(Poison::Output));
+        let output = Output::new("z", Element::I16, &[2], Expect::Reference);
+        let [first, second] =
+            [[7, poison], [7, i16::MIN]].map(|got| Array::from_slice(&got).unwrap());
+        assert!(holds_poison(&first) && !holds_poison(&second));
+        assert!(written_in_either(&output, &first, &first).is_ok());
+        let failure = written_in_either(&output, &first, &second).unwrap_err();
+        assert!(failure.message.starts_with("z[1] was never written"));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The trait that the workloads of the catalogue and those of specs implement alike.
 
-use super::{Generator, Instance, Problem, WorkloadInfo};
+use super::{Generator, Instance, Probe, Problem, WorkloadInfo};
 use crate::base::outcome::Attempt;
 use crate::data::{FileCache, Operands};
 
@@ -63,8 +63,30 @@ pub trait Workload: Send + Sync {
         copies * self.operand_bytes(problem)
     }
 
-    /// Makes the inputs that are timed, and what to expect from them.
-    fn instance(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Instance>;
+    /// Makes the operands that are timed.
+    fn operands(&self, problem: &Problem, files: &mut FileCache) -> Attempt<Operands>;
+
+    /// Works out what to expect from these operands.
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance>;
+
+    /// Names the inputs whose values may change between launches. Indices, segments and sparse
+    /// matrices may not, as a plugin may have prepared from them.
+    fn dense_inputs(&self, problem: &Problem, operands: &Operands) -> Vec<String> {
+        let inputs = operands.inputs.iter();
+        let dense = inputs.filter(|(_, input)| input.array.element() == problem.element);
+        dense.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Draws at least the dense inputs, for a generated problem with another seed.
+    fn other_operands(&self, reseeded: &Problem) -> Attempt<Operands> {
+        self.operands(reseeded, &mut FileCache::default())
+    }
+
+    /// Returns the value for one of a few elements that change alone. That is `drawn`, which a
+    /// fresh draw put there, unless so small a change would not show in the outputs.
+    fn scattered_value(&self, _problem: &Problem, _index: usize, drawn: f64) -> f64 {
+        drawn
+    }
 
     /// Lists untimed instances of the same shapes, whose values show what rounding would hide.
     fn probes<'a>(&'a self, _problem: &'a Problem, _timed: &'a Instance) -> Vec<Probe<'a>> {
@@ -83,18 +105,5 @@ pub trait Workload: Send + Sync {
         let Operands { scalars, inputs } = self.in_format(format, &operands)?;
         let outputs = outputs.into_iter().map(|output| output.name);
         Ok(scalars.into_keys().chain(inputs.into_keys()).chain(outputs).collect())
-    }
-}
-
-/// A probe is made only when its turn comes, so that one at a time is in memory.
-pub struct Probe<'a> {
-    /// The name follows "on" in a failure's message, as in "on the exact probe".
-    pub name: String,
-    pub make: Box<dyn Fn() -> Attempt<Instance> + 'a>,
-}
-
-impl<'a> Probe<'a> {
-    pub fn new(name: impl Into<String>, make: impl Fn() -> Attempt<Instance> + 'a) -> Self {
-        Self { name: name.into(), make: Box::new(make) }
     }
 }

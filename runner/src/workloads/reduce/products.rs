@@ -2,7 +2,7 @@
 
 use super::segments::{self, SLICE_OPTIONS, Segments};
 use crate::base::outcome::Attempt;
-use crate::data::{Array, Element, FileCache};
+use crate::data::{Element, FileCache, Operands, Random};
 use crate::workloads::shapes::{GRID, VECTOR};
 use crate::workloads::{
     Bound, Generator, Instance, Probe, Problem, StoredBounds, Workload, WorkloadInfo,
@@ -18,6 +18,9 @@ const NEAR_ONE: Generator = Generator {
 };
 
 const EXACT_PROBES: usize = 8;
+
+/// The precision probe draws its places, and the chance of more than this many is under 10^-17.
+const MOST_PRECISE_FACTORS: f64 = 64.0;
 
 /// Returns how many of a product's factors may differ from 1 and -1. Each adds to the allowance,
 /// so a narrow type gets fewer.
@@ -36,7 +39,7 @@ const WHOLE: WorkloadInfo = WorkloadInfo {
     definition: "The product of x",
     generators: &[NEAR_ONE],
     options: SLICE_OPTIONS,
-    check: "Within min(k,8*sqrt(k)+k/16)*u times the result, for k factors other than 1 or -1; exact on powers of two",
+    check: "Within min(k,8*sqrt(k)+k/16)*u times the result, for k factors other than 1 or -1; exact on powers of two; precise on a few factors among ones",
     ..WorkloadInfo::USUAL
 };
 
@@ -58,7 +61,7 @@ impl Workload for Product {
         segments::operand_bytes(problem, 1)
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
         let segments = Segments::of(problem);
         let (length, k) = (segments.length, segments.length.min(most_factors(problem.element)));
         let spread = (8.0 / (k as f64).sqrt()).min(0.5);
@@ -67,9 +70,19 @@ impl Workload for Product {
             let is_factor = k == length || i % length * k % length < k;
             random.sign() * if is_factor { libm::exp(random.uniform(-spread, spread)) } else { 1.0 }
         })?;
+        Ok(segments.operands([x]))
+    }
+
+    /// One factor near 1 is within the allowance of a long product.
+    fn scattered_value(&self, _: &Problem, _: usize, drawn: f64) -> f64 {
+        2.0 * drawn
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        let segments = Segments::of(problem);
+        let k = segments.length.min(most_factors(problem.element)) as f64;
         // The linear term is needed, as tree products of factors near 1 round with a bias.
-        let k = k as f64;
-        judged(&segments, x, k.min(8.0 * k.sqrt() + k / 16.0) * problem.element.roundoff())
+        judged(&segments, operands, k.min(8.0 * k.sqrt() + k / 16.0) * problem.element.roundoff())
     }
 
     /// A lost sign shows only half the time, so there are several.
@@ -91,10 +104,15 @@ impl Workload for Product {
                         x.set(segments.slot(i), 2.0 * random.sign());
                     }
                 }
-                judged(&segments, x, 0.0)
+                judged(&segments, segments.operands([x]), 0.0)
             })
         };
-        (1..=EXACT_PROBES).map(probe).collect()
+        let of_precision = Probe::of_precision(|| {
+            let segments = Segments::of(problem);
+            let operands = segments.operands([segments.draw_few_precise(1.0, Random::sign)?]);
+            judged(&segments, operands, MOST_PRECISE_FACTORS * problem.element.roundoff())
+        });
+        (1..=EXACT_PROBES).map(probe).chain([of_precision]).collect()
     }
 }
 
@@ -105,11 +123,12 @@ fn multiply(product: &mut (f64, f64), (high, low): (f64, f64)) {
     *product = (rounded, error + product.1 * high + product.0 * low);
 }
 
-fn judged(segments: &Segments, x: Array, relative: f64) -> Attempt<Instance> {
+fn judged(segments: &Segments, operands: Operands, relative: f64) -> Attempt<Instance> {
+    let x = operands.array("x");
     let bounds = StoredBounds::new(segments.count(), |segment| {
         let factor = |product: &mut _, slot| multiply(product, (x.get(slot), 0.0));
         let (high, low) = segments.fold(segment, (1.0, 0.0), factor, multiply);
         Bound { allowance: relative * high.abs(), ..Bound::exact(high + low) }
     })?;
-    Ok(segments.instance(vec![x.into()], bounds.expect("min(k,8*sqrt(k)+k/16)*u*S"), 1))
+    Ok(segments.instance(operands, bounds.expect("min(k,8*sqrt(k)+k/16)*u*S"), 1))
 }

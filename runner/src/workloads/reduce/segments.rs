@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::base::outcome::Attempt;
 use crate::data::{Array, Input, Operands, Random};
+use crate::workloads::probe::{is_precise_term, precise};
 use crate::workloads::{Expect, Instance, OptionKind, OptionSpec, OptionValue, Output, Problem};
 
 pub const SLICE_OPTIONS: &[OptionSpec] = &[
@@ -129,26 +130,46 @@ impl<'a> Segments<'a> {
         total
     }
 
-    /// `inputs` are x and perhaps y.
-    pub fn instance(
+    /// Makes a vector with a few precise values in each segment, and `neutral(random)` elsewhere.
+    pub fn draw_few_precise(
         &self,
-        inputs: Vec<Input>,
-        expect: Expect,
-        flops_per_element: usize,
-    ) -> Instance {
+        scale: f64,
+        neutral: impl Fn(&mut Random) -> f64 + Sync,
+    ) -> Attempt<Array> {
+        self.draw("few precise", f64::NAN, |random, i| {
+            let span = self.span(i / self.length);
+            if is_precise_term(random, i - span.start, span.len()) {
+                scale * precise(random)
+            } else {
+                neutral(random)
+            }
+        })
+    }
+
+    /// `inputs` are x and perhaps y.
+    pub fn operands(&self, inputs: impl IntoIterator<Item: Into<Input>>) -> Operands {
         let (problem, vector) = (self.problem, Operands::default().count("n", self.n));
         let mut operands = match problem.count("block") {
             _ if self.is_whole => vector.count("offset", self.offset).count("stride", self.stride),
             Some(block) => vector.count("block", block),
             None => problem.grid(),
         };
-        let elements = inputs.len() * self.n + self.count();
-        for (name, input) in ["x", "y"].into_iter().zip(inputs) {
+        for (name, input) in ["x", "y"].into_iter().zip(inputs.into_iter().map(Into::into)) {
             operands = operands.input(
                 name,
                 if problem.shape.len() == 2 { problem.shaped(input.array) } else { input },
             );
         }
+        operands
+    }
+
+    pub fn instance(
+        &self,
+        operands: Operands,
+        expect: Expect,
+        flops_per_element: usize,
+    ) -> Instance {
+        let (problem, elements) = (self.problem, operands.inputs.len() * self.n + self.count());
         let output = Output::new(
             if self.is_whole { "result" } else { "z" },
             problem.element,

@@ -2,8 +2,9 @@
 
 use super::segments::{self, BLOCK_OPTIONS, SLICE_OPTIONS, Segments};
 use crate::base::outcome::Attempt;
-use crate::data::{Array, FileCache, Sum};
+use crate::data::{FileCache, Operands, Sum};
 use crate::workloads::bounds::{Terms, exact_factor_limit, exact_term_limit};
+use crate::workloads::probe::precise;
 use crate::workloads::shapes::{POSITIVE, UNIFORM, UNIFORM_GRID};
 use crate::workloads::{Bound, Instance, Probe, Problem, StoredBounds, Workload, WorkloadInfo};
 
@@ -23,8 +24,17 @@ enum Kind {
     DotExp,
 }
 
-const SIGNED: &str = "Within min(k+1,16)*u*S for k terms of random sign; exact on small integers";
-const ONE_SIGNED: &str = "Within min(k+1,16+k/8,2^14)*u*S for k terms; exact on windows of ones";
+/// How near a sum must be.
+#[derive(Clone, Copy)]
+enum Accuracy {
+    Exact,
+    /// Adding a zero is exact, so only the other terms count.
+    FewTerms,
+    Rounded(Terms),
+}
+
+const SIGNED: &str = "Within min(k+1,16)*u*S for k terms of random sign; exact on small integers; precise on a few terms among zeros";
+const ONE_SIGNED: &str = "Within min(k+1,16+k/8,2^14)*u*S for k terms; exact on small integers and on windows of ones; precise on a few terms among zeros";
 
 const fn whole(
     name: &'static str,
@@ -90,43 +100,48 @@ impl Workload for Summation {
         segments::operand_bytes(problem, self.inputs().len())
     }
 
-    fn instance(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Instance> {
-        let (segments, is_positive) =
-            (Segments::of(problem), problem.generator() == Some(POSITIVE.name));
-        let high = match self.kind {
-            Kind::DotExp => 0.5f64.powi(((segments.n.max(1) as f64).log2() / 4.0).round() as i32),
-            _ => 1.0,
-        };
-        let low = if is_positive { 0.0 } else { -high };
+    fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
+        let (segments, high) = (Segments::of(problem), self.largest_value(problem));
+        let low = if is_positive(problem) { 0.0 } else { -high };
         let inputs = self
             .inputs()
             .iter()
             .map(|name| segments.draw(name, f64::NAN, |random, _| random.uniform(low, high)));
-        let terms =
-            if is_positive || self.is_one_signed() { Terms::OneSign } else { Terms::RandomSigns };
-        self.judged(&segments, inputs.collect::<Attempt<_>>()?, Some(terms))
+        Ok(segments.operands(inputs.collect::<Attempt<Vec<_>>>()?))
+    }
+
+    /// An ordinary term is within the allowance of a long sum. The inputs change at the same places,
+    /// so each of two factors gets the root of the term that is wanted.
+    fn scattered_value(&self, problem: &Problem, _: usize, drawn: f64) -> f64 {
+        let term = self
+            .terms(problem)
+            .unmissable_term(Segments::of(problem).length as f64, problem.element);
+        let value = if self.inputs().len() == 1 { term } else { term.sqrt() };
+        drawn.abs() + value * self.largest_value(problem)
+    }
+
+    fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {
+        self.judged(problem, operands, Accuracy::Rounded(self.terms(problem)))
     }
 
     fn probes<'a>(&'a self, problem: &'a Problem, _: &'a Instance) -> Vec<Probe<'a>> {
-        if self.is_one_signed() {
-            return self.window_probes(problem);
-        }
-        vec![Probe::new("the exact probe", move || {
-            let segments = Segments::of(problem);
-            let largest = if self.kind == Kind::Plain {
-                exact_term_limit(segments.length, problem.element)
+        let exact = Probe::new("the exact probe", || {
+            let operands = if self.is_one_signed() {
+                self.thin_integers(problem)
             } else {
-                exact_factor_limit(segments.length, problem.element)
+                self.integers(problem)
             };
-            let scale = if self.kind == Kind::DotExp { 1.0 / 512.0 } else { 1.0 };
-            let draw = |name| {
-                segments.draw(&format!("exact {name}"), f64::NAN, |random, _| {
-                    scale * random.nonzero(largest)
-                })
-            };
-            self.judged(&segments, self.inputs().iter().map(draw).collect::<Attempt<_>>()?, None)
-        })]
+            self.judged(problem, operands?, Accuracy::Exact)
+        });
+        let of_precision = Probe::of_precision(|| {
+            self.judged(problem, self.few_precise(problem)?, Accuracy::FewTerms)
+        });
+        [exact].into_iter().chain(self.window_probes(problem)).chain([of_precision]).collect()
     }
+}
+
+fn is_positive(problem: &Problem) -> bool {
+    problem.generator() == Some(POSITIVE.name)
 }
 
 impl Summation {
@@ -138,8 +153,71 @@ impl Summation {
         matches!(self.kind, Kind::Absolute | Kind::DotSum)
     }
 
-    /// Terms of one sign add up too fast to stay exact, so only a window at a time is not zero.
+    fn terms(&self, problem: &Problem) -> Terms {
+        if is_positive(problem) || self.is_one_signed() {
+            Terms::OneSign
+        } else {
+            Terms::RandomSigns
+        }
+    }
+
+    fn largest_value(&self, problem: &Problem) -> f64 {
+        let halvings = ((problem.elements().max(1) as f64).log2() / 4.0).round() as i32;
+        if self.kind == Kind::DotExp { 0.5f64.powi(halvings) } else { 1.0 }
+    }
+
+    /// Returns integers of random sign, small enough that their sums are exact.
+    fn integers(&self, problem: &Problem) -> Attempt<Operands> {
+        let segments = Segments::of(problem);
+        let limit = if self.kind == Kind::Plain { exact_term_limit } else { exact_factor_limit };
+        let largest = limit(segments.length, problem.element);
+        let scale = if self.kind == Kind::DotExp { 1.0 / 512.0 } else { 1.0 };
+        let draw = |name| {
+            segments.draw(&format!("exact {name}"), f64::NAN, |random, _| {
+                scale * random.nonzero(largest)
+            })
+        };
+        Ok(segments.operands(self.inputs().iter().map(draw).collect::<Attempt<Vec<_>>>()?))
+    }
+
+    /// Terms of one sign add up too fast for a long sum of them to stay exact. So the last input is
+    /// zero except at one place in this many, which leaves room for terms of up to 32.
+    fn spacing(problem: &Problem) -> usize {
+        (32.0 * problem.elements() as f64 / problem.element.exact_limit()).ceil() as usize
+    }
+
+    /// Returns integers whose sizes differ from place to place and from input to input, and whose
+    /// terms' magnitudes add up to no more than is exact.
+    fn thin_integers(&self, problem: &Problem) -> Attempt<Operands> {
+        let (segments, spacing) = (Segments::of(problem), Self::spacing(problem).max(1));
+        let room = problem.element.exact_limit() / segments.n.div_ceil(spacing).max(1) as f64;
+        let room = room.min(1024.0) as usize;
+        let largest = if self.kind == Kind::DotSum { (room / 2).isqrt() } else { room };
+        let draw = |name: &&str| {
+            let spacing = if self.inputs().last() == Some(name) { spacing } else { 1 };
+            segments.draw(&format!("exact {name}"), f64::NAN, |random, _| {
+                if random.below(spacing) == 0 { random.nonzero(largest) } else { 0.0 }
+            })
+        };
+        Ok(segments.operands(self.inputs().iter().map(draw).collect::<Attempt<Vec<_>>>()?))
+    }
+
+    /// The last input is zero at all but a few places in each segment.
+    fn few_precise(&self, problem: &Problem) -> Attempt<Operands> {
+        let segments = Segments::of(problem);
+        let scale = if self.kind == Kind::DotExp { 1.0 / 16.0 } else { 1.0 };
+        let x = (self.inputs().len() == 2)
+            .then(|| segments.draw("precise x", f64::NAN, |random, _| precise(random)));
+        let last = segments.draw_few_precise(scale, |_| 0.0)?;
+        Ok(segments.operands(x.transpose()?.into_iter().chain([last])))
+    }
+
+    /// Where the exact probe has zeros, it cannot show a lost element. These probes do, with ones
+    /// in as wide a window at a time as stays exact.
     fn window_probes<'a>(&'a self, problem: &'a Problem) -> Vec<Probe<'a>> {
+        if !self.is_one_signed() || Self::spacing(problem) <= 1 {
+            return Vec::new();
+        }
         let n = problem.elements();
         // Each element of `dot-sum` adds two terms.
         let width = problem.element.exact_limit() as usize >> u8::from(self.kind == Kind::DotSum);
@@ -158,22 +236,31 @@ impl Summation {
                     let x = segments.draw("exact x", f64::NAN, |random, i| {
                         if window.contains(&i) { random.sign() } else { 0.0 }
                     })?;
-                    self.judged(&segments, vec![x; self.inputs().len()], None)
+                    self.judged(
+                        problem,
+                        segments.operands(vec![x; self.inputs().len()]),
+                        Accuracy::Exact,
+                    )
                 },
             )
         };
         windows.into_iter().map(probe).collect()
     }
 
-    /// Without `terms`, the sum must be exact.
     fn judged(
         &self,
-        segments: &Segments,
-        inputs: Vec<Array>,
-        terms: Option<Terms>,
+        problem: &Problem,
+        operands: Operands,
+        accuracy: Accuracy,
     ) -> Attempt<Instance> {
-        let (kind, element, x, y) =
-            (self.kind, segments.problem.element, &inputs[0], &inputs[inputs.len() - 1]);
+        let (kind, element, segments) = (self.kind, problem.element, Segments::of(problem));
+        let [x, y] = [0, operands.inputs.len() - 1].map(|index| &operands.inputs[index].array);
+        let terms = match accuracy {
+            Accuracy::Exact => None,
+            Accuracy::FewTerms => Some(Terms::Any),
+            Accuracy::Rounded(terms) => Some(terms),
+        };
+        let count = |count: &mut usize, slot| *count += usize::from(y.get(slot) != 0.0);
         let add = |sum: &mut Sum, slot| match kind {
             Kind::Plain => sum.add(x.get(slot)),
             Kind::Absolute => sum.add(x.get(slot).abs()),
@@ -183,10 +270,13 @@ impl Summation {
             _ => sum.add_product(x.get(slot), y.get(slot)),
         };
         let bounds = StoredBounds::new(segments.count(), |segment| {
-            let (mut sum, mut k) = (
-                segments.fold(segment, Sum::default(), add, Sum::merge),
-                segments.span(segment).len(),
-            );
+            let mut sum = segments.fold(segment, Sum::default(), add, Sum::merge);
+            let mut k = match accuracy {
+                Accuracy::FewTerms => {
+                    segments.fold(segment, 0, count, |count, more| *count += more)
+                }
+                _ => segments.span(segment).len(),
+            };
             match kind {
                 Kind::DotSum => k *= 2,
                 Kind::DotPlusOne => {
@@ -213,7 +303,6 @@ impl Summation {
             (Kind::DotSum, rule) => (rule, 4),
             (_, rule) => (rule, 2),
         };
-        let expect = bounds.expect(rule);
-        Ok(segments.instance(inputs.into_iter().map(Into::into).collect(), expect, flops))
+        Ok(segments.instance(operands, bounds.expect(rule), flops))
     }
 }

@@ -1,23 +1,9 @@
 //! Workloads that a spec declares.
 
-use npyz::WriterBuilder;
-
-use crate::support::{Project, distinct, has_pocl};
+use crate::support::{Project, distinct, has_pocl, npy};
 
 const KERNELS: &str = "
 __kernel void scale(long n, T by, __global const T *x, __global T *z) { z[get_global_id(0)] = by * x[get_global_id(0)]; }";
-
-fn npy(values: &[f64]) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let mut writer = npyz::WriteOptions::new()
-        .default_dtype()
-        .shape(&[values.len() as u64])
-        .writer(&mut bytes)
-        .begin_nd()
-        .unwrap();
-    writer.extend(values.iter().copied()).and_then(|()| writer.finish()).unwrap();
-    bytes
-}
 
 /// `twice` is right, `thrice` is not, and `lazy` leaves the last element unwritten.
 fn project(declaration: &str) -> Project {

@@ -13,6 +13,7 @@ mod manual;
 mod own_kernels;
 mod plugins;
 mod reports;
+mod shortcuts;
 mod sparse;
 mod specs;
 mod support;

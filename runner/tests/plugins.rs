@@ -133,3 +133,60 @@ fn a_device_that_compiles_a_known_language_gets_its_built_in_kernels() {
         );
     }
 }
+
+#[test]
+fn a_clock_that_cannot_be_true_gives_no_time() {
+    let spec = "types = 'f64'\n[[workload]]\nname = 'axpy'\nsizes = 20000";
+    for (name, seconds) in [("stuck", "1e-9"), ("fast", "wall / 3"), ("slow", "wall * 3")] {
+        let source = example().replace(
+            "span->seconds = span->wall_seconds = seconds_of(kernel, repeats);",
+            &format!("double wall = seconds_of(kernel, repeats); (void)wall; span->seconds = span->wall_seconds = {seconds};"),
+        );
+        let project = with_plugin(Project::with_spec(spec), name, &source);
+        let rows =
+            project.run(&format!("spec.toml -b serial --plugin {name}.so -o -")).exits(1).rows();
+        let message = &rows[0]["message"];
+        assert!(
+            message.contains("cannot be true") && message.contains("benchrun run"),
+            "{message}"
+        );
+        assert_eq!(
+            ["status", "median_s", "gflops"].map(|column| &rows[0][column]),
+            ["error", "", ""]
+        );
+    }
+}
+
+/// Each process lists the devices `Broken` and `Sound` in the other order than the one before, and
+/// every second one lists only `Broken` if `LOSES_ONE` is set. `Broken` cannot be opened.
+const SHIFTING_DEVICES: &str = r#"
+static benchrun_device_info listed[2];
+static int32_t shifting_devices(const benchrun_device_info **infos, uint64_t *count) {
+  static int is_turned = -1;
+  if (is_turned < 0 && !(is_turned = unlink("turn") == 0)) is_turned = symlink(".", "turn");
+  devices(infos, count);
+  listed[0] = listed[1] = **infos;
+  listed[is_turned].name = "Sound";
+  listed[!is_turned].name = "Broken";
+  *infos = listed;
+  *count = is_turned && getenv("LOSES_ONE") ? 1 : 2;
+  return BENCHRUN_OK;
+}
+static int32_t open_listed(uint64_t index, void **device) {
+  if (!listed[0].name || strcmp(listed[index].name, "Sound")) return fail(BENCHRUN_FAILED, "it is broken");
+  return open_device(index, device);
+}
+const benchrun_plugin_table *benchrun_plugin"#;
+
+#[test]
+fn a_row_is_timed_on_its_own_device_though_the_order_changes() {
+    let source = example()
+        .replace("const benchrun_plugin_table *benchrun_plugin", SHIFTING_DEVICES)
+        .replace(".devices = devices", ".devices = shifting_devices")
+        .replace(".open = open_device", ".open = open_listed");
+    let command = "spec.toml -b serial -d Sound --plugin shifting.so --only workload=axpy -o -";
+    let project = || with_plugin(Project::with_spec(SPEC), "shifting", &source);
+    let rows = project().run(command).exits(0).rows();
+    assert_eq!(["device", "status", "rounds"].map(|column| &rows[0][column]), ["Sound", "ok", "2"]);
+    project().variable("LOSES_ONE", "1").run(command).exits(1).says("has gone since the run began");
+}

@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::{env, fs};
 
+use npyz::WriterBuilder;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_benchrun");
 
 pub type Row = HashMap<String, String>;
@@ -224,4 +226,17 @@ pub fn distinct(rows: &[Row], column: &str) -> Vec<String> {
 /// The values of a `.npy` file of f64.
 pub fn doubles(path: &Path) -> Vec<f64> {
     npyz::NpyFile::new(fs::File::open(path).unwrap()).unwrap().into_vec().unwrap()
+}
+
+/// Returns a `.npy` file of these values.
+pub fn npy(values: &[f64]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut writer = npyz::WriteOptions::new()
+        .default_dtype()
+        .shape(&[values.len() as u64])
+        .writer(&mut bytes)
+        .begin_nd()
+        .unwrap();
+    writer.extend(values.iter().copied()).and_then(|()| writer.finish()).unwrap();
+    bytes
 }

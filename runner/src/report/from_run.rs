@@ -92,9 +92,12 @@ impl RunFacts {
     /// Returns the command that runs this case alone.
     fn command_for(&self, problem: &Problem, case: &Case, record: &Record) -> String {
         let (spec, mut id, mut file) = (case.spec.display().to_string(), case.id.clone(), None);
-        // If the case passed every check, only timing it will show the fault again.
-        let words =
-            if record.verified { vec!["run", &spec, "-o", "-"] } else { vec!["check", &spec] };
+        // A fault that showed only while the case was timed needs timing to show again.
+        let words = if record.verified || record.failed_in_pilot {
+            vec!["run", &spec, "-o", "-"]
+        } else {
+            vec!["check", &spec]
+        };
         if let (Source::File { path, .. }, true) = (&problem.source, self.replaces_files) {
             file = Some(format!("--file={}", path.display()));
             let input = (&spec::file_labels([path])[path]).into();

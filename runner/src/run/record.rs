@@ -21,6 +21,8 @@ pub struct Record {
     pub failure: Option<Failure>,
     /// A verified case has passed the checked runs and every probe.
     pub verified: bool,
+    /// The case failed in the few timed launches that plan its samples.
+    pub failed_in_pilot: bool,
     pub notes: Vec<Note>,
     /// This is the report's `tolerance`.
     pub rule: String,

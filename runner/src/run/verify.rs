@@ -182,7 +182,9 @@ impl Checker<'_> {
             if self.options.timed && rival.device.facts.simulated {
                 record.note(Note::Simulated);
             } else if self.options.timed {
-                record.schedule = Some(measure::pilot(worker, case)?);
+                let schedule = measure::pilot(worker, case);
+                record.failed_in_pilot = schedule.is_err();
+                record.schedule = Some(schedule?);
             }
             Ok(())
         });

@@ -90,11 +90,13 @@ impl Sequence {
             }
             doubts += 1;
             if doubts == DOUBTS {
-                let [device, host] = [reading.device_s, reading.host_s].map(text::seconds);
+                let show =
+                    |time_s| if time_s == 0.0 { "0 s".into() } else { text::seconds(time_s) };
+                let [device, host] = [reading.device_s, reading.host_s].map(show);
                 let launches = text::count(reading.repeats as usize, "launch sequence");
                 return Err(Status::Error.because(format!(
-                    "the device's clock cannot be right: it gave {device} for {launches}, and the \
-                     host's clock gave {host}. The results were right, but there is no device time"
+                    "the device's clock gave {device} for {launches}, which cannot be true, as the \
+                     host's gave {host}; so there is no device time"
                 )));
             }
         }

@@ -112,6 +112,34 @@ impl Custom {
         self.flops.iter().chain(&self.bytes).try_for_each(|count| count.count(&scalars).map(drop))
     }
 
+    /// `narrow` turns the declared range of a float input into the one that is drawn from.
+    fn draw(&self, problem: &Problem, narrow: fn([f64; 2]) -> [f64; 2]) -> Attempt<Operands> {
+        let skip = |error| self.skip(error);
+        let scalars = self.scalars_at(&problem.shape).map_err(skip)?;
+        let mut operands = Operands { scalars: scalars.clone(), ..Operands::default() };
+        for (name, input) in &self.inputs {
+            let shape = input.shape_in(&scalars).map_err(skip)?;
+            let element = input.element.unwrap_or(problem.element);
+            let (len, stream) = (shape.iter().product(), problem.stream(name));
+            let array = match input.values {
+                Values::Given(ref array, _) => array.converted(element),
+                Values::Uniform(range) if element.is_float() => {
+                    let [low, high] = narrow(range.unwrap_or((-1.0, 1.0)).into());
+                    Array::uniform(element, len, stream, low, high)
+                }
+                Values::Uniform(None) => Array::random_bits(element, len, stream),
+                Values::Uniform(Some((low, high))) => {
+                    Array::random(element, len, stream, |random, _| {
+                        low + random.below((high - low + 1.0) as usize) as f64
+                    })
+                }
+            };
+
+            operands = operands.input(name, Input::shaped(array?, &shape));
+        }
+        Ok(operands)
+    }
+
     /// The spec's own sizes have been checked, so an error in making an instance is at an awkward one.
     fn skip(&self, error: SpecError) -> Failure {
         Status::Skipped.because(self.sources.explain(error).brief())
@@ -231,29 +259,15 @@ impl Workload for Custom {
     }
 
     fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
-        let skip = |error| self.skip(error);
-        let scalars = self.scalars_at(&problem.shape).map_err(skip)?;
-        let mut operands = Operands { scalars: scalars.clone(), ..Operands::default() };
-        for (name, input) in &self.inputs {
-            let shape = input.shape_in(&scalars).map_err(skip)?;
-            let element = input.element.unwrap_or(problem.element);
-            let (len, stream) = (shape.iter().product(), problem.stream(name));
-            let array = match input.values {
-                Values::Given(ref array, _) => array.converted(element),
-                Values::Uniform(None) => Problem { element, ..problem.clone() }.uniform(name, len),
-                Values::Uniform(Some((low, high))) if element.is_float() => {
-                    Array::uniform(element, len, stream, low, high)
-                }
-                Values::Uniform(Some((low, high))) => {
-                    Array::random(element, len, stream, |random, _| {
-                        low + random.below((high - low + 1.0) as usize) as f64
-                    })
-                }
-            };
+        self.draw(problem, |range| range)
+    }
 
-            operands = operands.input(name, Input::shaped(array?, &shape));
-        }
-        Ok(operands)
+    /// Two long draws from one range have nearly the same sum and extremes. So floats come from the
+    /// half of their range that is nearest to zero, where a right kernel's errors are no larger.
+    fn other_operands(&self, reseeded: &Problem) -> Attempt<Operands> {
+        self.draw(reseeded, |range @ [low, high]| {
+            range.map(|end| end.midpoint(0f64.clamp(low, high)))
+        })
     }
 
     fn solve(&self, problem: &Problem, operands: Operands) -> Attempt<Instance> {

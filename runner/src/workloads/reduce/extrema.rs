@@ -64,6 +64,11 @@ impl Workload for Extremum {
         self.draw(problem, "x", |random| random.uniform(-1.0, 1.0))
     }
 
+    /// Two long draws from one range often have the same extreme, so this range is narrower.
+    fn other_operands(&self, reseeded: &Problem) -> Attempt<Operands> {
+        self.draw(reseeded, "x", |random| random.uniform(-0.5, 0.5))
+    }
+
     /// The element wins, or it would not show.
     fn scattered_value(&self, _: &Problem, _: usize, drawn: f64) -> f64 {
         self.direction * (3.0 + drawn)
@@ -127,6 +132,7 @@ fn winning_places(n: usize, random: &mut Random) -> IndexSet<usize> {
         let jump = STRETCHES * random.below(step.div_ceil(STRETCHES));
         places.insert((stretch * step + jump) % whole);
     }
+    places.extend((whole..n).step_by(step));
     // Tiles and tails begin and end at powers of two, counted from either end.
     for power in (0..n.ilog2()).map(|exponent| 1 << exponent) {
         places.extend([power - 1, power, n - 1 - power, (n - 1) / power * power]);

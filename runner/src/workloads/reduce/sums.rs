@@ -101,13 +101,12 @@ impl Workload for Summation {
     }
 
     fn operands(&self, problem: &Problem, _: &mut FileCache) -> Attempt<Operands> {
-        let (segments, high) = (Segments::of(problem), self.largest_value(problem));
-        let low = if is_positive(problem) { 0.0 } else { -high };
-        let inputs = self
-            .inputs()
-            .iter()
-            .map(|name| segments.draw(name, f64::NAN, |random, _| random.uniform(low, high)));
-        Ok(segments.operands(inputs.collect::<Attempt<Vec<_>>>()?))
+        self.uniform(problem, self.largest_value(problem))
+    }
+
+    /// Two long draws of one sign have nearly the same sum, so these values are half as large.
+    fn other_operands(&self, reseeded: &Problem) -> Attempt<Operands> {
+        self.uniform(reseeded, self.largest_value(reseeded) / 2.0)
     }
 
     /// An ordinary term is within the allowance of a long sum. The inputs change at the same places,
@@ -164,6 +163,14 @@ impl Summation {
     fn largest_value(&self, problem: &Problem) -> f64 {
         let halvings = ((problem.elements().max(1) as f64).log2() / 4.0).round() as i32;
         if self.kind == Kind::DotExp { 0.5f64.powi(halvings) } else { 1.0 }
+    }
+
+    fn uniform(&self, problem: &Problem, high: f64) -> Attempt<Operands> {
+        let (segments, low) =
+            (Segments::of(problem), if is_positive(problem) { 0.0 } else { -high });
+        let draw =
+            |name: &&str| segments.draw(name, f64::NAN, |random, _| random.uniform(low, high));
+        Ok(segments.operands(self.inputs().iter().map(draw).collect::<Attempt<Vec<_>>>()?))
     }
 
     /// Returns integers of random sign, small enough that their sums are exact.

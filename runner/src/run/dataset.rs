@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Instant;
 
-use crate::base::linux;
 use crate::base::outcome::Attempt;
+use crate::base::{hash, linux};
 use crate::data::{Array, FileCache, MemoryUse, Operands};
 use crate::plan::{Plan, Rival};
 use crate::worker::{Launching, Scrutiny, Worker};
 use crate::workloads::validate::{self, Judgement};
-use crate::workloads::{Instance, Problem, Tolerance};
+use crate::workloads::{Expect, Instance, Problem, Tolerance};
 
 pub struct Dataset {
     /// The instance is shared with the probes that are made from it.
@@ -20,6 +20,9 @@ pub struct Dataset {
     /// Each format that a rival has asked for has its operands, and the seconds that they took.
     layouts: HashMap<&'static str, Attempt<(Operands, f64)>>,
     used_by_others: MemoryUse,
+    /// Most kernels write the same bits at every launch, and hashing those is quicker than working
+    /// out their bounds again. Each judgement goes by a hash of all that it depends on.
+    judgements: HashMap<u64, Judgement>,
 }
 
 impl Dataset {
@@ -37,6 +40,7 @@ impl Dataset {
             instance,
             layouts: HashMap::new(),
             used_by_others,
+            judgements: HashMap::new(),
         })
     }
 
@@ -48,7 +52,8 @@ impl Dataset {
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let (used_by_others, got) = (self.memory_in_use(), std::mem::take(&mut self.got));
-        let mut other = Self { instance, got, layouts: HashMap::new(), used_by_others };
+        let (layouts, judgements) = Default::default();
+        let mut other = Self { instance, got, layouts, used_by_others, judgements };
         let result = work(&mut other);
         self.got = other.got;
         result
@@ -96,7 +101,19 @@ impl Dataset {
     ) -> Attempt<(Judgement, f64)> {
         let times = worker.check(Launching::Plain, &mut self.got)?;
         worker.examine(scrutiny)?;
-        Ok((validate::judge(&self.instance.outputs, &self.got, tolerance), times.download_s))
+        Ok((self.judge(&self.instance.clone(), "", tolerance), times.download_s))
+    }
+
+    /// Judges the outputs that were last downloaded. `name` tells the instance apart from the others
+    /// that this dataset's outputs are held against, and is empty for its own.
+    pub fn judge(&mut self, instance: &Instance, name: &str, tolerance: Tolerance) -> Judgement {
+        let judge = || validate::judge(&instance.outputs, &self.got, tolerance);
+        if !instance.outputs.iter().any(|output| matches!(output.expect, Expect::Near { .. })) {
+            return judge();
+        }
+        let question = format!("{name} {tolerance:?}");
+        let key = hash::number(self.got.iter().map(Array::bytes).chain([question.as_bytes()]));
+        self.judgements.entry(key).or_insert_with(judge).clone()
     }
 
     /// Loads a plan, and fails unless its first launch is right.

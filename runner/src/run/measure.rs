@@ -68,7 +68,7 @@ pub fn measure(
 /// Times a case, and then checks it as the timing left it.
 fn take_turn(
     loaded: &mut LoadedProblem,
-    &Turn { index, round, sampling, examines_inputs }: &Turn,
+    &Turn { index, round, sampling, is_examined }: &Turn,
     afterwards: AfterVisit,
     options: &Options,
     pool: &mut WorkerPool,
@@ -79,10 +79,11 @@ fn take_turn(
     pool.visit(case, afterwards, |worker| {
         worker.load(plan.clone())?;
         let samples = worker.time(sampling)?;
-        if examines_inputs {
-            let examined = worker.examine(Scrutiny::GuardZonesAndInputs);
-            examined.map_err(|it| it.after("right at first, but not after it was timed: "))?;
-        }
+        let examine = |worker: &mut Worker, scrutiny| {
+            let examined = if is_examined { worker.examine(scrutiny) } else { Ok(()) };
+            examined.map_err(|it| it.after("right at first, but not after it was timed: "))
+        };
+        examine(worker, Scrutiny::GuardZonesAndInputs)?;
         let Some(recheck) = &recheck else { return Ok(samples) };
         // A kernel that works only at every second launch would otherwise pass in all rounds or none.
         if round / 2 % 2 == 1 {
@@ -92,6 +93,7 @@ fn take_turn(
         if Status::of(&checked_s) == Status::Wrong {
             recheck.dump(options.dump, case, problem, &mut loaded.timed);
         }
+        examine(worker, Scrutiny::GuardZones)?;
         // The first two rounds have both extents, and a kernel that reuses results always does so.
         let (checked_s, timed_s) = (checked_s?, stats::median(samples.iter().map(|it| it.time_s)));
         if round < 2 {

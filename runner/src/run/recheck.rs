@@ -15,9 +15,9 @@ use crate::base::note::Note;
 use crate::base::outcome::{Attempt, Status};
 use crate::base::{stats, text};
 use crate::plan::{Case, Plan, Role};
-use crate::worker::{Change, Launching, SamplingPlan, Scrutiny, Worker};
+use crate::worker::{Change, Launching, SamplingPlan, Worker};
 use crate::workloads::variation::Extent;
-use crate::workloads::{Instance, Problem, Reference, Tolerance, validate};
+use crate::workloads::{Instance, Problem, Reference, Tolerance};
 
 /// The test for reused results takes between this many pairs of launches, as its budget allows.
 const REUSE_PAIRS: [usize; 2] = [3, 24];
@@ -96,9 +96,7 @@ impl Recheck {
     pub fn make(&self, worker: &mut Worker, timed: &mut Dataset, after: &str) -> Attempt<f64> {
         worker.change(self.changes.clone())?;
         let times = worker.check(Launching::AsTimed, &mut timed.got)?;
-        let verdict = worker.examine(Scrutiny::GuardZones).and_then(|()| {
-            validate::judge(&self.expected.outputs, &timed.got, self.tolerance).verdict()
-        });
+        let verdict = timed.judge(&self.expected, &self.words, self.tolerance).verdict();
         let preface = format!("right at first, but not after {after} and {}: ", self.words);
         verdict.map(|()| times.launch_s).map_err(|failure| failure.after(&preface))
     }

@@ -43,7 +43,7 @@ impl Schedule {
     pub fn turn(self, index: usize, round: u32) -> Turn {
         let (each, spare) = (self.total.samples / self.rounds, self.total.samples % self.rounds);
         let sampling = SamplingPlan { samples: each + u32::from(round < spare), ..self.total };
-        Turn { index, round, sampling, examines_inputs: round == 0 || round + 1 == self.rounds }
+        Turn { index, round, sampling, is_examined: round == 0 || round + 1 == self.rounds }
     }
 }
 
@@ -52,15 +52,15 @@ pub struct Turn {
     pub index: usize,
     pub round: u32,
     pub sampling: SamplingPlan,
-    /// The first and last turns also look for writes to the inputs.
-    pub examines_inputs: bool,
+    /// The first and last turns also look for writes to the guard zones and the inputs.
+    pub is_examined: bool,
 }
 
 impl Turn {
-    /// Decides whether the next turn on the same device takes over this one's buffers. A turn
-    /// that examines the inputs takes only examined ones, or it could be blamed for a rival's write.
+    /// Decides whether the next turn on the same device takes over this one's buffers. An examined
+    /// turn never follows an unexamined one in them, or it would be blamed for that one's overrun.
     pub fn hands_over_to(&self, next: Option<&Self>) -> AfterVisit {
-        let keeps = next.is_some_and(|next| self.examines_inputs || !next.examines_inputs);
+        let keeps = next.is_some_and(|next| self.is_examined || !next.is_examined);
         if keeps { AfterVisit::KeepBuffers } else { AfterVisit::FreeBuffers }
     }
 }
@@ -119,7 +119,7 @@ mod tests {
             prop_assert_eq!(samples.iter().sum::<u32>(), count);
             prop_assert_eq!(samples.len() as u32, rounds.min(count));
             prop_assert!(samples.iter().all(|each| *each > 0 && samples[0] - each <= 1));
-            prop_assert!(turns[0].examines_inputs && turns[turns.len() - 1].examines_inputs);
+            prop_assert!(turns[0].is_examined && turns[turns.len() - 1].is_examined);
         }
     }
 }

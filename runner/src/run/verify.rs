@@ -216,7 +216,8 @@ impl Checker<'_> {
         let result = self.pool.visit(case, FreeBuffers, |worker| {
             worker.load(plan.clone())?;
             worker.check(Launching::Plain, &mut [])?;
-            recheck.make(worker, &mut loaded.timed, "it had run once").map(drop)
+            recheck.make(worker, &mut loaded.timed, "it had run once")?;
+            worker.examine(Scrutiny::GuardZones)
         });
         if Status::of(&result) == Status::Wrong {
             recheck.dump(self.options.dump, case, self.problem, &mut loaded.timed);

@@ -12,8 +12,6 @@ use crate::base::outcome::{Attempt, Status};
 use crate::base::text;
 use crate::device::Kernel;
 
-/// Every case's clock is checked over a span of this length, which dwarfs the cost of one call.
-pub const BRIEF_SPAN_S: f64 = 0.002;
 /// A clock whose samples look wrong is checked over a span of this length.
 pub const LONG_SPAN_S: f64 = 0.02;
 /// A clock fails if it is wrong [`DOUBTS`] times over spans of this length.
@@ -55,6 +53,12 @@ pub struct Sequence {
 }
 
 impl Sequence {
+    /// Returns the span over which every case's clock is checked. A device that waits for its queue
+    /// has a weaker lower limit, which only a longer span makes telling.
+    pub fn brief_span_s(self) -> f64 {
+        if self.is_on_cpu { 0.0002 } else { 0.002 }
+    }
+
     /// Returns whether a reading can be true, if `call_s` of the host's time was not for launches.
     fn is_credible(self, Reading { repeats, device_s, host_s }: Reading, call_s: f64) -> bool {
         let (repeats, for_launches_s) = (f64::from(repeats), host_s - call_s);
@@ -120,7 +124,7 @@ mod tests {
             let host_s = 50e-6 + count * (kernel_s + queueing_s) + delay_s;
             Ok(Reading { repeats, device_s: clock(count * kernel_s), host_s })
         };
-        sequence.check(BRIEF_SPAN_S, read).is_ok()
+        sequence.check(sequence.brief_span_s(), read).is_ok()
     }
 
     #[test]
@@ -156,6 +160,6 @@ mod tests {
     #[test]
     fn a_plugin_that_ignores_the_repeats_fails() {
         let read = |repeats| Ok(Reading { repeats, device_s: 1e-5, host_s: 1.1e-5 });
-        assert!(ON_CPU.check(BRIEF_SPAN_S, read).is_err());
+        assert!(ON_CPU.check(LONG_SPAN_S, read).is_err());
     }
 }

@@ -111,7 +111,7 @@ impl LoadedKernel {
     }
 
     pub fn check_clock(&mut self) -> Attempt<()> {
-        self.hold_clock_to(clock::BRIEF_SPAN_S)
+        self.hold_clock_to(self.sequence.map_or(0.0, Sequence::brief_span_s))
     }
 
     fn hold_clock_to(&mut self, least_span_s: f64) -> Attempt<()> {

@@ -23,7 +23,7 @@ impl Errors {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Judgement {
     pub errors: Errors,
     pub failure: Option<Failure>,

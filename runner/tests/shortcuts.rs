@@ -242,3 +242,41 @@ fn check_fails_when_none_of_the_specs_own_kernels_ran() {
     elsewhere.run("check spec.toml -b cpu").exits(0);
     elsewhere.run("check spec.toml --only size=9 --set kernels=native").exits(1).says(none_ran);
 }
+
+const CANCELLING: &str = "
+kernel void table(long rows, long cols, global const T *x, global T *z) {
+  for (long at = 0; at < rows * cols; at++) {
+    const bool has_above = at >= cols, has_left = at % cols;
+    z[at] = x[at] + (has_above ? z[at - cols] : 0) + (has_left ? z[at - 1] : 0)
+          - (has_above && has_left ? z[at - cols - 1] : 0);
+  }
+}
+kernel void scan(long segments, global const uint *offsets, global const T *x, global T *z) {
+  T sum = 0;
+  for (long segment = 0; segment < segments; segment++) {
+    const T start = sum;
+    for (long i = offsets[segment]; i < offsets[segment + 1]; sum += x[i++]) z[i] = sum - start;
+  }
+}";
+
+#[test]
+fn methods_that_cancel_need_the_tolerances_that_the_manual_gives() {
+    let methods = [
+        ("integral-image", "512x512", "'table', args = ['rows', 'cols', 'x', 'z']", "{scale=100}"),
+        (
+            "scan-seg-sum",
+            "2^20",
+            "'scan', args = ['segments', 'segment_offsets', 'x', 'z']",
+            "{abs=0.01}",
+        ),
+    ];
+    for (workload, size, launch, tolerance) in methods.into_iter().filter(|_| has_pocl()) {
+        let spec = format!(
+            "[[workload]]\nname = '{workload}'\nsizes = '{size}'\nkernels = []\nrepetitions = 2\n\
+             [[workload.kernel]]\nname = 'textbook'\nsource = 'k.cl'\nlaunch = {{ entry = {launch} }}"
+        );
+        let project = Project::with_spec(&spec).file("k.cl", CANCELLING);
+        project.run("spec.toml").exits(1).says("1 wrong");
+        project.run(&format!("spec.toml --set tolerance={tolerance}")).exits(0).says("1 ok");
+    }
+}

@@ -45,7 +45,12 @@ class Checker:
         # Hundreds of programs that are used once do not belong in the user's cache.
         scratch = {"BENCHRUN_KERNELS": str(kernels), "POCL_CACHE_DIR": str(folder / "pocl")}
         done = subprocess.run(
-            command, cwd=folder, env=ENVIRONMENT | scratch, capture_output=True, errors="replace"
+            command,
+            cwd=folder,
+            env=ENVIRONMENT | scratch,
+            capture_output=True,
+            errors="replace",
+            check=False,
         )
         rows = list(csv.DictReader(io.StringIO(done.stdout)))
         if done.returncode not in (0, 1) or all(row["status"] == "skipped" for row in rows):
@@ -78,6 +83,6 @@ class Checker:
                 if unbuilt := [row for row in failed if row["status"] == "build-failed"]:
                     return Result("unbuilt", describe(unbuilt[0]))
                 if failed:
-                    fate = "sanitized" if step.stage == "sanitize" else "caught"
-                    return Result(fate, describe(failed[0]))
+                    is_sanitized = step.stage == "sanitize"
+                    return Result("sanitized" if is_sanitized else "caught", describe(failed[0]))
         return Result("survived", "")

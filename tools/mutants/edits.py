@@ -18,10 +18,10 @@ BOUNDS: Rules = [
     (r"(for \([^;]*; [\w.]+ < [^;&]+);", r"\1 - 1;"),
 ]
 
-OPERATORS = {
-    **{"+": "-", "-": "+", "*": "+", "/": "%", "%": "/", "<<": ">>", ">>": "<<", "^": "|"},
-    **{"&": "|", "|": "&", "&&": "||", "||": "&&", "==": "!=", "!=": "==", "+=": "=", "-=": "+="},
-}
+ARITHMETIC = {"+": "-", "-": "+", "*": "+", "/": "%", "%": "/", "+=": "=", "-=": "+="}
+BITWISE = {"<<": ">>", ">>": "<<", "^": "|", "&": "|", "|": "&"}
+LOGICAL = {"&&": "||", "||": "&&", "==": "!=", "!=": "=="}
+OPERATORS = ARITHMETIC | BITWISE | LOGICAL
 LOOKALIKES = [
     *(("min", "max"), ("rows", "cols"), ("row", "col"), ("begin", "end"), ("i", "j")),
     *(("x", "y"), ("gx", "gy"), ("low", "high"), ("left", "right"), ("up", "down")),
@@ -87,9 +87,9 @@ def drop(code: str) -> Iterator[str]:
     while header := re.match(r"\s*(?:UNROLL |EACH_\w+ |else )*(?:for|if) \(", code[start:]):
         start = closing(code, start + header.end() - 1) or len(code)
     found = re.fullmatch(r"(\s+(?:EACH_\w+ )?)([\w*][^;]*)(;[\s\\]*)", code[start:])
-    if found and not re.match(r"\w+ [\w*(]", found[2]):
-        if found[2].count("(") == found[2].count(")"):
-            yield code[:start] + found[1] + "(void)0" + found[3]
+    is_whole = found and found[2].count("(") == found[2].count(")")
+    if found and is_whole and not re.match(r"\w+ [\w*(]", found[2]):
+        yield code[:start] + found[1] + "(void)0" + found[3]
 
 
 def narrow(code: str) -> Iterator[str]:

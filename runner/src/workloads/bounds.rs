@@ -1,4 +1,4 @@
-//! The derived allowances for sums, and the values of exact probes. `docs/workloads.md` gives the
+//! The derived allowances for sums, and the values of exact probes. `docs/validation.md` gives the
 //! reasons.
 
 use super::Bound;

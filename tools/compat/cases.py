@@ -94,6 +94,10 @@ def case_ids(pair: Pair) -> Findings:
             yield None if now == was else f"{spec}: {name} was {was} and is {now}"
 
 
+CORRECTED_INPUTS = ("a of fma-peak ", "b of fma-peak ")
+"""These differ on purpose: the first release's values let a kernel skip nearly all its steps."""
+
+
 def dumped(pair: Pair, binary: Binary, spec: Path, flags: list[str]) -> dict[str, bytes]:
     """A hash of each scalar and input of each case."""
     folder, hashes = pair.empty_folder(), {}
@@ -141,4 +145,7 @@ def inputs(pair: Pair, own_sizes_mib: int | None) -> Findings:
                 yield f"{spec}: the old binary dumps nothing, so a device may be missing"
             for name, digest in old.items():
                 change = "differs" if name in new else "is gone"
-                yield None if new.get(name) == digest else f"{spec}: {name} {change}"
+                is_corrected = name in new and name.startswith(CORRECTED_INPUTS)
+                yield (
+                    None if is_corrected or new.get(name) == digest else f"{spec}: {name} {change}"
+                )

@@ -20,6 +20,7 @@ COMMANDS = {
     "run": ("run", "--no-peaks", "--set", "rounds=2", "--set", "repetitions=2"),
     "check": ("check",),
     "sanitize": ("check", "--sanitize"),
+    "large": ("run", "--no-peaks", "--set", "repetitions=1", "--set", "warmup=0"),
 }
 PATIENCE = 60
 """The seconds that a build or a launch of an unchanged kernel may take."""

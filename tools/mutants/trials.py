@@ -13,7 +13,8 @@ from .reach import KERNELS, Line, reached
 Table = dict[str, Any]
 
 MOST_TRIALS = 4
-"""A shared header is in dozens of programs, and each costs a build."""
+"""A shared header is in dozens of programs, and each costs a build. So after this many trials, a
+mutant meets only one for each other source that includes it."""
 
 
 @dataclass(frozen=True)
@@ -100,5 +101,12 @@ def load() -> list[Trial]:
 def steps(trials: list[Trial]) -> list[Step]:
     """What to run on a mutant that these trials reach. The cheapest, which catches most, is first."""
     chosen = trials[:MOST_TRIALS]
-    checks = [trial.step("check") for trial in chosen]
-    return [chosen[0].step("run"), *checks, chosen[0].step("sanitize")]
+    others = {trial.source: trial for trial in reversed(trials[MOST_TRIALS:])}
+    later = [trial for source, trial in others.items() if all(it.source != source for it in chosen)]
+    return [
+        chosen[0].step("run"),
+        *(trial.step("check") for trial in chosen),
+        chosen[0].step("sanitize"),
+        *(trial.step("check") for trial in later),
+        *(trial.step("large") for trial in chosen[:2] if "large" in trial.problems),
+    ]

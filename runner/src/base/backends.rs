@@ -11,6 +11,8 @@ pub struct BuiltInBackend {
     pub takes_threads: bool,
     /// Its compiler builds all the entries of a source, so kernels that share one share a program.
     pub builds_all_entries: bool,
+    /// Its kernels can work on the host's own arrays, so a program would transfer nothing.
+    pub needs_no_transfers: bool,
 }
 
 /// How a backend's kernels are written, as far as specs and `benchrun new` need to know.
@@ -38,6 +40,7 @@ pub static BUILT_IN: [BuiltInBackend; 3] = [
         language: None,
         sanitizer: None,
         takes_threads: true,
+        needs_no_transfers: true,
         builds_all_entries: false,
     },
     BuiltInBackend {
@@ -51,6 +54,7 @@ pub static BUILT_IN: [BuiltInBackend; 3] = [
         }),
         sanitizer: Some(SanitizerKind::Oclgrind),
         takes_threads: false,
+        needs_no_transfers: false,
         builds_all_entries: true,
     },
     BuiltInBackend {
@@ -64,6 +68,7 @@ pub static BUILT_IN: [BuiltInBackend; 3] = [
         }),
         sanitizer: Some(SanitizerKind::ComputeSanitizer),
         takes_threads: false,
+        needs_no_transfers: false,
         builds_all_entries: false,
     },
 ];

@@ -20,7 +20,8 @@ pub enum Note {
     Simulated,
     CutShort {
         rounds: usize,
-        planned: u32,
+        /// With `rounds = "auto"`, no number was planned.
+        planned: Option<u32>,
     },
     Throttled {
         throttled: usize,
@@ -55,6 +56,7 @@ impl fmt::Display for Note {
             }
             Self::Simulated => "the device is simulated, so nothing was timed".into(),
             Self::CutShort { rounds, planned } => {
+                let planned = planned.map_or("its".into(), |planned| planned.to_string());
                 format!("interrupted after {rounds} of {planned} rounds")
             }
             Self::Throttled { throttled, samples } => {
@@ -76,7 +78,7 @@ impl Note {
     pub fn from_stored(text: &str) -> Option<Self> {
         let counts = text.strip_prefix("interrupted after ")?.strip_suffix(" rounds")?;
         let (rounds, planned) = counts.split_once(" of ")?;
-        Some(Self::CutShort { rounds: rounds.parse().ok()?, planned: planned.parse().ok()? })
+        Some(Self::CutShort { rounds: rounds.parse().ok()?, planned: planned.parse().ok() })
     }
 }
 

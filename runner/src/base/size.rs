@@ -47,6 +47,11 @@ fn number(written: &str) -> Result<u64, String> {
     }
 }
 
+/// Returns the product of a size's sides, by which a report's sizes can be put in order.
+pub fn elements(size: &str) -> u64 {
+    parse(size).unwrap_or_default().into_iter().fold(1, u64::saturating_mul)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

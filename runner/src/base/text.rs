@@ -44,11 +44,24 @@ pub fn figure(value: f64) -> String {
     format!("{value:.*}", decimals.clamp(0.0, 9.0) as usize)
 }
 
+/// Writes a ratio. One that is near 1 gets another digit, as a percent or less may be at stake.
+pub fn ratio(value: f64) -> String {
+    if (1.0..1.1).contains(&value) { format!("{value:.3}") } else { figure(value) }
+}
+
 pub fn seconds(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
     let (scale, unit) =
         units.into_iter().find(|(scale, _)| seconds >= *scale).unwrap_or((1e-9, "ns"));
     format!("{} {unit}", figure(seconds / scale))
+}
+
+pub const A_PERCENTAGE: &str = "a percentage from 0 up, such as 5 or 2.5";
+
+/// Reads a percentage, with or without its sign.
+pub fn percent(text: &str) -> Option<f64> {
+    let percent = text.trim().trim_end_matches('%').trim().parse::<f64>().ok();
+    percent.filter(|percent| percent.is_finite() && *percent >= 0.0)
 }
 
 pub fn bytes(bytes: u64) -> String {
@@ -89,6 +102,22 @@ pub fn timestamp_for_names(time: std::time::SystemTime) -> String {
 /// Returns a table within [`WIDTH`]. A heading that starts with `>` is of a column of figures,
 /// which is right-aligned and never wrapped. Columns with nothing in them are left out.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    laid_out(headings, rows).trim_fmt()
+}
+
+/// Returns the heading and the rows of a [`table`] apart, so that other lines can go between them.
+/// A row whose cells are wrapped has several lines.
+pub fn table_rows(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
+    let mut table = laid_out(headings, rows);
+    // No cell holds a control character, so a rule made of one marks where the rows part.
+    let rule = comfy_table::LineStyle::none().fill('\u{1}');
+    table.load_style(presets::NOTHING.row_separator(rule).header_separator(rule));
+    let text = table.trim_fmt();
+    let lines: Vec<_> = text.lines().collect();
+    lines.split(|line| line.contains('\u{1}')).map(|row| row.join("\n")).collect()
+}
+
+fn laid_out(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Table {
     let rows: Vec<_> = rows.into_iter().collect();
     let used = used_columns(headings.len(), &rows);
     let mut table = Table::new();
@@ -104,7 +133,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
             column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
         }
     }
-    table.trim_fmt()
+    table
 }
 
 /// Returns which of the first `count` columns have something in them.

@@ -1,15 +1,34 @@
-//! The tests behind a verdict. They work on the logarithms of round medians.
+//! The test behind a verdict. It works on the logarithms of round medians, and `docs/method.md`
+//! says what it promises.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt;
 
-use rayon::prelude::*;
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
-use statrs::statistics::Statistics;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
-/// The chance of any false `faster` or `slower` in one comparison is at most this.
+use super::stats;
+
+/// The intervals of one family of claims all hold together, except with this probability.
 const ERROR_RATE: f64 = 0.05;
+
+/// `rounds = "auto"` never takes more rounds than this.
+pub const MOST_ROUNDS: usize = 1000;
+
+/// A run that looks at an interval after every round, and stops when it likes what it sees, errs
+/// more often than one look does: up to this many times as often, within [`MOST_ROUNDS`].
+const COST_OF_LOOKING: f64 = 16.0;
+
+/// Yuen's test sets this share of the rounds aside at each end.
+const TRIMMED_SHARE: f64 = 0.2;
+
+/// With few rounds, Yuen's test has too few left to say much, so Student's is tried beside it.
+const FEW_ROUNDS: usize = 16;
+
+/// A few rounds can agree by chance far better than the next will. So the scatter is taken to
+/// include one more deviation, of this size.
+const UNSEEN_DEVIATION: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -28,136 +47,202 @@ impl fmt::Display for Verdict {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Finding {
-    /// This is the baseline's time over this one's.
+    /// This is the baseline's median over this one's.
     pub speedup: f64,
-    /// This is the 95% interval, which one round cannot give.
+    /// One round gives no interval.
     pub interval: Option<(f64, f64)>,
     pub p_adjusted: Option<f64>,
     pub verdict: Verdict,
+    /// The finding rests on this many rounds.
+    pub rounds: usize,
     /// About this many rounds would settle an inconclusive verdict, if the figures held.
     pub rounds_needed: Option<u64>,
+    /// This is a share, such as 0.02.
+    pub margin: f64,
 }
 
-/// An estimate of the logarithm of a speedup.
+/// The rounds of one rival.
+pub struct Series {
+    /// Each round has its number, in ascending order, and the logarithm of its median.
+    logs: Vec<(u32, f64)>,
+    median_s: f64,
+    /// The number of rounds depended on what they showed.
+    is_adaptive: bool,
+}
+
+impl Series {
+    /// Returns `None` unless there are rounds, and each took some time.
+    pub fn new(mut rounds: Vec<(u32, f64)>, is_adaptive: bool) -> Option<Self> {
+        rounds.sort_by_key(|(number, _)| *number);
+        let logs: Vec<_> = rounds.iter().map(|(number, time_s)| (*number, time_s.ln())).collect();
+        let is_sound = !logs.is_empty() && logs.iter().all(|(_, log)| log.is_finite());
+        is_sound.then(|| Self {
+            logs,
+            median_s: stats::median(rounds.iter().map(|it| it.1)),
+            is_adaptive,
+        })
+    }
+
+    pub fn median_s(&self) -> f64 {
+        self.median_s
+    }
+}
+
+/// Where some values lie, with what Student's distribution needs to give that an interval.
 #[derive(Clone, Copy)]
-pub struct Difference {
-    mean: f64,
-    /// The standard error of one round is NaN.
-    standard_error: f64,
-    freedom: f64,
-    rounds: usize,
-    /// The margin is a logarithm too.
-    margin: f64,
+struct Location {
+    centre: f64,
+    squared_error: f64,
+    freedom: usize,
 }
 
-impl Difference {
-    /// Applies Student's paired test, because the two took turns in each round and so shared its
-    /// drift.
-    pub fn paired(baseline: &[f64], other: &[f64], margin: f64) -> Self {
-        let differences: Vec<f64> = baseline.iter().zip(other).map(|(a, b)| a - b).collect();
-        let rounds = differences.len();
-        let standard_error = differences.iter().std_dev() / (rounds as f64).sqrt();
+impl Location {
+    /// Returns the trimmed mean, with its error from the winsorised variance (Yuen 1974). Where
+    /// nothing is trimmed, these are the mean and its usual error. It takes two values or more.
+    fn of(mut values: Vec<f64>, trimmed_share: f64) -> Self {
+        values.sort_by(f64::total_cmp);
+        let cut = (trimmed_share * values.len() as f64) as usize;
+        let kept = &values[cut..values.len() - cut];
+        let winsorised = values.iter().map(|value| value.clamp(kept[0], kept[kept.len() - 1]));
+        let mean = winsorised.clone().sum::<f64>() / values.len() as f64;
+        let squares =
+            winsorised.map(|value| (value - mean).powi(2)).sum::<f64>() + UNSEEN_DEVIATION.powi(2);
+        let (count, freedom) = (kept.len() as f64, kept.len() - 1);
         Self {
-            mean: differences.iter().mean(),
-            standard_error,
-            freedom: rounds as f64 - 1.0,
-            rounds,
-            margin: margin.ln_1p(),
-        }
-    }
-
-    /// Applies Welch's test.
-    pub fn independent(baseline: &[f64], other: &[f64], margin: f64) -> Self {
-        let [(a, m), (b, n)] =
-            [baseline, other].map(|logs| (logs.variance() / logs.len() as f64, logs.len() as f64));
-        let freedom = if a + b > 0.0 {
-            (a + b).powi(2) / (a * a / (m - 1.0) + b * b / (n - 1.0))
-        } else {
-            m + n - 2.0
-        };
-        Self {
-            mean: baseline.mean() - other.mean(),
-            standard_error: (a + b).sqrt(),
+            centre: kept.iter().sum::<f64>() / count,
+            squared_error: squares / (count * freedom as f64),
             freedom,
-            rounds: m.min(n) as usize,
-            margin: margin.ln_1p(),
         }
     }
 
-    /// Returns the distribution of the test's statistic, which one round does not have.
-    fn distribution(&self) -> Option<StudentsT> {
-        StudentsT::new(0.0, 1.0, self.freedom).ok().filter(|_| self.standard_error.is_finite())
+    /// Returns the difference of two independent locations, with Welch's degrees of freedom.
+    fn minus(self, other: Self) -> Self {
+        let squared_error = self.squared_error + other.squared_error;
+        let part = |it: Self| (it.squared_error / squared_error).powi(2) / it.freedom as f64;
+        let freedom = ((1.0 / (part(self) + part(other))) as usize).max(1);
+        Self { centre: self.centre - other.centre, squared_error, freedom }
     }
 
-    /// Returns the two-sided p-value, and half the width of the 95% interval.
-    fn test(&self, critical_values: &HashMap<u64, f64>) -> Option<(f64, f64)> {
-        let student = self.distribution()?;
-        let t = if self.mean == 0.0 { 0.0 } else { self.mean.abs() / self.standard_error };
-        let p_value = if t.is_finite() { 2.0 * student.sf(t) } else { 0.0 };
-        Some((p_value, critical_values[&self.freedom.to_bits()] * self.standard_error))
+    fn half_width(self, tail: f64) -> f64 {
+        critical_value(self.freedom, tail) * self.squared_error.sqrt()
     }
+}
 
-    /// Estimates the rounds by the normal approximation, with Guenther's correction for Student's t
-    /// (1981).
-    fn rounds_needed(&self, tests: usize) -> Option<u64> {
-        let deviation = self.standard_error * (self.rounds as f64).sqrt();
-        let to_clear = |distance: f64, tail: f64| {
-            let z = Normal::standard().inverse_cdf(1.0 - tail);
-            (z * deviation / distance).powi(2) + z * z / 2.0
+fn student(freedom: usize) -> StudentsT {
+    StudentsT::new(0.0, 1.0, freedom as f64).expect("there is a degree of freedom")
+}
+
+/// Inverting the distribution is slow, and a report asks for the same few values again and again.
+fn critical_value(freedom: usize, tail: f64) -> f64 {
+    thread_local!(static KNOWN: RefCell<HashMap<(usize, u64), f64>> = RefCell::default());
+    let work_out = || -student(freedom).inverse_cdf(tail);
+    KNOWN.with_borrow_mut(|known| *known.entry((freedom, tail.to_bits())).or_insert_with(work_out))
+}
+
+/// The terms on which rivals are compared.
+#[derive(Clone, Copy)]
+pub struct Test {
+    /// A difference of up to this share counts as none.
+    pub margin: f64,
+    /// This many comparisons share the error rate, by Bonferroni's rule.
+    pub claims: usize,
+}
+
+impl Test {
+    /// Compares two rivals of one run, on the rounds in which they took turns.
+    pub fn paired(self, baseline: &Series, other: &Series) -> Finding {
+        let difference = |&(number, log): &(u32, f64)| {
+            let place = other.logs.binary_search_by_key(&number, |(number, _)| *number).ok()?;
+            Some(log - other.logs[place].1)
         };
-        let mut rounds = to_clear(self.mean.abs() - self.margin, 0.025);
-        if self.mean.abs() > self.margin {
-            rounds = rounds.max(to_clear(self.mean, ERROR_RATE / 2.0 / tests as f64));
-        }
-        (!rounds.is_nan()).then(|| (rounds.ceil() as u64).max(self.rounds as u64 + 1))
+        let differences: Vec<_> = baseline.logs.iter().filter_map(difference).collect();
+        let looks = if baseline.is_adaptive || other.is_adaptive { COST_OF_LOOKING } else { 1.0 };
+        self.finding([baseline, other], differences.len(), looks, |share| {
+            Location::of(differences.clone(), share)
+        })
     }
-}
 
-/// Returns the t of a 95% interval, by the bits of each number of degrees of freedom that occurs.
-/// Inverting the distribution is slow, and nearly every test of a report asks for the same one.
-fn critical_values(differences: &[Difference]) -> HashMap<u64, f64> {
-    let students = differences.iter().filter_map(Difference::distribution);
-    let distinct: HashMap<_, _> = students.map(|each| (each.freedom().to_bits(), each)).collect();
-    distinct.into_par_iter().map(|(bits, student)| (bits, student.inverse_cdf(0.975))).collect()
-}
-
-/// Applies Holm's step-down correction (1979), which holds however the tests depend on one another.
-fn adjusted(p_values: &[f64]) -> Vec<f64> {
-    let mut order: Vec<usize> = (0..p_values.len()).collect();
-    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
-    let (mut adjusted, mut highest) = (vec![0.0; order.len()], 0.0f64);
-    for (rank, &index) in order.iter().enumerate() {
-        highest = highest.max((order.len() - rank) as f64 * p_values[index]).min(1.0);
-        adjusted[index] = highest;
+    /// Compares two runs. Neither stopped for what the other showed, so this is one look.
+    pub fn independent(self, baseline: &Series, other: &Series) -> Finding {
+        let locate = |series: &Series, share| {
+            Location::of(series.logs.iter().map(|it| it.1).collect(), share)
+        };
+        let rounds = baseline.logs.len().min(other.logs.len());
+        self.finding([baseline, other], rounds, 1.0, |share| {
+            locate(baseline, share).minus(locate(other, share))
+        })
     }
-    adjusted
-}
 
-pub fn findings(differences: &[Difference]) -> Vec<Finding> {
-    let critical = critical_values(differences);
-    let tests: Vec<_> = differences.par_iter().map(|each| each.test(&critical)).collect();
-    let p_values = adjusted(&Vec::from_iter(tests.iter().flatten().map(|(p, _)| *p)));
-    let (count, mut p_values) = (p_values.len(), p_values.into_iter());
-    let finding = |(difference, test): (&Difference, Option<(f64, f64)>)| {
-        let (mean, margin, p_adjusted) =
-            (difference.mean, difference.margin, test.and_then(|_| p_values.next()));
-        let verdict = match test.zip(p_adjusted) {
-            Some(((_, half), p)) if p < ERROR_RATE && mean - half > margin => Verdict::Faster,
-            Some(((_, half), p)) if p < ERROR_RATE && mean + half < -margin => Verdict::Slower,
-            Some(((_, half), _)) if mean.abs() + half <= margin => Verdict::Equivalent,
+    /// `locate` estimates the logarithm of the speedup, with some share of the rounds trimmed.
+    fn finding(
+        self,
+        [baseline, other]: [&Series; 2],
+        rounds: usize,
+        looks: f64,
+        locate: impl Fn(f64) -> Location,
+    ) -> Finding {
+        let (speedup, margin) = (baseline.median_s / other.median_s, self.margin);
+        let unknown = Finding {
+            speedup,
+            interval: None,
+            p_adjusted: None,
+            verdict: Verdict::Inconclusive,
+            rounds,
+            rounds_needed: None,
+            margin,
+        };
+        let shares: &[f64] = match rounds {
+            ..2 => return unknown,
+            _ if TRIMMED_SHARE * (rounds as f64) < 1.0 => &[0.0],
+            ..FEW_ROUNDS => &[0.0, TRIMMED_SHARE],
+            _ => &[TRIMMED_SHARE],
+        };
+        let locations: Vec<_> = shares.iter().map(|share| locate(*share)).collect();
+        let correction = 2.0 * looks * (self.claims.max(1) * shares.len()) as f64;
+        let tail = ERROR_RATE / correction;
+
+        // Each interval holds, so their common part does. It is then stretched to the ratio of the
+        // medians, which keeps it true, and keeps every verdict in step with the times beside it.
+        let ends =
+            |sign: f64| locations.iter().map(move |it| sign * it.centre + it.half_width(tail));
+        let [low, high] = [-1.0, 1.0].map(|sign: f64| {
+            sign * ends(sign).fold(f64::INFINITY, f64::min).max(sign * speedup.ln())
+        });
+        let limit = margin.ln_1p();
+        let verdict = match () {
+            _ if low > limit => Verdict::Faster,
+            _ if high < -limit => Verdict::Slower,
+            _ if -limit <= low && high <= limit => Verdict::Equivalent,
             _ => Verdict::Inconclusive,
         };
+        let p_value =
+            |it: &Location| student(it.freedom).sf(it.centre.abs() / it.squared_error.sqrt());
+        let needed = || locations.iter().map(|it| rounds_needed(*it, rounds, limit, tail)).min();
         Finding {
-            speedup: mean.exp(),
-            interval: test.map(|(_, half)| ((mean - half).exp(), (mean + half).exp())),
-            p_adjusted,
+            interval: Some((low.exp(), high.exp())),
+            p_adjusted: Some(
+                locations.iter().map(|it| correction * p_value(it)).fold(1.0, f64::min),
+            ),
             verdict,
-            rounds_needed: test
-                .filter(|_| verdict == Verdict::Inconclusive)
-                .and_then(|_| difference.rounds_needed(count)),
+            rounds_needed: (verdict == Verdict::Inconclusive).then(needed).flatten(),
+            ..unknown
         }
+    }
+}
+
+/// Returns about how many rounds would shrink a location's interval to one side of the margin.
+fn rounds_needed(location: Location, rounds: usize, limit: f64, tail: f64) -> u64 {
+    let distance = (location.centre.abs() - limit).abs();
+    let is_enough = |more: &usize| {
+        let growth = *more as f64 / rounds as f64;
+        let freedom = (((location.freedom + 1) as f64 * growth) as usize - 1).min(MOST_ROUNDS);
+        Location { squared_error: location.squared_error / growth, freedom, ..location }
+            .half_width(tail)
+            <= distance
     };
-    differences.iter().zip(tests).map(finding).collect()
+    let mut counts =
+        std::iter::successors(Some(rounds + 1), |count| Some(count + count.div_ceil(8)));
+    counts.find(|count| is_enough(count) || *count > 1000 * MOST_ROUNDS).unwrap_or(rounds) as u64
 }
 
 #[cfg(test)]
@@ -166,67 +251,77 @@ mod tests {
 
     use super::*;
 
-    const A: [f64; 6] = [0.30, 0.12, 0.25, 0.41, 0.18, 0.33];
-    const B: [f64; 6] = [0.11, 0.05, 0.14, 0.22, 0.16, 0.09];
+    const ALONE: Test = Test { margin: 0.02, claims: 1 };
 
-    /// The expected values come from SciPy's `ttest_rel(A, B)` and `ttest_ind(A, B[:5],
-    /// equal_var=False)`.
+    fn series(logs: &[f64]) -> Series {
+        Series::new((1..).zip(logs.iter().map(|log| log.exp())).collect(), false).unwrap()
+    }
+
+    /// The expected values come from SciPy's `trim_mean(A, 0.2)` and `ttest_ind(A, B, trim=0.2,
+    /// equal_var=False)`. The values are large, so that the unseen deviation does not show.
     #[test]
-    fn the_tests_agree_with_scipy() {
-        for (difference, expected) in [
-            (Difference::paired(&A, &B, 0.02), [0.010389335789, 0.048697498543, 0.224635834790]),
-            (
-                Difference::independent(&A, &B[..5], 0.1),
-                [0.034734655999, 0.011758474418, 0.246241525582],
-            ),
-        ] {
-            let finding = findings(&[difference])[0];
-            let (low, high) = finding.interval.unwrap();
-            for (found, expected) in [finding.p_adjusted.unwrap(), low.ln(), high.ln()]
-                .into_iter()
-                .zip::<[f64; 3]>(expected)
-            {
-                assert!((found - expected).abs() < 1e-9, "{found} {expected}");
-            }
-        }
-        assert_eq!(adjusted(&[0.5, 0.03125, 0.125, 0.140625]), [0.5, 0.125, 0.375, 0.375]);
+    fn the_trimmed_test_agrees_with_scipy() {
+        let a = Location::of(vec![300.0, 120.0, 250.0, 9410.0, 180.0, 330.0], TRIMMED_SHARE);
+        let difference =
+            a.minus(Location::of(vec![110.0, 50.0, 140.0, 220.0, 160.0], TRIMMED_SHARE));
+        let statistic = difference.centre / difference.squared_error.sqrt();
+        assert_eq!((a.centre, difference.freedom), (265.0, 4));
+        assert!((statistic - 2.596_112_027).abs() < 1e-6, "{statistic}");
+        assert!((critical_value(3, 1e-5) - 47.927_728).abs() < 1e-3);
     }
 
     #[test]
     fn no_spread_and_one_round_are_handled() {
-        let verdict = |a: &[f64], b: &[f64]| {
-            findings(&[Difference::paired(a, b, 0.02), Difference::independent(a, b, 0.1)])
-                .iter()
-                .map(|finding| finding.verdict)
-                .collect::<Vec<_>>()
+        let verdicts = |a: &[f64], b: &[f64]| {
+            let (a, b) = (series(a), series(b));
+            [
+                ALONE.paired(&a, &b).verdict,
+                Test { margin: 0.1, ..ALONE }.independent(&a, &b).verdict,
+            ]
         };
-        assert_eq!(verdict(&[1.0; 3], &[1.0; 3]), [Verdict::Equivalent; 2]);
-        assert_eq!(verdict(&[1.0; 3], &[2.0; 3]), [Verdict::Slower; 2]);
-        assert_eq!(verdict(&[1.0], &[2.0]), [Verdict::Inconclusive; 2]);
+        assert_eq!(verdicts(&[1.0; 3], &[1.0; 3]), [Verdict::Equivalent; 2]);
+        assert_eq!(verdicts(&[1.0; 3], &[2.0; 3]), [Verdict::Slower; 2]);
+        assert_eq!(verdicts(&[1.0], &[2.0]), [Verdict::Inconclusive; 2]);
+    }
+
+    #[test]
+    fn one_wild_round_does_not_hide_a_difference() {
+        let slower = series(&[0.1, 0.11, 0.09, -3.0, 0.1, 0.12, 0.1, 0.08, 0.1]);
+        assert_eq!(ALONE.paired(&series(&[0.0; 9]), &slower).verdict, Verdict::Slower);
+    }
+
+    #[test]
+    fn rounds_are_paired_by_their_numbers() {
+        let drifting = |numbers: &[u32], factor: f64| {
+            Series::new(numbers.iter().map(|&it| (it, factor * f64::from(it))).collect(), false)
+                .unwrap()
+        };
+        let finding =
+            ALONE.paired(&drifting(&[1, 2, 3, 4, 5, 6, 7], 1.0), &drifting(&[1, 2, 6, 7], 2.0));
+        assert!(finding.rounds == 4 && finding.interval.unwrap().1 < 0.51, "{finding:?}");
     }
 
     proptest! {
         #![proptest_config(crate::base::seeded())]
 
         #[test]
-        fn swapping_rivals_mirrors_the_finding(
-            logs in prop::collection::vec((0.0..0.3, 0.0..0.1), 2..12),
-        ) {
+        fn swapping_rivals_mirrors_the_finding(logs in prop::collection::vec((0.0..0.3, 0.0..0.1), 2..24)) {
             let (a, b): (Vec<f64>, Vec<f64>) = logs.into_iter().unzip();
-            let finding = |a: &[f64], b: &[f64]| findings(&[Difference::paired(a, b, 0.02)])[0];
-            let (forward, back) = (finding(&a, &b), finding(&b, &a));
-            prop_assert!((forward.speedup * back.speedup - 1.0).abs() < 1e-12);
+            let [forward, back] = [(&a, &b), (&b, &a)].map(|(a, b)| ALONE.paired(&series(a), &series(b)));
+            let ((low, high), (_, back_high)) = (forward.interval.unwrap(), back.interval.unwrap());
+            prop_assert!((low * back_high - 1.0).abs() < 1e-9);
+            prop_assert!((low * (1.0 - 1e-12)..=high * (1.0 + 1e-12)).contains(&forward.speedup));
             prop_assert_eq!(forward.verdict == Verdict::Faster, back.verdict == Verdict::Slower);
         }
 
         #[test]
-        fn the_rounds_asked_for_settle_it(mean in 0.03..0.1, spread in 0.1..0.2) {
+        fn the_rounds_asked_for_are_about_enough(mean in 0.03..0.1, spread in 0.1..0.2) {
             let finding = |rounds: u64| {
-                let logs: Vec<f64> =
-                    [mean + spread, mean - spread].repeat(rounds.div_ceil(2) as usize);
-                findings(&[Difference::paired(&logs, &vec![0.0; logs.len()], 0.02)])[0]
+                let logs = [mean + spread, mean - spread].repeat(rounds.div_ceil(2) as usize);
+                ALONE.paired(&series(&logs), &series(&vec![0.0; logs.len()]))
             };
-            prop_assert_eq!(finding(finding(6).rounds_needed.unwrap()).verdict, Verdict::Faster);
+            let asked = finding(20).rounds_needed.unwrap_or(20);
+            prop_assert_eq!(finding(asked + asked / 10).verdict, Verdict::Faster);
         }
     }
 }

@@ -8,9 +8,10 @@ use anyhow::{bail, ensure};
 use super::exit::{Exit, finish};
 use crate::base::text;
 use crate::plan::Filter;
-use crate::report;
+use crate::report::compare::gate::{self, Gate, Revisions};
 use crate::report::compare::render::Subject;
-use crate::report::compare::{self, Changes, Overview};
+use crate::report::compare::{self, Changes, Metric, Overview};
+use crate::report::{self, Row};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,14 +21,19 @@ pub struct Args {
     /// The rival to measure against, such as backend=cpu; where several match, like meets like
     #[arg(long, value_name = "COLUMN=VALUE")]
     baseline: Vec<Filter>,
-    /// Differences up to this count as none [default: 2 within a run, 10 between runs]
+    /// Only cases that match by report column, such as type=f32 or format=csr,ell
+    #[arg(long, value_name = "COLUMN=VALUE")]
+    only: Vec<Filter>,
+    /// The time that is compared
+    #[arg(long, value_enum, ignore_case = true, default_value_t = Metric::Device)]
+    metric: Metric,
+    /// Differences up to this count as none [default: the report's; at least 10 between runs]
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     margin: Option<f64>,
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Table)]
     format: Format,
-    /// Exit with 1 on a `slower` verdict, or on a case that was `ok` and no longer is
-    #[arg(long)]
-    fail_on_regression: bool,
+    #[command(flatten)]
+    gate: Gate,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -36,17 +42,40 @@ enum Format {
     Csv,
     Markdown,
     Json,
+    Junit,
 }
 
-fn share(percent: &str) -> Result<f64, &'static str> {
-    let percent = percent.trim_end_matches('%').trim().parse::<f64>().ok();
-    let percent = percent.filter(|percent| percent.is_finite() && *percent >= 0.0);
-    Ok(percent.ok_or("expected a percentage from 0 up, such as 5 or 2.5")? / 100.0)
+fn share(percent: &str) -> Result<f64, String> {
+    Ok(text::percent(percent).ok_or(format!("expected {}", text::A_PERCENTAGE))? / 100.0)
+}
+
+/// Returns the rows that `--only` leaves of each report, with the times of `--metric`.
+fn read(args: &Args) -> anyhow::Result<Vec<Vec<Row>>> {
+    let mut reports =
+        args.reports.iter().map(|path| report::read(path)).collect::<Result<Vec<_>, _>>()?;
+    for filter in &args.only {
+        filter.require(reports.iter().flatten().map(|row| &row.case))?;
+        reports.iter_mut().for_each(|rows| rows.retain(|row| filter.matches(&row.case)));
+    }
+    for (path, rows) in args.reports.iter().zip(&mut reports) {
+        if rows
+            .iter_mut()
+            .map(|row| args.metric.apply(row))
+            .filter(|has_rounds| !has_rounds)
+            .count()
+            > 0
+        {
+            text::notice(format!(
+                "note: {} has this metric only as medians, so it gives no verdicts",
+                path.display()
+            ));
+        }
+    }
+    Ok(reports)
 }
 
 pub fn main(args: &Args) -> Exit {
-    let reports =
-        args.reports.iter().map(|path| report::read(path)).collect::<Result<Vec<_>, _>>()?;
+    let reports = read(args)?;
     let subject = match &Vec::from_iter(reports.iter().map(compare::sort))[..] {
         [old, new] => {
             let complaint = "--baseline is for one report; of two, the first is the baseline";
@@ -61,7 +90,9 @@ pub fn main(args: &Args) -> Exit {
                 let filters = text::join(&args.baseline, " and ");
                 bail!("no row matches --baseline {filters}; {advice}");
             }
-            Subject::Rivals(comparisons, Overview::of(&reports[0], args.margin))
+            let is_gated = args.baseline.is_empty() && gate::has_revisions(&reports[0]);
+            let revisions = is_gated.then(|| Revisions::of(&reports[0], args.margin));
+            Subject::Rivals(comparisons, Overview::of(&reports[0], args.margin), revisions)
         }
     };
     let printed = finish(match args.format {
@@ -69,15 +100,18 @@ pub fn main(args: &Args) -> Exit {
         Format::Csv => subject.csv()?,
         Format::Markdown => subject.markdown(),
         Format::Json => subject.json(),
+        Format::Junit => subject.junit(&args.gate),
     });
-    if args.fail_on_regression && subject.suspects() > 0 {
+    if args.gate.fail_on_regression && subject.suspects() > 0 {
         let cases = text::count(subject.suspects(), "case");
         let advice = "but the evidence is inconclusive; add rounds";
         text::notice(format!("warning: {cases} may have become twice as slow, {advice}"));
     }
     // A regression fails the command even if nobody reads its output to the end.
-    if args.fail_on_regression && subject.regressions() > 0 {
-        text::notice(format!("failed: {}", text::count(subject.regressions(), "regression")));
+    if args.gate.is_on()
+        && let Some(complaint) = gate::complaint(&subject.trips(&args.gate))
+    {
+        text::notice(complaint);
         return Ok(ExitCode::FAILURE);
     }
     printed

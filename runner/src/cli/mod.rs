@@ -58,16 +58,16 @@ enum Command {
         "run specs/quick.toml",
         "run specs/sparse.toml --file matrices/ --only format=csr,packed-ell",
         "run specs/blas1.toml -b cpu --set threads=1,2 -o threads.csv",
-        "run specs/sparse.toml --shard 2/8",
+        "run specs/sparse.toml --shard 2/8", "run dot.toml --against HEAD --fail-on-regression",
     ]))]
-    Run(run::Args),
+    Run(run::RunArgs),
     /// Validate only; generated inputs also run at awkward sizes
     #[command(after_help = examples(&["check dot.toml", "check dot.toml --sanitize --only kernel=mine"]))]
     Check(run::CheckArgs),
     /// Say which rival is faster, or what changed between two reports
     #[command(after_help = examples(&[
         "compare reports/sparse.csv --baseline backend=cpu",
-        "compare old.csv new.csv --fail-on-regression",
+        "compare reports/sparse.csv --metric total --only type=f32", "compare old.csv new.csv --fail-on-regression",
     ]))]
     Compare(compare::Args),
     /// Make one self-contained HTML page with charts

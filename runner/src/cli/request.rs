@@ -118,8 +118,12 @@ impl Request {
         mode: Mode,
         out: Option<&Path>,
         shard: Option<Shard>,
+        against: Option<&str>,
     ) -> anyhow::Result<(Machine, Vec<Job>)> {
-        let (specs, files) = self.read()?;
+        let (mut specs, files) = self.read()?;
+        if let Some(revision) = against {
+            specs.iter_mut().try_for_each(|spec| spec.add_revision(revision))?;
+        }
         // A reference kernel may be on a backend that is not chosen.
         let mut workloads = specs.iter().flat_map(|spec| &spec.workloads);
         let has_reference = workloads.any(|spec| spec.workload.reference().kernel().is_some());

@@ -1,22 +1,25 @@
 //! `benchrun run` and `benchrun check`.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use super::exit::{Exit, finish, is_closed_pipe};
 use super::request::{Job, Mode, Request};
 use crate::base::outcome::Status;
-use crate::base::{interrupt, text};
+use crate::base::{interrupt, linux, text};
 use crate::device::Machine;
-use crate::plan::{Shard, Split};
+use crate::plan::{Case, Shard, Split};
+use crate::report::compare;
+use crate::report::compare::gate::{self, Gate, Revisions};
 use crate::report::{Destination, Row, RunFacts, samples, summary};
-use crate::run;
+use crate::{run, spec};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SharedArgs {
     /// The CSV report, or - for standard output [default for `run`: reports/<spec>.csv]
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -34,24 +37,42 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    run: SharedArgs,
+    /// Also time the spec's own kernels as this git revision, or this folder, has them
+    #[arg(long, value_name = "REV")]
+    against: Option<String>,
+    #[command(flatten)]
+    gate: Gate,
+}
+
+#[derive(clap::Args)]
 pub struct CheckArgs {
     #[command(flatten)]
-    run: Args,
+    run: SharedArgs,
     /// Run OpenCL cases under Oclgrind, and CUDA cases under compute-sanitizer
     #[arg(long)]
     sanitize: bool,
 }
 
-pub fn main(args: &Args) -> Exit {
-    execute(args, Mode::Time)
+pub fn main(args: &RunArgs) -> Exit {
+    let advice = "a gate needs an earlier revision to compare with; add --against REV";
+    ensure!(args.against.is_some() || !args.gate.is_on(), advice);
+    execute(
+        &args.run,
+        Mode::Time,
+        args.against.as_deref(),
+        Some(&args.gate).filter(|gate| gate.is_on()),
+    )
 }
 
 pub fn check(args: &CheckArgs) -> Exit {
-    execute(&args.run, if args.sanitize { Mode::Sanitize } else { Mode::Check })
+    execute(&args.run, if args.sanitize { Mode::Sanitize } else { Mode::Check }, None, None)
 }
 
-fn execute(args: &Args, mode: Mode) -> Exit {
-    let (machine, jobs) = args.request.jobs(mode, args.out.as_deref(), args.shard)?;
+fn execute(args: &SharedArgs, mode: Mode, against: Option<&str>, gate: Option<&Gate>) -> Exit {
+    let (machine, jobs) = args.request.jobs(mode, args.out.as_deref(), args.shard, against)?;
     if args.dry_run {
         return finish(dry_run(&jobs));
     }
@@ -85,10 +106,34 @@ fn execute(args: &Args, mode: Mode) -> Exit {
         any_ran |= rows.iter().any(|row| row.outcome.status.ran());
         let is_failure =
             |status: Status| status.failed() || args.request.strict && status == Status::Skipped;
-        any_failed |= !saved || rows.iter().any(|row| is_failure(row.outcome.status));
+        // What was wrong in an earlier revision is past mending, and a gate is for the user's kernels.
+        let counts = |case: &Case| {
+            case.columns.revision.is_empty()
+                && (gate.is_none() || case.rival.iter().all(|rival| rival.table.is_users))
+        };
+        let mut outcomes = job.groups.iter().flat_map(|group| &group.cases).zip(&rows);
+        any_failed |=
+            !saved || outcomes.any(|(case, row)| counts(case) && is_failure(row.outcome.status));
+        if let Some(gate) = gate.filter(|_| !interrupt::requested()) {
+            any_failed |= !passes(gate, &rows);
+        }
     }
     let status = u8::from(any_failed || !any_ran);
     Ok(ExitCode::from(if interrupt::requested() { interrupt::EXIT_STATUS } else { status }))
+}
+
+/// Returns whether the working tree passes the gate, and says why if it does not.
+fn passes(gate: &Gate, rows: &[Row]) -> bool {
+    let Revisions(changes) = Revisions::of(&compare::sort(rows), None);
+    let is_empty = changes.comparisons.iter().all(|it| it.finding.is_none());
+    let complaint = gate::complaint(&gate.between(&changes));
+    if is_empty && complaint.is_none() {
+        text::notice(
+            "warning: no kernel was timed in both revisions, so the gate compared nothing",
+        );
+    }
+    complaint.iter().for_each(text::notice);
+    complaint.is_none() && !(is_empty && gate.fail_on_inconclusive)
 }
 
 fn dry_run(jobs: &[Job]) -> String {
@@ -112,7 +157,7 @@ fn dry_run(jobs: &[Job]) -> String {
 fn carry_out(
     job: &Job,
     machine: &Machine,
-    args: &Args,
+    args: &SharedArgs,
     mode: Mode,
     journal: &mut run::Journal,
 ) -> (Vec<Row>, bool) {
@@ -129,11 +174,17 @@ fn carry_out(
         request.plugin.iter().flat_map(|at| ["--plugin".into(), at.display().to_string()]);
     let sanitize = (mode == Mode::Sanitize).then(|| "--sanitize".into());
     let wants_peaks = !request.no_peaks && !interrupt::requested();
+    let specs: HashSet<_> = cases.iter().map(|(_, case, _)| &case.spec).collect();
     let facts = RunFacts {
         stamp: journal.stamp.clone(),
         shard: args.shard.zip(job.split.clone().map(|split| Split { cases: job.cases(), ..split })),
         flags: set.chain(plugins).chain(sanitize).collect(),
         replaces_files: !request.file.is_empty(),
+        cpus_allowed: linux::cpus_allowed(),
+        commits: specs
+            .into_iter()
+            .filter_map(|path| Some((path.clone(), spec::commit_of(path)?)))
+            .collect(),
         peaks: run::peaks::measure(if wants_peaks { &cases } else { &[] }, &machine.tables),
     };
     let rows: Vec<_> =

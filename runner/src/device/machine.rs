@@ -29,6 +29,8 @@ pub struct Device {
     pub facts: DeviceFacts,
     pub plugin: PluginSource,
     pub plugin_hash: u64,
+    /// These are the environment variables that bear on its driver.
+    pub environment: String,
     /// These tools watch its kernels under `--sanitize`. The error says why none can.
     pub sanitizers: Result<Vec<Sanitizer>, String>,
 }

@@ -1,6 +1,7 @@
 //! The host's side of the plugin ABI, and what is known of a device.
 
 mod description;
+mod environment;
 mod handles;
 mod identity;
 mod machine;

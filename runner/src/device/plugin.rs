@@ -7,6 +7,7 @@ use benchrun_api::abi::Handle;
 use benchrun_api::{ErrorKind, abi};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
+use super::environment::environment;
 use super::{Description, DeviceFacts, PluginSource};
 use crate::base::outcome::{Attempt, Failure, Status};
 use crate::base::{backends, hash, linux};
@@ -97,7 +98,7 @@ impl Plugin {
         let (name, kernel_tables) =
             unsafe { (abi::string(self.table.name), abi::string(self.table.kernel_tables)) };
         let devices = self.list_devices().map_err(|failure| failure.message);
-        Description { name, hash, kernel_tables, devices }
+        Description { name, hash, kernel_tables, devices, environment: environment() }
     }
 
     pub fn list_devices(&self) -> Attempt<Vec<DeviceFacts>> {

@@ -147,7 +147,7 @@ impl FoundCases {
             });
             let mut filters = selection.only.iter().filter(|filter| filter.is_of_problem());
             if selection.shard.is_some() && filters.all(|each| each.matches(&declared.columns)) {
-                let cost = shard::cost(spec, problem, declared.settings.rounds);
+                let cost = shard::cost(spec, problem, declared.settings.nominal_rounds());
                 group.cost = group.cost.saturating_add(cost);
             }
             if problem.workload.fingerprint() != group.problem.workload.fingerprint() {

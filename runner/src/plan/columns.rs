@@ -22,6 +22,9 @@ pub struct CaseColumns {
     pub format: Text,
     pub kernel: Text,
     pub tuning: Text,
+    /// Only a case of `--against` has a revision. Its column comes late in a report, as it is newer.
+    #[serde(skip)]
+    pub revision: Text,
 }
 
 impl CaseColumns {
@@ -46,24 +49,28 @@ impl CaseColumns {
             .map(|cell| &**cell)
     }
 
-    pub fn rival(&self) -> [&str; 6] {
-        [&self.backend, &self.device_id, &self.device, &self.format, &self.kernel, &self.tuning]
-            .map(|cell| &**cell)
+    pub fn rival(&self) -> [&str; 7] {
+        let Self { backend, device_id, device, format, kernel, tuning, revision, .. } = self;
+        [backend, device_id, device, format, kernel, tuning, revision].map(|cell| &**cell)
     }
 
     pub fn named(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        Self::NAMES.into_iter().zip(self.problem().into_iter().chain(self.rival()))
+        Self::NAMES
+            .into_iter()
+            .chain(["revision"])
+            .zip(self.problem().into_iter().chain(self.rival()))
     }
 
     /// Returns this rival on another's problem.
     pub fn of_problem(self, problem: &Self) -> Self {
-        let Self { backend, device_id, device, format, kernel, tuning, .. } = self;
-        Self { backend, device_id, device, format, kernel, tuning, ..problem.clone() }
+        let Self { backend, device_id, device, format, kernel, tuning, revision, .. } = self;
+        Self { backend, device_id, device, format, kernel, tuning, revision, ..problem.clone() }
     }
 
     /// Returns the `case_id`. It leaves the device's name out, so that it matches across machines.
     pub fn id(&self) -> String {
-        hash::short('c', self.named().filter(|(name, _)| *name != "device").map(|(_, value)| value))
+        let counts = |cell: &(&str, &str)| !matches!(cell, ("device", _) | ("revision", ""));
+        hash::short('c', self.named().filter(counts).map(|(_, value)| value))
     }
 
     /// Names the case in a few words.
@@ -79,7 +86,9 @@ impl CaseColumns {
     /// Names the rival in a few words.
     pub fn rival_name(&self) -> String {
         let device = if self.device_id.is_empty() { &self.backend } else { &self.device_id };
-        text::words([device, &self.format, &self.kernel, &self.tuning].map(|cell| &**cell))
+        let name =
+            text::words([device, &self.format, &self.kernel, &self.tuning].map(|cell| &**cell));
+        if self.revision.is_empty() { name } else { format!("{name} @{}", self.revision) }
     }
 }
 

@@ -24,7 +24,7 @@ impl FromStr for Filter {
         let name = name.trim();
         let (name, key) =
             name.split_once('.').map_or((name, None), |(name, key)| (name, Some(key)));
-        let all = [&CaseColumns::NAMES[..], &["case_id"]].concat();
+        let all = [&CaseColumns::NAMES[..], &["revision", "case_id"]].concat();
         let known = if key.is_some() { vec!["options", "tuning"] } else { all };
         let column = known.iter().find(|column| column.eq_ignore_ascii_case(name));
         let column = column.ok_or_else(|| {

@@ -73,10 +73,12 @@ impl BufferPlan {
         self.len.saturating_mul(self.element.bytes())
     }
 
-    /// Returns whether the other's allocation and guard zones would do for this buffer.
-    pub fn has_shape_of(&self, other: &Self) -> bool {
-        let shape = |it: &Self| (it.element, it.len, it.guard_bytes, it.is_on_host);
-        self.name == other.name && self.poison == other.poison && shape(self) == shape(other)
+    /// Returns whether two rivals can use one allocation. That saves memory and uploads, and gives
+    /// both the same luck in where the memory lies. Scratch is each kernel's own.
+    pub fn can_share(&self, other: &Self) -> bool {
+        let shape = |it: &Self| (it.role, it.element, it.len, it.guard_bytes, it.is_on_host);
+        let is_alike = self.name == other.name && self.poison == other.poison;
+        self.role != Role::Scratch && is_alike && shape(self) == shape(other)
     }
 }
 

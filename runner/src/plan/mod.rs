@@ -9,6 +9,7 @@ mod launches;
 mod names;
 mod problems;
 mod program;
+pub mod revisions;
 mod rivals;
 mod shard;
 #[cfg(test)]

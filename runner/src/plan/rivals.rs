@@ -87,7 +87,10 @@ impl Candidate {
     fn absent(names: [&str; 3], table: Option<&Arc<KernelTable>>, reason: &str) -> Self {
         let [backend, device_id, format] = names.map(Into::into);
         let kernel = table.map_or("", |table| &table.name).into();
-        let columns = CaseColumns { backend, device_id, format, kernel, ..CaseColumns::default() };
+        let revision =
+            table.and_then(|table| table.revision.as_ref()).map_or("", |it| &it.name).into();
+        let columns =
+            CaseColumns { backend, device_id, format, kernel, revision, ..CaseColumns::default() };
         Self { columns, device: Err(reason.into()), table: table.cloned() }
     }
 
@@ -199,7 +202,8 @@ pub fn references(
 ) -> Result<Vec<Candidate>, Diagnostic> {
     let Some(name) = spec.workload.reference().kernel() else { return Ok(Vec::new()) };
     let all = chosen.iter().cloned().chain(candidates(spec, machine, &Selection::default())?);
-    Ok(all.filter(|candidate| candidate.columns.kernel.eq_ignore_ascii_case(name)).collect())
+    let is_it = |it: &CaseColumns| it.kernel.eq_ignore_ascii_case(name) && it.revision.is_empty();
+    Ok(all.filter(|candidate| is_it(&candidate.columns)).collect())
 }
 
 fn choose_all<'a>(

@@ -20,6 +20,7 @@ fn machine() -> Machine {
             facts,
             plugin: plugin.clone(),
             plugin_hash: 0,
+            environment: String::new(),
             sanitizers: Ok(Vec::new()),
         };
         let devices = facts.map(|facts| vec![Arc::new(device(facts))]);

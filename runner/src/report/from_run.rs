@@ -1,16 +1,20 @@
 //! Makes a report's rows from what a run recorded.
 
 use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
 
 use super::remarks::Remarks;
-use super::row::{Costs, Origin, Outcome, REPORT_VERSION, Rates, Row, Time};
+use super::row::{
+    Conditions, Costs, Origin, Outcome, REPORT_VERSION, Rates, Rounds, Row, Time, list_of,
+};
 use crate::base::note::Note;
 use crate::base::outcome::Status;
-use crate::base::stats::{self, Sorted};
-use crate::base::text;
+use crate::base::stats::Sorted;
+use crate::base::{backends, text};
 use crate::plan::{Case, CaseColumns, Shard, Split};
 use crate::run::peaks::Peaks;
-use crate::run::{Record, RunStamp};
+use crate::run::{Record, RoundTimes, RunStamp};
 use crate::spec::{self, Cache};
 use crate::workloads::{Problem, Reference, Source};
 
@@ -23,6 +27,9 @@ pub struct RunFacts {
     pub replaces_files: bool,
     /// The peaks go by device id.
     pub peaks: HashMap<String, Peaks>,
+    pub cpus_allowed: String,
+    /// Each spec that is in a git repository has the commit that its working tree is on.
+    pub commits: HashMap<Arc<Path>, String>,
 }
 
 impl RunFacts {
@@ -50,7 +57,34 @@ impl RunFacts {
         };
         let costs = Costs { device_bytes: record.device_bytes, ..costs };
         let origin = self.origin(problem, case, record);
-        Row { case: case.columns.clone(), outcome, time, costs, rates, origin, remarks }
+        let (rounds, conditions) = (rounds(case, record), self.conditions(case, record));
+        Row {
+            case: case.columns.clone(),
+            outcome,
+            time,
+            costs,
+            rates,
+            origin,
+            rounds,
+            conditions,
+            remarks,
+        }
+    }
+
+    fn conditions(&self, case: &Case, record: &Record) -> Conditions {
+        let (rival, noise) = (case.rival.as_ref().ok(), record.noise.filter(|_| record.is_timed()));
+        let commit = match case.columns.revision.is_empty() {
+            true => self.commits.get(&case.spec),
+            false => rival.and_then(|rival| rival.table.revision.as_ref()?.commit.as_ref()),
+        };
+        let rounded = |figure: f64| (100.0 * figure).round() / 100.0;
+        Conditions {
+            other_load: noise.map(|noise| rounded(noise.other_load)),
+            steal_pct: noise.map(|noise| rounded(100.0 * noise.steal)),
+            cpus_allowed: (&self.cpus_allowed).into(),
+            environment: rival.map_or("", |rival| &rival.device.environment).into(),
+            commit: commit.cloned().unwrap_or_default(),
+        }
     }
 
     fn origin(&self, problem: &Problem, case: &Case, record: &Record) -> Origin {
@@ -81,7 +115,8 @@ impl RunFacts {
             let command = can_repeat.then(|| self.command_for(problem, case, record));
             return Remarks { reason: Some(failure.message.clone()), notes: Vec::new(), command };
         }
-        let (mut notes, samples) = (record.notes.clone(), record.rounds.iter().flatten());
+        let (mut notes, samples) =
+            (record.notes.clone(), record.rounds.iter().flat_map(|it| &it.times.samples));
         let throttled = samples.clone().filter(|sample| sample.throttled).count();
         notes.extend(
             (throttled > 0).then(|| Note::Throttled { throttled, samples: samples.count() }),
@@ -93,17 +128,22 @@ impl RunFacts {
     fn command_for(&self, problem: &Problem, case: &Case, record: &Record) -> String {
         let (spec, mut id, mut file) = (case.spec.display().to_string(), case.id.clone(), None);
         // A fault that showed only while the case was timed needs timing to show again.
-        let words = if record.verified || record.failed_in_pilot {
-            vec!["run", &spec, "-o", "-"]
-        } else {
-            vec!["check", &spec]
-        };
+        let words =
+            if record.verified || record.failed_in_pilot || !case.columns.revision.is_empty() {
+                vec!["run", &spec, "-o", "-"]
+            } else {
+                vec!["check", &spec]
+            };
         if let (Source::File { path, .. }, true) = (&problem.source, self.replaces_files) {
             file = Some(format!("--file={}", path.display()));
             let input = (&spec::file_labels([path])[path]).into();
             id = CaseColumns { input, ..case.columns.clone() }.id();
         }
-        let words = words.into_iter().chain(file.iter().chain(&self.flags).map(String::as_str));
+        let revision = &case.columns.revision;
+        let against = (!revision.is_empty()).then(|| format!("--against={revision}"));
+        let words = words
+            .into_iter()
+            .chain(file.iter().chain(&against).chain(&self.flags).map(String::as_str));
         let quoted = words.map(|word| shlex::try_quote(word).unwrap_or_default());
         format!("benchrun {} --only case_id={id}", text::join(quoted, " "))
     }
@@ -149,9 +189,10 @@ fn roofline_note(
 }
 
 fn time(record: &Record) -> Time {
-    let times = record.rounds.iter().map(|round| round.iter().map(|sample| sample.time_s));
-    let medians: Vec<f64> = times.clone().map(stats::median).collect();
-    let (rounds, all) = (Sorted::new(medians.clone()), Sorted::new(times.flatten()));
+    let samples = record.rounds.iter().flat_map(|round| &round.times.samples);
+    let medians: Vec<f64> = record.rounds.iter().map(|round| round.times.time_s()).collect();
+    let (rounds, all) =
+        (Sorted::new(medians.clone()), Sorted::new(samples.map(|sample| sample.time_s)));
     let (ci95_low_s, ci95_high_s) = rounds.median_interval().unzip();
     let [min_s, p05_s, p95_s, max_s] = [0.0, 0.05, 0.95, 1.0].map(|at| Some(all.quantile(at)));
     Time {
@@ -167,18 +208,31 @@ fn time(record: &Record) -> Time {
         p95_s,
         max_s,
         outliers: Some(all.outliers()),
-        round_medians_s: text::join(medians.iter().map(|median| format!("{median:e}")), " "),
+        round_medians_s: list_of(medians),
     }
 }
 
-fn costs(Record { rounds, costs, .. }: &Record) -> Costs {
-    let medians = rounds.iter().map(|round| stats::median(round.iter().map(|each| each.wall_s)));
+fn costs(record: &Record) -> Costs {
     Costs {
-        wall_median_s: Some(stats::median(medians)),
-        setup_s: Some(costs.conversion_s + costs.loading.setup_s),
-        build_s: costs.loading.build_s,
-        upload_s: Some(costs.loading.upload_s),
-        download_s: Some(costs.download_s),
+        wall_median_s: Some(record.median_of(RoundTimes::wall_s)),
+        setup_s: Some(record.conversion_s + record.median_of(|round| round.setup_s)),
+        build_s: record.build_s,
+        upload_s: Some(record.median_of(|round| round.upload_s)),
+        download_s: Some(record.median_of(|round| round.download_s)),
         device_bytes: None,
+    }
+}
+
+fn rounds(case: &Case, record: &Record) -> Rounds {
+    let rounds = if record.is_timed() { &record.rounds[..] } else { &[] };
+    let is_free = backends::find(&case.columns.backend).is_some_and(|it| it.needs_no_transfers);
+    let transfer_s =
+        |times: &RoundTimes| if is_free { 0.0 } else { times.upload_s + times.download_s };
+    Rounds {
+        margin: Some(case.settings.margin),
+        budget_s: record.budget_s.filter(|_| record.is_timed()),
+        round_numbers: text::join(rounds.iter().map(|round| round.number), " "),
+        round_walls_s: list_of(rounds.iter().map(|round| round.times.wall_s())),
+        round_transfers_s: list_of(rounds.iter().map(|round| transfer_s(&round.times))),
     }
 }

@@ -3,6 +3,7 @@
 pub mod compare;
 mod destination;
 mod from_run;
+pub mod noise;
 pub mod page;
 mod read;
 mod remarks;

@@ -9,7 +9,7 @@ use csv::{ByteRecord, StringRecord};
 use rayon::prelude::*;
 
 use super::remarks::Remarks;
-use super::row::{REPORT_VERSION, Row};
+use super::row::{REPORT_VERSION, RevisionColumn, Row};
 use crate::base::{stats, text};
 use crate::plan::CaseColumns;
 use crate::workloads;
@@ -24,6 +24,11 @@ const CHUNK: usize = 4096;
 
 /// A report needs these columns besides those of the case.
 const REQUIRED: [&str; 3] = ["status", "round_medians_s", "run_id"];
+
+/// Each of these has been the last column, in one release or another.
+const MOSTLY_EMPTY: [&str; 2] = ["split", "revision"];
+
+const LISTS_OF_TIMES: [&str; 3] = ["round_medians_s", "round_walls_s", "round_transfers_s"];
 
 const COUNTS: [&str; 9] = [
     "samples",
@@ -120,6 +125,8 @@ enum Kind {
 /// Where a file keeps each column, in the order of [`Row`].
 struct Layout {
     columns: Vec<(String, Kind, Option<usize>)>,
+    /// The header has this many cells.
+    width: usize,
     /// This is the decimal mark, once a figure has shown it.
     mark: Option<char>,
 }
@@ -141,7 +148,7 @@ impl Layout {
             };
             columns.push((name.clone(), kind, position_of(header, name)));
         }
-        Ok(Self { columns, mark: None })
+        Ok(Self { columns, width: header.len(), mark: None })
     }
 
     fn mark_in(&self, record: &StringRecord) -> Option<char> {
@@ -155,7 +162,9 @@ impl Layout {
         for (name, kind, position) in &self.columns {
             let cell = position.map_or(Some(""), |position| record.get(position));
             // The last column is mostly empty, and some programs drop such a cell.
-            let cell = cell.or((name == "split").then_some("")).with_context(|| {
+            let is_last =
+                *position == Some(self.width - 1) && MOSTLY_EMPTY.contains(&name.as_str());
+            let cell = cell.or(is_last.then_some("")).with_context(|| {
                 format!("the row ends before its `{name}`; is the file cut short?")
             })?;
             let cleaned = match (*kind, name.as_str(), cell.trim()) {
@@ -166,7 +175,16 @@ impl Layout {
                     let mut known = workloads::infos().map(|info| info.name);
                     Some(known.find(|known| text::is_word(name, known)).unwrap_or(name).into())
                 }
-                (_, "round_medians_s", times) => Some(times.replace(',', ".").into()),
+                (_, name, times) if LISTS_OF_TIMES.contains(&name) => {
+                    let times = times.replace(',', ".");
+                    let is_time =
+                        |time: &str| time.parse().is_ok_and(|it: f64| it.is_finite() && it >= 0.0);
+                    ensure!(
+                        times.split_whitespace().all(is_time),
+                        "`{name}` is `{times:.60}`, but should be times with spaces between"
+                    );
+                    Some(times.into())
+                }
 
                 (Kind::Text, _, trimmed) => Some(trimmed.into()),
                 (Kind::Count, "seed" | "report_version", "") => Some("0".into()),
@@ -178,15 +196,34 @@ impl Layout {
             let complaint = || format!("`{name}` is `{cell:.40}`, which is not a number");
             clean.push_field(cleaned.with_context(complaint)?.as_bytes());
         }
-        let (case, outcome, time, costs, rates, origin) =
-            clean.deserialize(None).map_err(|error| match error.kind() {
-                csv::ErrorKind::Deserialize { err, .. } => {
-                    anyhow!("{}", err.kind().to_string().replace("variant", "status"))
-                }
-                _ => error.into(),
-            })?;
-        let mut row =
-            Row { case, outcome, time, costs, rates, origin, remarks: Remarks::default() };
+        let (
+            case,
+            outcome,
+            time,
+            costs,
+            rates,
+            origin,
+            rounds,
+            conditions,
+            RevisionColumn { revision },
+        ) = clean.deserialize(None).map_err(|error| match error.kind() {
+            csv::ErrorKind::Deserialize { err, .. } => {
+                anyhow!("{}", err.kind().to_string().replace("variant", "status"))
+            }
+            _ => error.into(),
+        })?;
+        let case = CaseColumns { revision, ..case };
+        let mut row = Row {
+            case,
+            outcome,
+            time,
+            costs,
+            rates,
+            origin,
+            rounds,
+            conditions,
+            remarks: Remarks::default(),
+        };
         row.remarks = Remarks::from_stored(&row.outcome.message);
         let version = row.origin.report_version;
         ensure!(
@@ -194,13 +231,8 @@ impl Layout {
             "the report has version {version}, which is newer than this benchrun; upgrade it"
         );
 
-        let times = &row.time.round_medians_s;
-        let parse =
-            |time: &str| time.parse().ok().filter(|time: &f64| time.is_finite() && *time >= 0.0);
-        let medians: Option<Vec<f64>> = times.split_whitespace().map(parse).collect();
-        let medians = medians.with_context(|| {
-            format!("`round_medians_s` is `{times:.60}`, but should be times with spaces between")
-        })?;
+        ensure!(row.rounds.margin.is_none_or(|margin| margin >= 0.0), "`margin` is negative");
+        let medians: Vec<f64> = row.round_medians().collect();
         // A spreadsheet rounds figures to what it shows, but leaves this list alone.
         row.time.median_s = (!medians.is_empty()).then(|| stats::median(medians));
         if row.origin.case_id.is_empty() {
@@ -270,7 +302,10 @@ mod tests {
         );
         assert!(fault(text.replace("1.25", "\"1,250\"")).contains("other decimal mark"));
         assert!(fault(text.replace(",error,", ",fine,")).contains("unknown status `fine`"));
-        assert!(fault(text.replace(",0,\n", ",2,\n")).contains("newer than this benchrun"));
+        assert!(
+            fault(text.replace(",0,,,,,,,,,,,,\n", ",2,,,,,,,,,,,,\n"))
+                .contains("newer than this benchrun")
+        );
         assert_eq!(parse(&text.replace(",\n", "\n")).unwrap().len(), 1);
         assert!(fault(text[..text.len() - 9].into()).contains("cut short"));
         assert!(fault(text.repeat(2)).starts_with(", line 4: the same case is on line 2"));
@@ -284,7 +319,7 @@ mod tests {
             kernel in "[-=+@'\",;<é|a]([-=+@'\"\t\r\n,; <é|a]{0,4}[-=+@'\",;<é|a])?",
             separator in prop::sample::select(&SEPARATORS[..]),
             has_decimal_commas: bool,
-            turn in 0usize..58,
+            turn in 0usize..69,
             title in "(Results, 3; 4\r\n|sep=;\n|\n){0,2}",
         ) {
             let (row, text) = written(&kernel);

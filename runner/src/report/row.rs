@@ -6,6 +6,7 @@ use super::remarks::Remarks;
 use crate::base::cell::{self, Text};
 use crate::base::outcome::Status;
 use crate::base::text;
+use crate::base::verdict::Series;
 use crate::plan::CaseColumns;
 
 pub const REPORT_VERSION: u32 = 1;
@@ -18,6 +19,8 @@ pub struct Row {
     pub costs: Costs,
     pub rates: Rates,
     pub origin: Origin,
+    pub rounds: Rounds,
+    pub conditions: Conditions,
     /// This is no column of its own: `outcome.message` shows it.
     pub remarks: Remarks,
 }
@@ -88,10 +91,49 @@ pub struct Origin {
     pub split: Text,
 }
 
+/// What the verdicts need besides `round_medians_s`. Each list has one item for each of those.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rounds {
+    pub margin: Option<f64>,
+    /// Only a row with `rounds = "auto"` has a budget.
+    pub budget_s: Option<f64>,
+    pub round_numbers: String,
+    pub round_walls_s: String,
+    pub round_transfers_s: String,
+}
+
+/// The state of the machine and of the sources.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Conditions {
+    pub other_load: Option<f64>,
+    pub steal_pct: Option<f64>,
+    pub cpus_allowed: Text,
+    pub environment: Text,
+    pub commit: String,
+}
+
+/// The column of [`CaseColumns::revision`], which is the last.
+#[derive(Serialize, Deserialize)]
+pub struct RevisionColumn {
+    pub revision: Text,
+}
+
+/// Reads the items of a column that holds a list.
+pub fn items<T: std::str::FromStr>(list: &str) -> impl Iterator<Item = T> {
+    list.split_whitespace().filter_map(|item| item.parse().ok())
+}
+
+/// Writes a list of times with all their digits, so that a report gives the verdicts of its run.
+pub fn list_of(times_s: impl IntoIterator<Item = f64>) -> String {
+    text::join(times_s.into_iter().map(|time_s| format!("{time_s:e}")), " ")
+}
+
 impl Row {
     /// Returns the columns in order, in the nesting that the csv crate can name.
     pub fn record(&self) -> impl Serialize {
-        (&self.case, &self.outcome, &self.time, &self.costs, &self.rates, &self.origin)
+        let Self { case, outcome, time, costs, rates, origin, rounds, conditions, .. } = self;
+        let revision = RevisionColumn { revision: case.revision.clone() };
+        (case, outcome, time, costs, rates, origin, rounds, conditions, revision)
     }
 
     pub fn json(&self) -> serde_json::Value {
@@ -99,7 +141,21 @@ impl Row {
     }
 
     pub fn round_medians(&self) -> impl Iterator<Item = f64> {
-        self.time.round_medians_s.split_whitespace().filter_map(|time| time.parse().ok())
+        items(&self.time.round_medians_s)
+    }
+
+    /// Returns the rounds of a row that ran. A report without their numbers has them in order.
+    pub fn series(&self) -> Option<Series> {
+        let (medians, mut numbers) = (
+            Vec::from_iter(self.round_medians()),
+            Vec::from_iter(items(&self.rounds.round_numbers)),
+        );
+        if numbers.len() != medians.len() {
+            numbers = (1..=medians.len() as u32).collect();
+        }
+        let series =
+            Series::new(numbers.into_iter().zip(medians).collect(), self.rounds.budget_s.is_some());
+        series.filter(|_| self.outcome.status.ran())
     }
 
     /// Returns the median as people read it, or nothing if the row has none.
@@ -122,7 +178,7 @@ pub fn flat_json(groups: &impl Serialize) -> serde_json::Value {
     let serde_json::Value::Array(groups) = serde_json::json!(groups) else {
         unreachable!("a tuple is an array")
     };
-    let mut columns = serde_json::Map::with_capacity(64);
+    let mut columns = serde_json::Map::with_capacity(80);
     for mut group in groups {
         columns.extend(group.as_object_mut().map(std::mem::take).unwrap_or_default());
     }

@@ -35,9 +35,9 @@ pub fn write<'a>(
 ) -> io::Result<()> {
     let mut writer = writer(into)?;
     for (case_id, record) in cases.filter(|(_, record)| record.is_timed()) {
-        for (round, samples) in (1..).zip(&record.rounds) {
-            for (index, sample) in (1..).zip(samples) {
-                writer.serialize((case_id, round, index, sample.time_s, sample.wall_s))?;
+        for round in &record.rounds {
+            for (index, sample) in (1..).zip(&round.times.samples) {
+                writer.serialize((case_id, round.number, index, sample.time_s, sample.wall_s))?;
             }
         }
     }

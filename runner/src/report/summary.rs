@@ -4,42 +4,77 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::Row;
-use super::compare::{self, Overview};
+use super::compare::gate::{self, Revisions};
+use super::compare::{self, Overview, render};
 use super::remarks::REPEAT;
+use super::{Row, noise};
 use crate::base::outcome::Status;
 use crate::base::{size, text};
 
 /// Entries of one kind past this many are left to the report.
 const MOST_LISTED: usize = 30;
 
-const FEW_ROUNDS: usize = 6;
+/// The table names this many of the rivals that equal the fastest.
+const MOST_EQUALS: usize = 2;
 
 pub fn of(rows: &[Row]) -> String {
-    let sections = [fastest(rows), remarks(rows), failures(rows), tally(rows.iter())];
+    let sorted = compare::sort(rows);
+    let (overview, warning) = (Overview::of(&sorted, None), noise::warning(rows.iter()));
+    let words = overview.settled_in_words().into_iter().chain(overview.devices_in_words());
+    let sections = [
+        fastest(&overview),
+        other_devices(&overview),
+        text::join(words.map(|words| text::paragraph(&words, 0)), "\n\n"),
+        revisions(&sorted),
+        remarks(rows),
+        failures(rows),
+        warning.map(|words| text::paragraph(&format!("warning: {words}"), 0)).unwrap_or_default(),
+        tally(rows.iter()),
+    ];
     text::join(sections.iter().filter(|section| !section.is_empty()), "\n\n")
 }
 
-fn fastest(rows: &[Row]) -> String {
-    let overview = Overview::of(&compare::sort(rows), None);
+/// Returns a table of each problem's fastest rival, with what is known of it on a line below.
+fn fastest(overview: &Overview) -> String {
     if overview.standings.is_empty() {
         return String::new();
     }
-    let lines = overview.standings.iter().map(|standing| {
+    let rows = overview.standings.iter().map(|standing| {
         let row = standing.fastest;
-        let rates = [row.rates.gflops, row.rates.gbytes_per_s, standing.lead]
+        let rates = [row.rates.gflops, row.rates.gbytes_per_s]
             .map(|rate| rate.filter(|rate| *rate > 0.0).map(text::figure).unwrap_or_default());
-        let (most, between) = if standing.tied.len() == 1 { (2, "\n  ") } else { (1, "") };
-        let names = standing.names(most, between);
-        [row.case.problem_name(), names, row.shown_median()].into_iter().chain(rates).collect()
+        [row.case.problem_name(), row.case.rival_name(), row.shown_median()]
+            .into_iter()
+            .chain(rates)
+            .collect()
     });
-    let table =
-        text::table(&["problem", "fastest", ">median", ">GFLOP/s", ">GB/s", ">lead"], lines);
-    let mut ties = overview.standings.iter().filter(|standing| standing.tied.len() > 1);
-    let is_early = ties.any(|tie| tie.fastest.time.rounds.is_some_and(|count| count < FEW_ROUNDS));
-    let caution = format!("With under {FEW_ROUNDS} rounds, even a large difference can be a tie.");
-    let words = overview.in_words().into_iter().chain(is_early.then_some(caution));
-    text::join([table].into_iter().chain(words.map(|words| text::paragraph(&words, 0))), "\n\n")
+    let table = text::table_rows(&["problem", "fastest", ">median", ">GFLOP/s", ">GB/s"], rows);
+    let notes = overview
+        .standings
+        .iter()
+        .map(|it| it.in_words(MOST_EQUALS).map(|words| text::paragraph(&words, 2)));
+    let lines = table.into_iter().zip([None].into_iter().chain(notes));
+    text::join(lines.flat_map(|(row, note)| [row].into_iter().chain(note)), "\n")
+}
+
+fn other_devices(overview: &Overview) -> String {
+    if overview.standings.iter().all(|standing| standing.by_device.len() == 1) {
+        return String::new();
+    }
+    format!(
+        "The best of each other device, and its speed beside the fastest:\n{}",
+        render::devices_table(overview)
+    )
+}
+
+fn revisions(sorted: &[&Row]) -> String {
+    if !gate::has_revisions(sorted) {
+        return String::new();
+    }
+    format!(
+        "The working tree against the earlier revision:\n{}",
+        render::revisions_table(&Revisions::of(sorted, None).0)
+    )
 }
 
 /// Describes each group of rows that have the same key, up to [`MOST_LISTED`] of them.
@@ -79,9 +114,7 @@ fn failures(rows: &[Row]) -> String {
         Some(_) => format!("{} {} {}", outcome.status, case.workload, case.rival_name()),
         None => remarks.to_string(),
     };
-    let elements = |row: &&&Row| {
-        size::parse(&row.case.size).unwrap_or_default().into_iter().fold(1, u64::saturating_mul)
-    };
+    let elements = |row: &&&Row| size::elements(&row.case.size);
     listed(failed.map(|row| (cause(row), row)), |_, rows| {
         let smallest = rows.iter().min_by_key(elements).unwrap_or(&rows[0]);
         let reason = smallest.remarks.reason("\n").unwrap_or_default();

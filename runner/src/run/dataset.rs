@@ -5,12 +5,15 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use crate::base::outcome::Attempt;
-use crate::base::{hash, linux};
+use crate::base::{hash, linux, stats};
 use crate::data::{Array, FileCache, MemoryUse, Operands};
 use crate::plan::{Plan, Rival};
 use crate::worker::{Launching, Scrutiny, Worker};
 use crate::workloads::validate::{self, Judgement};
 use crate::workloads::{Expect, Instance, Problem, Tolerance};
+
+/// A conversion is timed until it has one of these counts of samples and their seconds together.
+const CONVERSIONS: [(usize, f64); 3] = [(9, 0.0), (3, 0.005), (1, 1.0)];
 
 pub struct Dataset {
     /// The instance is shared with the probes that are made from it.
@@ -19,6 +22,8 @@ pub struct Dataset {
     pub got: Vec<Array>,
     /// Each format that a rival has asked for has its operands, and the seconds that they took.
     layouts: HashMap<&'static str, Attempt<(Operands, f64)>>,
+    /// Only the conversions of the timed instance are reported, so only those are repeated.
+    pub times_conversions: bool,
     used_by_others: MemoryUse,
     /// Most kernels write the same bits at every launch, and hashing those is quicker than working
     /// out their bounds again. Each judgement goes by a hash of all that it depends on.
@@ -39,6 +44,7 @@ impl Dataset {
             got: got.collect::<Attempt<_>>()?,
             instance,
             layouts: HashMap::new(),
+            times_conversions: false,
             used_by_others,
             judgements: HashMap::new(),
         })
@@ -53,7 +59,8 @@ impl Dataset {
     ) -> T {
         let (used_by_others, got) = (self.memory_in_use(), std::mem::take(&mut self.got));
         let (layouts, judgements) = Default::default();
-        let mut other = Self { instance, got, layouts, used_by_others, judgements };
+        let mut other =
+            Self { instance, got, layouts, times_conversions: false, used_by_others, judgements };
         let result = work(&mut other);
         self.got = other.got;
         result
@@ -73,10 +80,20 @@ impl Dataset {
 
     /// Returns the operands in a rival's format, and the seconds that their conversion took.
     pub fn layout(&mut self, rival: &Rival, problem: &Problem) -> Attempt<(Operands, f64)> {
-        let (format, start) = (rival.table.format, Instant::now());
+        let format = rival.table.format;
         let convert = || {
-            let operands = problem.workload.in_format(format, &self.instance.operands)?;
-            Ok((operands, start.elapsed().as_secs_f64()))
+            let mut times_s = Vec::new();
+            loop {
+                let start = Instant::now();
+                let operands = problem.workload.in_format(format, &self.instance.operands)?;
+                times_s.push(start.elapsed().as_secs_f64());
+                let is_enough = |&(count, after_s): &(usize, f64)| {
+                    times_s.len() >= count && times_s.iter().sum::<f64>() >= after_s
+                };
+                if !self.times_conversions || CONVERSIONS.iter().any(is_enough) {
+                    return Ok((operands, stats::median(times_s)));
+                }
+            }
         };
         self.layouts.entry(format).or_insert_with(convert).clone()
     }
@@ -91,17 +108,16 @@ impl Dataset {
         Ok(plan)
     }
 
-    /// Launches the plan that the worker has loaded and judges the outputs. It also returns the
-    /// seconds of their download.
+    /// Launches the plan that the worker has loaded and judges the outputs.
     pub fn check(
         &mut self,
         worker: &mut Worker,
         tolerance: Tolerance,
         scrutiny: Scrutiny,
-    ) -> Attempt<(Judgement, f64)> {
-        let times = worker.check(Launching::Plain, &mut self.got)?;
+    ) -> Attempt<Judgement> {
+        worker.check(Launching::Plain, &mut self.got)?;
         worker.examine(scrutiny)?;
-        Ok((self.judge(&self.instance.clone(), "", tolerance), times.download_s))
+        Ok(self.judge(&self.instance.clone(), "", tolerance))
     }
 
     /// Judges the outputs that were last downloaded. `name` tells the instance apart from the others
@@ -124,6 +140,6 @@ impl Dataset {
         tolerance: Tolerance,
     ) -> Attempt<()> {
         worker.load(plan)?;
-        self.check(worker, tolerance, Scrutiny::GuardZonesAndInputs)?.0.verdict()
+        self.check(worker, tolerance, Scrutiny::GuardZonesAndInputs)?.verdict()
     }
 }

@@ -11,15 +11,17 @@ use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Record;
+use super::record::Round;
+use crate::base::linux::Noise;
 use crate::base::outcome::{Attempt, Status};
 use crate::base::{hash, linux, text};
 use crate::data::FileCache;
 use crate::plan::{CaseGroup, Rival};
-use crate::worker::Sample;
+
 use crate::workloads::Source;
 
 /// This text goes into every entry's hash, so nothing of another release's journal is read.
-const FORMAT: &str = concat!("journal 3 of benchrun ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("journal 4 of benchrun ", env!("CARGO_PKG_VERSION"));
 
 /// The report's `run_id`, `started` and `host`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -42,7 +44,10 @@ impl RunStamp {
 enum Entry {
     Start(RunStamp),
     Record(u64, Box<Record>),
-    Round(u64, Vec<Sample>),
+    Round(u64, Round),
+    /// The rounds of `rounds = "auto"` have ended, under this budget.
+    End(u64, Option<f64>),
+    Noise(u64, Noise),
 }
 
 pub struct Journal {
@@ -121,6 +126,13 @@ impl Journal {
                 Entry::Round(case, round) => {
                     self.earlier.entry(case).or_default().rounds.push(round)
                 }
+                Entry::End(case, budget_s) => {
+                    let record = self.earlier.entry(case).or_default();
+                    (record.has_ended, record.budget_s) = (true, budget_s);
+                }
+                Entry::Noise(case, noise) => {
+                    self.earlier.entry(case).or_default().noise = Some(noise)
+                }
             }
             rest = after;
         }
@@ -181,11 +193,37 @@ impl Journal {
     }
 
     /// Adds the result of a round to its record, and saves it.
-    pub fn save_round(&mut self, record: &mut Record, round: Attempt<Vec<Sample>>) {
+    pub fn save_round(&mut self, record: &mut Record, round: Attempt<Round>) {
         record.failure = round.as_ref().err().cloned();
-        let Ok(samples) = round else { return self.save(record) };
-        self.append(&Entry::Round(record.fingerprint, samples.clone()));
-        record.rounds.push(samples);
+        let Ok(round) = round else { return self.save(record) };
+        self.append(&Entry::Round(record.fingerprint, round.clone()));
+        record.rounds.push(round);
+    }
+
+    /// Ends the rounds of a case with `rounds = "auto"`.
+    pub fn save_end(&mut self, record: &mut Record) {
+        record.has_ended = true;
+        self.append(&Entry::End(record.fingerprint, record.budget_s));
+    }
+
+    pub fn save_noise(&mut self, record: &mut Record, noise: Noise) {
+        record.noise = Some(noise);
+        self.append(&Entry::Noise(record.fingerprint, noise));
+    }
+
+    /// Starts the rounds of `rounds = "auto"` again if a rival has joined since they began, as its
+    /// problem could not be settled without rounds that it shares with the others.
+    pub fn restart_unpaired(&mut self, records: &mut [Record]) {
+        let is_auto = |record: &Record| record.is_in_rounds() && record.planned_rounds.is_none();
+        let has =
+            |rounds: bool| records.iter().any(|it| is_auto(it) && it.rounds.is_empty() != rounds);
+        if has(true) && has(false) {
+            for record in records.iter_mut().filter(|record| is_auto(record)) {
+                (record.rounds, record.has_ended) = (Vec::new(), false);
+                record.stamp = Some(self.own_stamp.clone());
+                self.save(record);
+            }
+        }
     }
 
     fn append(&mut self, entry: &Entry) {

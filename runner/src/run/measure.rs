@@ -1,104 +1,203 @@
 //! Times a batch in rounds.
 //!
 //! Samples from one process share its luck, so the unit of replication is a fresh worker. Each
-//! round visits the problems in turn, and their rivals back to back in a shuffled order, so that
-//! drift falls on all rivals alike.
+//! round visits the problems in turn, and their rivals alternate closely in a heat.
 
-use super::loaded_problem::{LoadedProblem, likely_bytes};
+use std::time::{Duration, Instant};
+
+use super::contest::{self, Contest, Rival};
+use super::heat::{self, Entry, Heats};
+use super::loaded_problem::LoadedProblem;
 use super::pool::WorkerPool;
 use super::progress::Progress;
 use super::recheck::Recheck;
-use super::schedule::{ROUND_BUDGET_S, Schedule, Turn};
-use super::{Journal, Options};
-use crate::base::outcome::{Attempt, Status};
-use crate::base::{interrupt, linux, stats};
-use crate::plan::Case;
-use crate::spec::Cache;
-use crate::worker::{AfterVisit, Launching, Sample, SamplingPlan, Scrutiny, Worker};
-
-/// Workers keep their buffers from one rival to the next only if the host has room for this many
-/// copies of the problem, since several then hold one at once.
-const KEEPING_COPIES: f64 = 8.0;
+use super::record::Round;
+use super::schedule::{self, BRIEF_SAMPLING_S, Entrant, Estimate, Turns};
+use super::{Journal, Options, Record};
+use crate::base::linux::CpuTimes;
+use crate::base::outcome::Attempt;
+use crate::base::{interrupt, stats};
+use crate::plan::CaseGroup;
+use crate::spec::{Cache, Rounds};
+use crate::worker::{SamplingPlan, Worker};
 
 /// Runs the loaded kernel a few times to plan its samples, and checks the device's clock on it.
-pub fn pilot(worker: &mut Worker, case: &Case) -> Attempt<Schedule> {
+pub fn pilot(worker: &mut Worker) -> Attempt<Estimate> {
     let mut samples = worker.time(SamplingPlan::ONCE)?;
     // One sample of a slower kernel is long enough to show a wrong clock.
-    if samples[0].wall_s < ROUND_BUDGET_S {
+    if samples[0].wall_s < BRIEF_SAMPLING_S {
         samples = worker.time(SamplingPlan { samples: 5, ..SamplingPlan::ONCE })?;
         worker.check_clock()?;
+    } else {
+        worker.review_clock()?;
     }
     let time_s = stats::median(samples.iter().map(|sample| sample.time_s));
-    let wall_s = stats::median(samples.iter().map(|sample| sample.wall_s));
-    Ok(Schedule::new(case.settings, case.cache == Cache::Cold, time_s, wall_s))
+    Ok(Estimate { time_s, wall_s: stats::median(samples.iter().map(|sample| sample.wall_s)) })
 }
 
-pub fn measure(
-    batch: &mut [LoadedProblem],
-    options: &Options,
-    progress: &Progress,
-    journal: &mut Journal,
-) {
-    let mut round = 0;
-    while batch.iter().any(LoadedProblem::awaits_round) && !interrupt::requested() {
-        let mut pool = WorkerPool::default();
-        for loaded in batch.iter_mut() {
-            let (group, cases) = (loaded.group, &loaded.group.cases);
-            progress.show(&format!("round {}", round + 1), &cases[0].columns);
-            let mut order: Vec<usize> = (0..cases.len()).collect();
-            group.problem.stream(&cases[0].id).part(round).shuffle(&mut order);
-            let turn =
-                |index: usize| Some(loaded.records[index].due_in(round)?.turn(index, round as u32));
-            let turns: Vec<_> = order.into_iter().filter_map(turn).collect();
-            let has_room = KEEPING_COPIES * likely_bytes(group) <= linux::usable_memory() as f64;
-            for (place, turn) in turns.iter().enumerate() {
-                let device = |turn: &Turn| &cases[turn.index].columns.device_id;
-                let next = turns[place + 1..].iter().find(|next| device(next) == device(turn));
-                let afterwards = turn.hands_over_to(next.filter(|_| has_room));
-                let result = take_turn(loaded, turn, afterwards, options, &mut pool);
-                journal.save_round(&mut loaded.records[turn.index], result);
-                progress.advance(1);
+/// Takes the rounds of a batch. The whole run has `gate_claims` cases of an earlier revision.
+pub struct Timer<'a> {
+    pub options: &'a Options<'a>,
+    pub progress: &'a Progress,
+    pub journal: &'a mut Journal,
+    pub gate_claims: usize,
+}
+
+impl Timer<'_> {
+    pub fn measure(&mut self, batch: &mut [LoadedProblem]) {
+        let (before, mut overhead_s) = (CpuTimes::now(), 0.0);
+        batch.iter_mut().for_each(|loaded| self.journal.restart_unpaired(loaded.records));
+        while batch.iter().any(LoadedProblem::awaits_round) && !interrupt::requested() {
+            let (mut pool, mut visited) = (WorkerPool::default(), 0);
+            for loaded in batch.iter_mut() {
+                // A report sets only the cases of one cache state against each other.
+                for cache in [Cache::Warm, Cache::Cold] {
+                    visited += u32::from(self.take_round(loaded, cache, overhead_s, &mut pool));
+                }
+                loaded.variations.release();
             }
-            loaded.variations.release();
+            // Each problem's budget pays an equal part of what it costs to start a round.
+            overhead_s = pool.overhead_s() / f64::from(visited.max(1));
         }
-        round += 1;
+        let Some(noise) = before.zip(CpuTimes::now()).and_then(|(before, now)| now.since(before))
+        else {
+            return;
+        };
+        for record in
+            batch.iter_mut().flat_map(|loaded| &mut *loaded.records).filter(|it| it.is_timed())
+        {
+            self.journal.save_noise(record, noise);
+        }
+    }
+
+    /// Gives a problem its next round, and returns whether it needed one.
+    fn take_round(
+        &mut self,
+        loaded: &mut LoadedProblem,
+        cache: Cache,
+        overhead_s: f64,
+        pool: &mut WorkerPool,
+    ) -> bool {
+        let group = loaded.group;
+        let is_rival = |&index: &usize| {
+            group.cases[index].cache == cache && loaded.records[index].is_in_rounds()
+        };
+        let rivals: Vec<_> = (0..group.cases.len()).filter(is_rival).collect();
+        let due = self.due(group, loaded.records, &rivals);
+        if due.is_empty() || interrupt::requested() {
+            return false;
+        }
+        let last_round = |index: &usize| loaded.records[*index].rounds.last().map(|it| it.number);
+        let number = 1 + rivals.iter().filter_map(last_round).max().unwrap_or(0);
+        self.progress.show(&format!("round {number}"), &group.cases[due[0]].columns);
+        let (start, earlier_overhead_s) = (Instant::now(), pool.overhead_s());
+
+        let entrant = |&index: &usize| {
+            let record = &loaded.records[index];
+            let (settings, rounds_done) = (group.cases[index].settings, record.rounds.len() as u32);
+            Entrant {
+                settings,
+                cold: cache == Cache::Cold,
+                estimate: record.estimate(),
+                rounds_done,
+            }
+        };
+        let sampling_s = contest::sampling_s(given_budget(group, &rivals));
+        let mut due: Vec<_> = due
+            .iter()
+            .copied()
+            .zip(schedule::turns(&Vec::from_iter(due.iter().map(entrant)), sampling_s))
+            .collect();
+        let mut random = group.problem.stream(&group.cases[0].id).part(number as usize);
+        random.shuffle(&mut due);
+
+        let (mut entries, mut results) = (Vec::new(), Vec::new());
+        for (index, turns) in due {
+            match enter(loaded, index, turns, number, pool) {
+                Ok(entry) => entries.push(entry),
+                Err(failure) => results.push((index, Err(failure))),
+            }
+        }
+        let (problem, dump_root) = (&group.problem, self.options.dump);
+        let (mut heats, mut waiting) =
+            (Heats { problem, timed: &mut loaded.timed, random, dump_root }, &entries[..]);
+        while !waiting.is_empty() {
+            let heat;
+            (heat, waiting) = waiting.split_at(heat::fitting(waiting));
+            results.extend(heat.iter().map(|entry| entry.index).zip(heats.run(heat, pool)));
+        }
+
+        let own_s =
+            start.elapsed().as_secs_f64() - (pool.overhead_s() - earlier_overhead_s).max(0.0);
+        for (index, result) in results {
+            let record = &mut loaded.records[index];
+            let steps_left = record.steps_left();
+            let round = result.map(|times| Round { number, spent_s: own_s + overhead_s, times });
+            self.journal.save_round(record, round);
+            self.progress.advance(steps_left - record.steps_left());
+        }
+        true
+    }
+
+    /// Returns those of a problem's rivals that are due a round. If `rounds = "auto"` has come to
+    /// its end, this also closes the records.
+    fn due(&mut self, group: &CaseGroup, records: &mut [Record], rivals: &[usize]) -> Vec<usize> {
+        let waiting = rivals.iter().copied().filter(|&index| records[index].awaits_round());
+        let (auto, mut due): (Vec<_>, Vec<_>) =
+            waiting.partition(|&index| records[index].planned_rounds.is_none());
+        if auto.is_empty() {
+            return due;
+        }
+        let rounds = rivals.iter().flat_map(|&index| &records[index].rounds);
+        let spent: std::collections::BTreeMap<_, _> =
+            rounds.map(|it| (it.number, it.spent_s)).collect();
+        let first_round_s = spent.values().next().copied().unwrap_or(0.0);
+        let budget_s = contest::budget_s(given_budget(group, rivals), first_round_s);
+        let rival = |&index: &usize| Rival {
+            columns: &group.cases[index].columns,
+            series: records[index].series(),
+            rounds: records[index].rounds.len(),
+        };
+        let margins = rivals.iter().map(|&index| group.cases[index].settings.margin);
+        let contest = Contest {
+            rivals: auto.iter().map(rival).collect(),
+            margin: margins.fold(f64::INFINITY, f64::min) / 100.0,
+            gate_claims: self.gate_claims,
+            has_budget_left: spent.values().sum::<f64>() < budget_s,
+        };
+        let contenders = contest.contenders();
+        for &index in &auto {
+            records[index].budget_s = Some(budget_s);
+            if contenders.is_empty() {
+                self.progress.advance(records[index].steps_left());
+                self.journal.save_end(&mut records[index]);
+            }
+        }
+        due.extend(contenders.into_iter().map(|place| auto[place]));
+        due
     }
 }
 
-/// Times a case, and then checks it as the timing left it.
-fn take_turn(
-    loaded: &mut LoadedProblem,
-    &Turn { index, round, sampling, is_examined }: &Turn,
-    afterwards: AfterVisit,
-    options: &Options,
+/// Returns the largest `budget` that the spec gives any of these cases.
+fn given_budget(group: &CaseGroup, rivals: &[usize]) -> Option<Duration> {
+    let budget = |&index: &usize| match group.cases[index].settings.rounds {
+        Rounds::Auto { budget } => budget,
+        Rounds::Count(_) => None,
+    };
+    rivals.iter().filter_map(budget).max()
+}
+
+/// Prepares a case's part in the round of this number. It may run the reference kernel.
+fn enter<'a>(
+    loaded: &mut LoadedProblem<'a>,
+    index: usize,
+    turns: Turns,
+    number: u32,
     pool: &mut WorkerPool,
-) -> Attempt<Vec<Sample>> {
+) -> Attempt<Entry<'a>> {
     let (case, problem) = (&loaded.group.cases[index], &loaded.group.problem);
-    let plan = loaded.timed.plan(case.runnable()?, problem)?;
-    let recheck = Recheck::new(loaded, index, &plan, round, pool)?;
-    pool.visit(case, afterwards, |worker| {
-        worker.load(plan.clone())?;
-        let samples = worker.time(sampling)?;
-        let examine = |worker: &mut Worker, scrutiny| {
-            let examined = if is_examined { worker.examine(scrutiny) } else { Ok(()) };
-            examined.map_err(|it| it.after("right at first, but not after it was timed: "))
-        };
-        examine(worker, Scrutiny::GuardZonesAndInputs)?;
-        let Some(recheck) = &recheck else { return Ok(samples) };
-        // A kernel that works only at every second launch would otherwise pass in all rounds or none.
-        if round / 2 % 2 == 1 {
-            worker.check(Launching::Plain, &mut [])?;
-        }
-        let checked_s = recheck.make(worker, &mut loaded.timed, "it was timed");
-        if Status::of(&checked_s) == Status::Wrong {
-            recheck.dump(options.dump, case, problem, &mut loaded.timed);
-        }
-        examine(worker, Scrutiny::GuardZones)?;
-        // The first two rounds have both extents, and a kernel that reuses results always does so.
-        let (checked_s, timed_s) = (checked_s?, stats::median(samples.iter().map(|it| it.time_s)));
-        if round < 2 {
-            recheck.rule_out_reuse(worker, checked_s, timed_s)?;
-        }
-        Ok(samples)
-    })
+    let (rival, rounds_done) = (case.runnable()?, loaded.records[index].rounds.len() as u32);
+    let plan = loaded.timed.plan(rival, problem)?;
+    let recheck = Recheck::new(loaded, index, &plan, number - 1, pool)?;
+    Ok(Entry { index, case, device: &rival.device, plan, recheck, turns, rounds_done })
 }

@@ -2,8 +2,10 @@
 //!
 //! One thing runs at a time: the runner generates, judges and draws only while the workers wait.
 
+mod contest;
 mod dataset;
 mod dump;
+mod heat;
 mod journal;
 mod loaded_problem;
 mod measure;
@@ -23,7 +25,7 @@ use std::path::Path;
 
 pub use dump::write_case;
 pub use journal::{Journal, RunStamp};
-pub use record::Record;
+pub use record::{Record, RoundTimes};
 
 use crate::base::{interrupt, linux};
 use crate::data::{FileCache, MemoryUse};
@@ -49,6 +51,9 @@ pub fn run(groups: &[CaseGroup], options: &Options, journal: &mut Journal) -> Ve
         used.arrays < most_arrays && used.bytes as f64 + likely_bytes(group) <= most_bytes
     };
 
+    let cases = groups.iter().flat_map(|group| &group.cases);
+    let gate_claims = cases.filter(|case| !case.columns.revision.is_empty()).count();
+
     let mut waiting = groups.iter().zip(&mut records).peekable();
     while waiting.peek().is_some() && !interrupt::requested() {
         let (mut batch, mut pool) = (Vec::new(), WorkerPool::default());
@@ -69,7 +74,7 @@ pub fn run(groups: &[CaseGroup], options: &Options, journal: &mut Journal) -> Ve
             progress.advance(group.cases.len());
         }
         drop(pool);
-        measure::measure(&mut batch, options, &progress, journal);
+        measure::Timer { options, progress: &progress, journal, gate_claims }.measure(&mut batch);
     }
     // An interrupt leaves some groups unvisited, and an earlier run may have finished them.
     if journal.has_more() {

@@ -6,7 +6,7 @@ use crate::base::interrupt;
 use crate::base::outcome::{Attempt, Status};
 use crate::device::{Device, Sanitizer};
 use crate::plan::Case;
-use crate::worker::{AfterVisit, Worker, sanitizer};
+use crate::worker::{Worker, sanitizer};
 
 /// A kernel under a sanitizer may take this many times the spec's `timeout`.
 const SANITIZER_SLOWDOWN: u32 = 10;
@@ -26,7 +26,7 @@ impl WorkerPool {
     pub fn visit<T>(
         &mut self,
         case: &Case,
-        afterwards: AfterVisit,
+
         mut visit: impl FnMut(&mut Worker) -> Attempt<T>,
     ) -> Attempt<T> {
         let device = &case.runnable()?.device;
@@ -35,10 +35,40 @@ impl WorkerPool {
         let mut visit = |worker: &mut Worker| {
             worker.timeout = case.settings.timeout * slowdown;
             // Freeing is part of the visit, as that is when a damaged heap shows.
-            visit(worker).and_then(|value| worker.unload(afterwards).map(|()| value))
+            visit(worker).and_then(|value| worker.unload().map(|()| value))
         };
         let first = self.visit_under(device, sanitizers.next(), &mut visit)?;
         sanitizers.try_fold(first, |_, next| self.visit_under(device, Some(next), &mut visit))
+    }
+
+    /// Lets `visit` use the workers of several devices at once, in the order of `devices`. None of
+    /// them outlives a failure. Nothing is tried again, as the failure may be any kernel's.
+    pub fn visit_together<T>(
+        &mut self,
+        devices: &[&Device],
+        visit: impl FnOnce(&mut [&mut Worker]) -> Attempt<T>,
+    ) -> Attempt<T> {
+        let key = |device: &Device| (device.id.clone(), None);
+        let take = |device: &&Device| {
+            self.workers.remove(&key(device)).map_or_else(|| Worker::open(device, None), Ok)
+        };
+        let mut workers = devices.iter().map(take).collect::<Attempt<Vec<_>>>()?;
+        let value = visit(&mut Vec::from_iter(&mut workers))?;
+        for (device, mut worker) in devices.iter().zip(workers) {
+            worker.unload()?;
+            self.workers.insert(key(device), worker);
+        }
+        Ok(value)
+    }
+
+    /// Ends the worker of a device on which a kernel has gone wrong.
+    pub fn retire(&mut self, device: &Device) {
+        self.workers.remove(&(device.id.clone(), None));
+    }
+
+    /// Returns how long the living workers have spent on starting and on builds.
+    pub fn overhead_s(&self) -> f64 {
+        self.workers.values().map(|worker| worker.overhead_s).sum()
     }
 
     /// A fault can damage a process, or surface only in a later case. So no worker outlives a

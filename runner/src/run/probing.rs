@@ -8,7 +8,6 @@ use super::pool::WorkerPool;
 use super::refill;
 use crate::base::outcome::{Attempt, Status};
 use crate::plan::{Case, Plan};
-use crate::worker::AfterVisit::FreeBuffers;
 use crate::worker::{Change, Launching, Scrutiny, Worker};
 use crate::workloads::{Move, Probe, Problem, Tolerance, validate};
 
@@ -32,7 +31,7 @@ pub fn probe(
     let (rival, mut last_move) = (case.runnable()?, None);
     let is_slow = rival.device.facts.simulated || !rival.device.sanitizers().is_empty();
     let moves = probe.moves.iter().take(if is_slow { MOVES_ON_SLOW_DEVICES } else { usize::MAX });
-    let result = pool.visit(case, FreeBuffers, |worker| {
+    let result = pool.visit(case, |worker| {
         let plan = dataset.plan(rival, problem)?;
         last_move = None;
         dataset.try_once(worker, plan.clone(), probe.tolerance(case.settings.tolerance))?;

@@ -5,14 +5,16 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::base::text;
 use crate::plan::{Case, CaseColumns, CaseGroup};
+use crate::spec::Settings;
 
 pub struct Progress(ProgressBar);
 
 impl Progress {
-    /// A step is a case's validation or one of its rounds.
+    /// A step is a case's validation or one of its rounds. With `rounds = "auto"` their number is
+    /// not known, so the usual one stands in.
     pub fn new(groups: &[CaseGroup], timed: bool) -> Self {
         let steps = |Case { settings, rival, .. }: &Case| {
-            let rounds = settings.rounds.min(settings.repetitions.unwrap_or(u32::MAX));
+            let rounds = settings.fixed_rounds().unwrap_or(Settings::USUAL_ROUNDS);
             1 + if timed && rival.is_ok() { u64::from(rounds) } else { 0 }
         };
         let template = "{elapsed:>3} [{bar:30}] {percent:>3}% {wide_msg}";

@@ -11,11 +11,12 @@ use super::dataset::Dataset;
 use super::loaded_problem::LoadedProblem;
 use super::pool::WorkerPool;
 use super::{dump, refill};
+use crate::base::linux::MemoryHandle;
 use crate::base::note::Note;
 use crate::base::outcome::{Attempt, Status};
 use crate::base::{stats, text};
 use crate::plan::{Case, Plan, Role};
-use crate::worker::{Change, Launching, SamplingPlan, Worker};
+use crate::worker::{Change, CheckTimes, Launching, SamplingPlan, Worker};
 use crate::workloads::variation::Extent;
 use crate::workloads::{Instance, Problem, Reference, Tolerance};
 
@@ -41,8 +42,9 @@ pub fn setup_reads_inputs(problem: &Problem, timed: &Instance, plan: &Plan) -> b
 /// What one recheck changes, and what it then expects.
 pub struct Recheck {
     changes: Vec<Change>,
-    /// These give the inputs their timed values again. There are none if no input changes.
-    undoing: Vec<Change>,
+    /// These upload the changed inputs' timed values and their new ones. There are none if no input
+    /// changes.
+    uploads: [Vec<Change>; 2],
     expected: Rc<Instance>,
     extent: Extent,
     tolerance: Tolerance,
@@ -70,35 +72,50 @@ impl Recheck {
         }
         let (names, tolerance) =
             (changeable_inputs(problem, &timed.instance, plan), case.settings.tolerance);
+        // A rival's recheck may have changed the buffers that this kernel shares with it.
+        let dense = problem.workload.dense_inputs(problem, &timed.instance.operands);
+        let starting_from = |instance: &Instance| {
+            let values = handles(plan, &dense, instance)
+                .map(|(buffer, from)| Change::Values { buffer, from });
+            Vec::from_iter(values.chain([Change::OutputsAsTimed]))
+        };
         let varied = (!names.is_empty())
             .then(|| variations.get(group, timed, (names.clone(), extent), pool));
         match varied {
             Some(Ok(expected)) => {
-                let [changes, undoing] =
-                    [&expected, &timed.instance].map(|it| uploads(plan, &names, it));
+                let upload = |(buffer, from)| Change::Upload { buffer, from };
+                let uploads = [&timed.instance, &expected]
+                    .map(|it| handles(plan, &names, it).map(upload).collect());
+                let changes = starting_from(&expected);
                 let how_many = if extent == Extent::All { "all the" } else { "a few" };
                 let words = format!("{how_many} values of {} changed", text::join(&names, " and "));
                 let tolerance = tolerance.or_derived();
-                return Ok(Some(Self { changes, undoing, expected, extent, tolerance, words }));
+                return Ok(Some(Self { changes, uploads, expected, extent, tolerance, words }));
             }
             Some(Err(failure)) if failure.status == Status::Interrupted => return Err(failure),
             Some(Err(failure)) => records[index].note(Note::NotVaried(failure.message)),
             None => {}
         }
         let mut random = problem.stream("spoiled").part(round as usize);
-        let (changes, words) = refill::spoil(plan, timed, round, &mut random);
-        let (undoing, expected) = (Vec::new(), timed.instance.clone());
-        Ok(Some(Self { changes, undoing, expected, extent, tolerance, words }))
+        let (spoiling, words) = refill::spoil(plan, timed, round, &mut random);
+        let changes = [starting_from(&timed.instance), spoiling].concat();
+        let (uploads, expected) = (Default::default(), timed.instance.clone());
+        Ok(Some(Self { changes, uploads, expected, extent, tolerance, words }))
     }
 
     /// Makes the change, launches as timing does, and judges the outputs. `after` says what came
-    /// before, for a failure's message. It returns the launch's time on the device's clock.
-    pub fn make(&self, worker: &mut Worker, timed: &mut Dataset, after: &str) -> Attempt<f64> {
+    /// before, for a failure's message.
+    pub fn make(
+        &self,
+        worker: &mut Worker,
+        timed: &mut Dataset,
+        after: &str,
+    ) -> Attempt<CheckTimes> {
         worker.change(self.changes.clone())?;
         let times = worker.check(Launching::AsTimed, &mut timed.got)?;
         let verdict = timed.judge(&self.expected, &self.words, self.tolerance).verdict();
         let preface = format!("right at first, but not after {after} and {}: ", self.words);
-        verdict.map(|()| times.launch_s).map_err(|failure| failure.after(&preface))
+        verdict.map(|()| times).map_err(|failure| failure.after(&preface))
     }
 
     /// Fails if the kernel is right but far faster on inputs that it has just seen, as one is that
@@ -108,14 +125,14 @@ impl Recheck {
     pub fn rule_out_reuse(&self, worker: &mut Worker, checked_s: f64, timed_s: f64) -> Attempt<()> {
         // Branch predictors and caches learn a small input, which only a change of all of it undoes.
         let limit = if self.extent == Extent::All { 10.0 } else { 3.0 };
-        if self.undoing.is_empty() || checked_s <= limit * timed_s {
+        if self.uploads[0].is_empty() || checked_s <= limit * timed_s {
             return Ok(());
         }
         let (start, mut changed_s, mut same) = (Instant::now(), f64::INFINITY, Vec::new());
         let [least, most] = REUSE_PAIRS;
         while same.len() < least || same.len() < most && start.elapsed() < REUSE_BUDGET {
             // Both launches follow an upload, so they differ only in whether the values are new.
-            let uploads = [&self.undoing, &self.changes][same.len() % 2];
+            let uploads = &self.uploads[same.len() % 2];
             let mut time = || {
                 worker.change(uploads.clone())?;
                 worker.time(SamplingPlan::ONCE).map(|samples| samples[0].time_s)
@@ -142,9 +159,12 @@ impl Recheck {
     }
 }
 
-/// Returns the changes that give the inputs `names` the values that they have in `instance`.
-fn uploads(plan: &Plan, names: &[String], instance: &Instance) -> Vec<Change> {
+/// Returns the places of the inputs `names` in the plan, each with its values in `instance`.
+fn handles(
+    plan: &Plan,
+    names: &[String],
+    instance: &Instance,
+) -> impl Iterator<Item = (usize, MemoryHandle)> {
     let named = plan.buffers.iter().enumerate().filter(|(_, it)| names.contains(&it.name));
-    let handle = |name| instance.operands.array(name).handle();
-    named.map(|(buffer, it)| Change::Values { buffer, from: handle(&it.name) }).collect()
+    named.map(|(buffer, it)| (buffer, instance.operands.array(&it.name).handle()))
 }

@@ -3,12 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::RunStamp;
-use super::schedule::Schedule;
+use super::schedule::Estimate;
 use crate::base::interrupt;
+use crate::base::linux::Noise;
 use crate::base::note::Note;
 use crate::base::outcome::{Failure, Status};
+use crate::base::stats;
+use crate::base::verdict::Series;
 use crate::plan::Case;
-use crate::worker::{LoadTimes, Sample};
+use crate::spec::Settings;
+use crate::worker::Sample;
 use crate::workloads::Work;
 use crate::workloads::validate::Errors;
 
@@ -30,17 +34,44 @@ pub struct Record {
     pub errors: Option<Errors>,
     pub work: Option<Work>,
     pub device_bytes: Option<u64>,
-    pub costs: Costs,
-    /// A case that is not to be timed has no schedule.
-    pub schedule: Option<Schedule>,
-    pub rounds: Vec<Vec<Sample>>,
+    pub build_s: Option<f64>,
+    pub conversion_s: f64,
+    /// A case that is not to be timed has no pilot.
+    pub pilot: Option<Estimate>,
+    /// With `rounds = "auto"` no number is planned, and the problem has a budget.
+    pub planned_rounds: Option<u32>,
+    pub budget_s: Option<f64>,
+    /// The problem is settled, or its budget is spent.
+    pub has_ended: bool,
+    pub rounds: Vec<Round>,
+    pub noise: Option<Noise>,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Costs {
-    pub loading: LoadTimes,
-    pub conversion_s: f64,
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Round {
+    /// Rounds are counted from 1 for each problem, and a rival can sit some out.
+    pub number: u32,
+    /// The round took this much of the problem's budget, for all its rivals.
+    pub spent_s: f64,
+    pub times: RoundTimes,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct RoundTimes {
+    pub samples: Vec<Sample>,
+    pub upload_s: f64,
+    pub setup_s: f64,
     pub download_s: f64,
+}
+
+impl RoundTimes {
+    pub fn time_s(&self) -> f64 {
+        stats::median(self.samples.iter().map(|sample| sample.time_s))
+    }
+
+    pub fn wall_s(&self) -> f64 {
+        stats::median(self.samples.iter().map(|sample| sample.wall_s))
+    }
 }
 
 impl Record {
@@ -72,22 +103,47 @@ impl Record {
         self.failure.is_none() && !self.verified
     }
 
-    /// Returns the case's schedule if `round` is the next one that it needs.
-    pub fn due_in(&self, round: usize) -> Option<Schedule> {
-        let is_next = self.failure.is_none() && self.verified && self.rounds.len() == round;
-        self.schedule.filter(|schedule| is_next && round < schedule.rounds as usize)
+    /// Returns whether the case has passed its checks so far, and is one that gets rounds.
+    pub fn is_in_rounds(&self) -> bool {
+        self.failure.is_none() && self.verified && self.pilot.is_some()
     }
 
     pub fn awaits_round(&self) -> bool {
-        self.due_in(self.rounds.len()).is_some()
+        let has_all = |planned: u32| self.rounds.len() >= planned as usize;
+        self.is_in_rounds() && !self.planned_rounds.map_or(self.has_ended, has_all)
+    }
+
+    /// Returns how many steps of the progress bar its rounds have yet to take.
+    pub fn steps_left(&self) -> usize {
+        let planned = self.planned_rounds.unwrap_or(Settings::USUAL_ROUNDS) as usize;
+        if self.awaits_round() { planned.saturating_sub(self.rounds.len()) } else { 0 }
+    }
+
+    pub fn series(&self) -> Option<Series> {
+        let times = self.rounds.iter().map(|round| (round.number, round.times.time_s()));
+        Series::new(times.collect(), self.planned_rounds.is_none())
+    }
+
+    /// Returns the median over the rounds of one of their figures. The case must have rounds.
+    pub fn median_of(&self, figure: impl Fn(&RoundTimes) -> f64) -> f64 {
+        stats::median(self.rounds.iter().map(|round| figure(&round.times)))
+    }
+
+    /// A pilot's few samples can be far off, so the latest rounds take its place once there are any.
+    pub fn estimate(&self) -> Estimate {
+        let latest = |figure: fn(&RoundTimes) -> f64| {
+            stats::median(self.rounds.iter().rev().take(5).map(|round| figure(&round.times)))
+        };
+        let of_rounds =
+            || Estimate { time_s: latest(RoundTimes::time_s), wall_s: latest(RoundTimes::wall_s) };
+        self.pilot.filter(|_| self.rounds.is_empty()).unwrap_or_else(of_rounds)
     }
 
     /// Keeps the rounds that an interrupted case has, since each was followed by a check.
     pub fn cut_short(&mut self) {
         if self.status() == Status::Interrupted || !self.is_settled() {
             self.failure = self.rounds.is_empty().then(interrupt::failure);
-            let planned = self.schedule.map_or(0, |schedule| schedule.rounds);
-            self.note(Note::CutShort { rounds: self.rounds.len(), planned });
+            self.note(Note::CutShort { rounds: self.rounds.len(), planned: self.planned_rounds });
         }
     }
 

@@ -8,7 +8,6 @@ use super::refill;
 use crate::base::outcome::{Attempt, Failure, Status};
 use crate::data::Array;
 use crate::plan::{Case, CaseGroup};
-use crate::worker::AfterVisit::FreeBuffers;
 use crate::worker::Launching;
 use crate::workloads::{Expect, Instance, Output, validate};
 
@@ -29,7 +28,7 @@ pub fn run(
     }
     let case = group.reference.as_ref();
     let case = case.ok_or_else(|| Status::Skipped.because("no device here can run it"))?;
-    pool.visit(case, FreeBuffers, |worker| {
+    pool.visit(case, |worker| {
         let plan = dataset.plan(case.runnable()?, &group.problem)?;
         dataset.try_once(worker, plan.clone(), case.settings.tolerance)?;
         if !dataset.got.iter().any(validate::holds_poison) {

@@ -1,68 +1,123 @@
-//! Decides how many samples a case takes, and who has a turn in a round. These are pure functions
-//! of what has been measured so far, so they are tested without a device or a clock.
+//! Decides how a round's samples are taken. These are pure functions of what has been measured so
+//! far, so they are tested without a device or a clock.
 
 use serde::{Deserialize, Serialize};
 
-use crate::spec::Settings;
-use crate::worker::{AfterVisit, SamplingPlan};
+use crate::data::Random;
+use crate::spec::{Rounds, Settings};
+use crate::worker::SamplingPlan;
 
 /// This is a hundred steps of a GPU's event timer. Shorter sequences are repeated within a sample.
 const LEAST_SAMPLE_S: f64 = 50e-6;
 const MOST_REPEATS: f64 = 256.0;
 
-/// `repetitions = "auto"` spends this long on a case in one round. More rounds, not more samples,
-/// are what narrows the interval.
-pub const ROUND_BUDGET_S: f64 = 0.005;
+/// A rival that has no close contest spends this long on its samples in a round.
+pub const BRIEF_SAMPLING_S: f64 = 0.005;
+const MOST_SAMPLES_IN_ROUND: f64 = 500.0;
 
-/// How a case's samples are spread over its rounds.
+/// A rival's turn leaves the caches and branch predictors cold, so each turn starts with untimed
+/// launches for about this long.
+const WARMING_S: f64 = 200e-6;
+/// Beside a launch of this length, warming up takes no time that could be seen.
+const SELF_WARMING_S: f64 = 0.05;
+
+/// How long a kernel's launch sequence takes, by the device's clock and the host's.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Schedule {
-    pub rounds: u32,
-    /// This plan has the samples of all the rounds together.
-    total: SamplingPlan,
+pub struct Estimate {
+    pub time_s: f64,
+    pub wall_s: f64,
 }
 
-impl Schedule {
-    /// Plans the samples of a kernel that took `time_s` on the device's clock and `wall_s` on the
-    /// host's.
-    pub fn new(settings: Settings, cold: bool, time_s: f64, wall_s: f64) -> Self {
-        let most_repeats = if cold { 1.0 } else { MOST_REPEATS };
-        let repeats = (LEAST_SAMPLE_S / time_s).ceil().clamp(1.0, most_repeats);
-        let per_round = match wall_s * repeats {
-            cost if cost > 0.2 => 1,
-            _ if cold => 3,
-            cost => (ROUND_BUDGET_S / cost).clamp(3.0, 25.0) as u32,
+/// What decides how a rival is sampled in a round.
+#[derive(Clone, Copy)]
+pub struct Entrant {
+    pub settings: Settings,
+    pub cold: bool,
+    pub estimate: Estimate,
+    pub rounds_done: u32,
+}
+
+/// A rival takes `count` turns in a round, each by the same plan.
+#[derive(Clone, Copy)]
+pub struct Turns {
+    pub count: u32,
+    pub each: SamplingPlan,
+}
+
+impl Entrant {
+    /// Repeats hide some of the cost of a launch. So rivals that are anywhere near each other get
+    /// the same number, or that number would decide between them.
+    fn turn(&self, fastest_s: f64, has_rivals: bool) -> SamplingPlan {
+        let Estimate { time_s, wall_s } = self.estimate;
+        let repeats =
+            (LEAST_SAMPLE_S / fastest_s.max(time_s / 4.0)).ceil().clamp(1.0, MOST_REPEATS);
+        let needs_warming = has_rivals && !self.cold && wall_s < SELF_WARMING_S;
+        let warmup =
+            if needs_warming { (WARMING_S / fastest_s.max(time_s / 4.0)).ceil() as u32 } else { 0 };
+        let repeats = if self.cold { 1 } else { repeats as u32 };
+        SamplingPlan {
+            warmup: warmup.min(self.settings.warmup),
+            samples: 1,
+            repeats,
+            cold: self.cold,
+        }
+    }
+
+    fn cost_s(&self, turn: SamplingPlan) -> f64 {
+        let Estimate { time_s, wall_s } = self.estimate;
+        let repeating_s = if turn.repeats > 1 { f64::from(turn.repeats) * time_s } else { 0.0 };
+        repeating_s + f64::from(turn.warmup + 1) * wall_s
+    }
+}
+
+/// Plans the turns of a problem's rivals in one round. Those with `rounds = "auto"` share about
+/// `sampling_s` among them.
+pub fn turns(entrants: &[Entrant], sampling_s: f64) -> Vec<Turns> {
+    let least = |values: &mut dyn Iterator<Item = f64>| values.fold(f64::INFINITY, f64::min);
+    let fastest_s = least(&mut entrants.iter().map(|it| it.estimate.time_s));
+    let plans: Vec<_> = entrants.iter().map(|it| it.turn(fastest_s, entrants.len() > 1)).collect();
+    let cheapest_s = least(&mut entrants.iter().zip(&plans).map(|(it, each)| it.cost_s(*each)));
+    let share_s =
+        if entrants.len() > 1 { sampling_s / entrants.len() as f64 } else { BRIEF_SAMPLING_S };
+    let turns = |(entrant, each): (&Entrant, SamplingPlan)| {
+        // Close rivals take the same number of turns, so that they meet in every cycle.
+        let cost_s = cheapest_s.max(entrant.cost_s(each) / 1.5);
+        let count = match (
+            entrant.settings.fixed_rounds().zip(entrant.settings.repetitions),
+            entrant.settings.rounds,
+        ) {
+            (Some((rounds, total)), _) => {
+                total / rounds + u32::from(entrant.rounds_done < total % rounds)
+            }
+            _ if cost_s > 0.2 => 1,
+            _ if entrant.cold => 3,
+            (_, Rounds::Count(_)) => (BRIEF_SAMPLING_S / cost_s).clamp(3.0, 25.0) as u32,
+            (_, Rounds::Auto { .. }) => (share_s / cost_s).clamp(3.0, MOST_SAMPLES_IN_ROUND) as u32,
         };
-        let samples = settings.repetitions.unwrap_or(per_round * settings.rounds);
-        let total =
-            SamplingPlan { warmup: settings.warmup, samples, repeats: repeats as u32, cold };
-        Self { rounds: settings.rounds.min(samples), total }
-    }
-
-    /// Returns the turn of the case at `index` in a round.
-    pub fn turn(self, index: usize, round: u32) -> Turn {
-        let (each, spare) = (self.total.samples / self.rounds, self.total.samples % self.rounds);
-        let sampling = SamplingPlan { samples: each + u32::from(round < spare), ..self.total };
-        Turn { index, round, sampling, is_examined: round == 0 || round + 1 == self.rounds }
-    }
+        Turns { count, each }
+    };
+    entrants.iter().zip(plans).map(turns).collect()
 }
 
-/// One case's part in a round.
-pub struct Turn {
-    pub index: usize,
-    pub round: u32,
-    pub sampling: SamplingPlan,
-    /// The first and last turns also look for writes to the guard zones and the inputs.
-    pub is_examined: bool,
-}
-
-impl Turn {
-    /// Decides whether the next turn on the same device takes over this one's buffers. An examined
-    /// turn never follows an unexamined one in them, or it would be blamed for that one's overrun.
-    pub fn hands_over_to(&self, next: Option<&Self>) -> AfterVisit {
-        let keeps = next.is_some_and(|next| self.is_examined || !next.is_examined);
-        if keeps { AfterVisit::KeepBuffers } else { AfterVisit::FreeBuffers }
+/// Puts the turns in order, given each rival's device and number of turns.
+///
+/// The turns come in cycles, each in a new random order, so that a burst of noise falls on all
+/// rivals alike. Within a cycle a device's turns stay together, which saves its worker a wait.
+pub fn order(rivals: &[(usize, u32)], random: &mut Random) -> Vec<usize> {
+    let cycles = rivals.iter().map(|(_, count)| u64::from(*count)).max().unwrap_or(0);
+    let mut order = Vec::new();
+    for cycle in 0..cycles {
+        let done_by = |cycle: u64, index: usize| cycle * u64::from(rivals[index].1) / cycles;
+        let mut due: Vec<_> =
+            (0..rivals.len()).filter(|&it| done_by(cycle + 1, it) > done_by(cycle, it)).collect();
+        random.shuffle(&mut due);
+        let shuffled = due.clone();
+        due.sort_by_cached_key(|&it| {
+            shuffled.iter().position(|&other| rivals[other].0 == rivals[it].0)
+        });
+        order.extend(due);
     }
+    order
 }
 
 #[cfg(test)]
@@ -70,56 +125,68 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::workloads::Tolerance;
+    use crate::data::Stream;
 
-    fn settings(repetitions: Option<u32>, rounds: u32) -> Settings {
-        let (timeout, tolerance) = (std::time::Duration::MAX, Tolerance::DERIVED);
-        Settings { repetitions, rounds, warmup: 3, timeout, tolerance }
+    fn entrant(rounds: Rounds, seconds: f64) -> Entrant {
+        let estimate = Estimate { time_s: seconds, wall_s: seconds };
+        Entrant {
+            settings: Settings { rounds, ..Settings::USUAL },
+            cold: false,
+            estimate,
+            rounds_done: 0,
+        }
     }
 
-    fn turns(schedule: Schedule) -> Vec<Turn> {
-        (0..schedule.rounds).map(|round| schedule.turn(0, round)).collect()
+    fn planned<const COUNT: usize>(rounds: Rounds, seconds: [f64; COUNT]) -> [Turns; COUNT] {
+        let turns = turns(&seconds.map(|seconds| entrant(rounds, seconds)), 0.12);
+        std::array::from_fn(|index| turns[index])
     }
 
     #[test]
     fn a_short_kernel_is_repeated_within_a_sample_unless_it_is_cold() {
-        let repeats =
-            |cold, time_s| Schedule::new(settings(None, 9), cold, time_s, 1e-5).total.repeats;
-        assert_eq!([1e-3, 8e-6, 1e-9, 0.0].map(|time_s| repeats(false, time_s)), [1, 7, 256, 256]);
-        assert_eq!(repeats(true, 8e-6), 1);
+        let repeats = |seconds| planned(Rounds::Count(9), [seconds])[0].each.repeats;
+        assert_eq!([1e-3, 8e-6, 1e-9, 0.0].map(repeats), [1, 7, 256, 256]);
+        let cold = Entrant { cold: true, ..entrant(Rounds::Count(9), 8e-6) };
+        assert!(
+            turns(&[cold, cold], 0.1).iter().all(|it| (it.each.repeats, it.each.warmup) == (1, 0))
+        );
     }
 
     #[test]
     fn slower_kernels_get_fewer_samples_in_a_round() {
-        let samples = |seconds| {
-            Schedule::new(settings(None, 9), false, seconds, seconds).turn(0, 0).sampling.samples
-        };
-        assert_eq!([1e-4, 6e-4, 0.01, 1.0].map(samples), [25, 8, 3, 1]);
+        let count = |seconds| planned(Rounds::Count(9), [seconds])[0].count;
+        assert_eq!([1e-4, 6e-4, 0.01, 1.0].map(count), [25, 8, 3, 1]);
     }
 
     #[test]
-    fn a_checked_turn_does_not_inherit_buffers_that_nobody_checked() {
-        let [checked, unchecked, _] = &turns(Schedule::new(settings(None, 3), false, 1.0, 1.0))[..]
-        else {
-            panic!("there are three rounds")
-        };
-        let keeps = |turn: &Turn, next| turn.hands_over_to(next) == AfterVisit::KeepBuffers;
-        assert!(keeps(checked, Some(checked)) && keeps(checked, Some(unchecked)));
-        assert!(keeps(unchecked, Some(unchecked)));
-        assert!(!keeps(unchecked, Some(checked)) && !keeps(checked, None));
+    fn close_rivals_are_sampled_alike_and_a_slow_one_takes_no_more_than_its_share() {
+        let [first, second, slow] = planned(Settings::USUAL.rounds, [24e-6, 26e-6, 4e-3]);
+        let plan = |it: Turns| (it.count, it.each.warmup, it.each.repeats);
+        assert_eq!((plan(first), plan(slow)), (plan(second), (7, 1, 1)));
     }
 
     proptest! {
         #![proptest_config(crate::base::seeded())]
 
         #[test]
-        fn repetitions_are_spread_evenly_and_both_ends_are_checked(count in 1..500u32, rounds in 1..40u32) {
-            let turns = turns(Schedule::new(settings(Some(count), rounds), false, 1e-3, 1e-3));
-            let samples: Vec<_> = turns.iter().map(|turn| turn.sampling.samples).collect();
+        fn repetitions_are_spread_evenly(count in 1..500u32, rounds in 1..40u32) {
+            let mut entrant = entrant(Rounds::Count(rounds), 1e-3);
+            entrant.settings.repetitions = Some(count);
+            let in_round = |rounds_done| turns(&[Entrant { rounds_done, ..entrant }], 0.1)[0].count;
+            let samples: Vec<_> = (0..rounds.min(count)).map(in_round).collect();
             prop_assert_eq!(samples.iter().sum::<u32>(), count);
-            prop_assert_eq!(samples.len() as u32, rounds.min(count));
             prop_assert!(samples.iter().all(|each| *each > 0 && samples[0] - each <= 1));
-            prop_assert!(turns[0].is_examined && turns[turns.len() - 1].is_examined);
+        }
+
+        #[test]
+        fn no_rival_gets_far_ahead_of_another(rivals in prop::collection::vec((0..3usize, 1..60u32), 1..9), seed: u64) {
+            let mut taken = vec![0; rivals.len()];
+            for index in order(&rivals, &mut Stream::new(seed, "").part(0)) {
+                taken[index] += 1;
+                let is_in_step = |other: usize| taken[index] * rivals[other].1 <= (taken[other] + 2) * rivals[index].1;
+                prop_assert!((0..rivals.len()).all(is_in_step));
+            }
+            prop_assert!(rivals.iter().map(|rival| rival.1).eq(taken));
         }
     }
 }

@@ -6,13 +6,12 @@ use super::dataset::Dataset;
 use super::loaded_problem::LoadedProblem;
 use super::pool::WorkerPool;
 use super::recheck::{self, Recheck};
-use super::record::{Costs, Record};
+use super::record::Record;
 use super::{Journal, Options, dump, measure, probing, reference, refill, variations};
 use crate::base::note::Note;
 use crate::base::outcome::{Attempt, Status};
 use crate::base::{interrupt, text};
 use crate::plan::{Case, Plan};
-use crate::worker::AfterVisit::FreeBuffers;
 use crate::worker::{Launching, Scrutiny, Worker};
 use crate::workloads::variation::Extent;
 use crate::workloads::{Problem, Reference, Tolerance, validate};
@@ -35,6 +34,7 @@ pub fn verify(
         }
         return;
     }
+    loaded.timed.times_conversions = options.timed;
     let instance = loaded.timed.instance.clone();
     let probes = problem.workload.probes(problem, &instance);
     let is_missed =
@@ -84,7 +84,7 @@ pub fn verify(
 /// sanitizer is slow, and sees no more in further launches.
 fn misses_round(case: &Case, round: u32, options: &Options) -> bool {
     let Ok(rival) = &case.rival else { return false };
-    let rounds = case.settings.rounds.min(case.settings.repetitions.unwrap_or(u32::MAX));
+    let rounds = case.settings.fixed_rounds().unwrap_or(u32::MAX);
     let has_turn = options.timed && !rival.device.facts.simulated && round < rounds;
     !has_turn && rival.device.sanitizers().is_empty()
 }
@@ -161,7 +161,7 @@ impl Checker<'_> {
         record: &mut Record,
     ) -> Attempt<()> {
         let (rival, problem) = (case.runnable()?, self.problem);
-        record.costs.conversion_s = timed.layout(rival, problem)?.1;
+        record.conversion_s = timed.layout(rival, problem)?.1;
         record.rule = validate::rule(&timed.instance.outputs, case.settings.tolerance);
         let plan = timed.plan(rival, problem)?;
         record.device_bytes = Some(plan.bytes());
@@ -169,7 +169,9 @@ impl Checker<'_> {
         record.notes.extend(match problem.workload.reference() {
             Reference::Nothing => Some(Note::NotValidated),
             Reference::Kernel(name) => {
-                text::is_word(name, &rival.table.name).then_some(Note::IsReference)
+                let is_reference =
+                    text::is_word(name, &rival.table.name) && rival.table.revision.is_none();
+                is_reference.then_some(Note::IsReference)
             }
             Reference::Computed | Reference::Files => None,
         });
@@ -177,14 +179,15 @@ impl Checker<'_> {
             record.note(Note::SetupReadsInputs);
         }
 
-        let result = self.pool.visit(case, FreeBuffers, |worker| {
+        let result = self.pool.visit(case, |worker| {
             checked_launches(worker, case, &plan, timed, record)?;
             if self.options.timed && rival.device.facts.simulated {
                 record.note(Note::Simulated);
             } else if self.options.timed {
-                let schedule = measure::pilot(worker, case);
-                record.failed_in_pilot = schedule.is_err();
-                record.schedule = Some(schedule?);
+                let estimate = measure::pilot(worker);
+                record.failed_in_pilot = estimate.is_err();
+                (record.pilot, record.planned_rounds) =
+                    (Some(estimate?), case.settings.fixed_rounds());
             }
             Ok(())
         });
@@ -213,7 +216,7 @@ impl Checker<'_> {
         let Some(recheck) = Recheck::new(loaded, index, &plan, round, self.pool)? else {
             return Ok(());
         };
-        let result = self.pool.visit(case, FreeBuffers, |worker| {
+        let result = self.pool.visit(case, |worker| {
             worker.load(plan.clone())?;
             worker.check(Launching::Plain, &mut [])?;
             recheck.make(worker, &mut loaded.timed, "it had run once")?;
@@ -242,12 +245,13 @@ fn checked_launches(
     timed: &mut Dataset,
     record: &mut Record,
 ) -> Attempt<()> {
-    let (tolerance, loading) = (case.settings.tolerance, worker.load(plan.clone())?);
+    let tolerance = case.settings.tolerance;
+    record.build_s = worker.load(plan.clone())?.build_s;
     let mut judge = |changes, scrutiny, preface: &str| {
         worker.change(changes)?;
-        let (judgement, download_s) = timed.check(worker, tolerance, scrutiny)?;
+        let judgement = timed.check(worker, tolerance, scrutiny)?;
         record.add_errors(judgement.errors);
-        record.costs = Costs { loading, download_s, ..record.costs };
+
         if judgement.accepts_zeros && tolerance != Tolerance::DERIVED {
             record.note(Note::AcceptsZeros);
         }

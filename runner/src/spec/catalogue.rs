@@ -4,9 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::deserializer::keys_of;
+use super::files::Files;
 use super::kernel_keys::{CatalogueKeys, KernelKeys};
 use super::node::Node;
-use super::shipped::{self, Files};
+use super::shipped;
 use super::{KernelTable, SourceFile, source};
 use crate::base::diagnostic::{Diagnostic, Parsed, SourceMap};
 use crate::workloads;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::kernel_keys::{DeviceKind, KernelKeys, Launch, Step};
 use super::node::Node;
-use super::{MAX_CASES, SourceFile, source};
+use super::{MAX_CASES, Revision, SourceFile, source};
 use crate::base::diagnostic::{Diagnostic, Parsed, SourceMap};
 use crate::base::{backends, hash, text};
 use crate::data::{Element, input};
@@ -19,6 +19,8 @@ pub struct KernelTable {
     pub workloads: Vec<&'static str>,
     /// A user's table is one that comes from a spec.
     pub is_users: bool,
+    /// Only a table that `--against` adds has a revision.
+    pub revision: Option<Revision>,
     /// The source has its headers in place. There is none when the entries name routines.
     pub source: Option<String>,
     pub backends: Vec<String>,
@@ -53,6 +55,7 @@ impl KernelTable {
             name: keys.name.trim().into(),
             workloads: workloads.iter().map(|info| info.name).collect(),
             is_users: false,
+            revision: None,
             hash: hash::short(
                 'k',
                 [node.to_string(), without_paths(source.as_deref().unwrap_or(""))],

@@ -12,7 +12,8 @@ use super::schema;
 use super::sizes::Sizes;
 use super::tolerance::ToleranceKey;
 use super::values::{
-    Integer, Literal, Name, NonEmpty, Number, Repetitions, Single, Time, TypeName, value_kind,
+    Integer, Literal, Name, NonEmpty, Number, Percent, Repetitions, RoundCount, Single, Time,
+    TypeName, value_kind,
 };
 use crate::base::diagnostic::Located;
 use crate::base::formula::Formula;
@@ -32,8 +33,14 @@ pub struct SharedKeys {
     pub types: NonEmpty<Located<Element>>,
     /// A case gets this many timed samples in all. The default, "auto", picks a count.
     pub repetitions: Option<Single<Repetitions>>,
-    /// The samples are spread over this many fresh processes. The default is 9.
-    pub rounds: Option<Single<Integer<1, 10_000>>>,
+    /// The samples are spread over this many fresh processes. With "auto", rounds go on until the
+    /// problem is settled. That is the default, unless `repetitions` is a number.
+    pub rounds: Option<Single<RoundCount>>,
+    /// With `rounds = "auto"`, a problem's rounds may take this long. The default is "3s", or ten
+    /// times its first round if that is longer.
+    pub budget: Option<Single<Time>>,
+    /// A difference of up to this many percent counts as none. The default is 2.
+    pub margin: Option<Single<Percent>>,
     /// Each round starts with this many untimed runs. The default is 3.
     pub warmup: Option<Single<Integer<0, 1_000_000>>>,
     /// With "cold", the last-level cache is evicted before each sample. The default is "warm".

@@ -7,13 +7,17 @@
 pub mod catalogue;
 mod custom;
 mod deserializer;
+mod files;
+mod git;
 mod inputs;
 mod kernel_keys;
 mod kernel_table;
 mod keys;
 mod layers;
 mod node;
+mod revision;
 mod schema;
+mod settings;
 mod shipped;
 mod sizes;
 mod source;
@@ -25,22 +29,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
+pub use git::commit_of;
 pub use inputs::{InputFiles, file_labels};
 pub use kernel_keys::Step;
 pub use kernel_table::KernelTable;
 pub use keys::Cache;
 pub use layers::Overrides;
+pub use revision::Revision;
 pub use schema::schema;
+pub use settings::{Rounds, Settings};
 #[cfg(test)]
 pub use sizes::expand_text;
-pub use workload::{KernelChoice, Settings, WorkloadSpec};
+pub use workload::{KernelChoice, WorkloadSpec};
 
 use crate::base::diagnostic::{Diagnostic, Parsed, SourceMap};
 use crate::base::text;
 use deserializer::keys_of;
+use files::Files;
 use keys::{InputKeys, SharedKeys};
 use node::Node;
-use shipped::Files;
 
 const MAX_BYTES: usize = 1 << 20;
 pub const MAX_CASES: usize = 100_000;
@@ -54,7 +61,7 @@ pub struct Spec {
 struct SourceFile<'a> {
     /// Paths in the file start from this folder.
     folder: &'a Path,
-    files: Files,
+    files: Files<'a>,
     sources: SourceMap,
 }
 
@@ -62,11 +69,11 @@ impl<'a> SourceFile<'a> {
     /// Parses a file, whose text joins `sources`, and lets `read` make something of its top table.
     fn read<T>(
         (path, text): (&'a Path, &str),
-        files: Files,
+        files: Files<'a>,
         mut sources: SourceMap,
         read: impl FnOnce(&Node, &Self) -> Parsed<T>,
     ) -> Result<T, Diagnostic> {
-        let start = sources.add(&path.display().to_string(), text);
+        let start = sources.add(&files.name_of(path), text);
         let file = Self { folder: path.parent().unwrap_or(Path::new("")), files, sources };
         let result = Node::parse_document(text, start).and_then(|top| read(&top, &file));
         result.map_err(|error| file.sources.explain(error))

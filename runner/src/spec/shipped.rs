@@ -1,11 +1,8 @@
 //! The files that travel inside the binary, by their paths in the checkout.
 
-use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-
-use crate::base::text;
 
 static FOLDERS: [(&str, Dir); 2] = [
     ("kernels", include_dir!("$CARGO_MANIFEST_DIR/kernels")),
@@ -26,47 +23,9 @@ pub fn toml_files(name: &str) -> Vec<PathBuf> {
     paths
 }
 
-/// Where specs, tables and sources are read from.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Files {
-    BuiltIn,
-    OnDisk,
-}
-
-impl Files {
-    /// Returns a file's text, which is refused past `limit` bytes.
-    pub fn read(self, path: &Path, limit: usize) -> io::Result<String> {
-        let mut bytes = Vec::new();
-        if self == Self::OnDisk {
-            std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-        } else {
-            let path = self.identify(path);
-            let file = FOLDERS
-                .iter()
-                .find_map(|(name, folder)| folder.get_file(path.strip_prefix(name).ok()?));
-            bytes = file.ok_or(io::ErrorKind::NotFound)?.contents().into();
-        }
-        if bytes.len() > limit {
-            return Err(io::Error::other(format!(
-                "it is too large: the limit is {}",
-                text::bytes(limit as u64)
-            )));
-        }
-        Ok(text::decode(&bytes))
-    }
-
-    /// Returns one spelling for each file.
-    pub fn identify(self, path: &Path) -> PathBuf {
-        if self == Self::OnDisk {
-            return path.canonicalize().unwrap_or_else(|_| path.into());
-        }
-        path.components().fold(PathBuf::new(), |mut plain, part| {
-            match part {
-                Component::CurDir => {}
-                Component::ParentDir if plain.pop() => {}
-                _ => plain.push(part),
-            }
-            plain
-        })
-    }
+/// The path must be spelled plainly, without `.` or `..`.
+pub fn contents(path: &Path) -> Option<&'static [u8]> {
+    let file =
+        FOLDERS.iter().find_map(|(name, folder)| folder.get_file(path.strip_prefix(name).ok()?));
+    Some(file?.contents())
 }

@@ -6,7 +6,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::shipped::Files;
+use super::files::Files;
 use crate::base::text;
 
 pub const MAX_BYTES: usize = 16 << 20;
@@ -20,7 +20,7 @@ pub fn expand(path: &Path, search: &[PathBuf], files: Files) -> io::Result<Strin
 }
 
 struct Expansion<'a> {
-    files: Files,
+    files: Files<'a>,
     search: &'a [PathBuf],
     text: String,
     /// These files are not included again: those being read, and those with `#pragma once`.
@@ -34,10 +34,9 @@ impl Expansion<'_> {
             return Ok(());
         }
         self.closed.push(identity.clone());
-        let name = if let Files::BuiltIn = self.files { &identity } else { path };
-        let name = name
-            .display()
-            .to_string()
+        let name = self
+            .files
+            .name_of(path)
             .replace('\\', "\\\\")
             .replace('"', "\\\"")
             .replace(char::is_control, "?");
@@ -81,9 +80,10 @@ impl Expansion<'_> {
         let quoted = directive.strip_prefix("include")?.trim_start();
         let name = quoted.strip_prefix(['"', '<'])?.split(['"', '>']).next()?;
         let beside = from.parent().filter(|_| quoted.starts_with('"'));
-        beside.into_iter().chain(self.search.iter().map(PathBuf::as_path)).find_map(|folder| {
-            let path = folder.join(name);
-            Some((path.clone(), self.files.read(&path, MAX_BYTES).ok()?))
+        let folders = || beside.into_iter().chain(self.search.iter().map(PathBuf::as_path));
+        self.files.for_headers().find_map(|files| {
+            let read = |path: PathBuf| Some((path.clone(), files.read(&path, MAX_BYTES).ok()?));
+            folders().map(|folder| folder.join(name)).find_map(read)
         })
     }
 }

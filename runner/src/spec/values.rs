@@ -198,6 +198,21 @@ value_kind!(for Repetitions, { "type": ["number", "string"] }, |literal| match l
     _ => Err(literal.expected("\"auto\" or a whole number from 1 to 10000000")),
 });
 
+/// A count of rounds. `None` stands for "auto".
+pub struct RoundCount(pub Option<u32>);
+
+value_kind!(for RoundCount, { "anyOf": [{ "type": "integer", "minimum": 1, "maximum": 10_000 }, { "const": "auto" }] }, |literal| match literal.value {
+    Literal::Integer(count @ 1..=10_000) => Ok(Self(Some(count as u32))),
+    _ if literal.is_word("auto") => Ok(Self(None)),
+    _ => Err(literal.expected("a whole number from 1 to 10000, or \"auto\"")),
+});
+
+pub struct Percent(pub f64);
+
+value_kind!(for Percent, { "type": ["number", "string"] }, |literal| {
+    text::percent(&literal.plain()).map(Self).ok_or_else(|| literal.expected(text::A_PERCENTAGE))
+});
+
 /// A length of time. A bare number is seconds.
 pub struct Time(pub Duration);
 

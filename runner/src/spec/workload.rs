@@ -2,14 +2,13 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::deserializer::keys_of;
 use super::keys::{Cache, CustomKeys, InputKeys, SharedKeys, WorkloadKeys};
 use super::layers::{self, Overrides};
 use super::node::{Node, choose_keys};
 use super::values::{Literal, Single};
-use super::{KernelTable, MAX_CASES, SourceFile, custom};
+use super::{KernelTable, MAX_CASES, Settings, SourceFile, custom};
 use crate::base::diagnostic::{Diagnostic, Located, Parsed, SourceMap, SpecError};
 use crate::base::{backends, text};
 use crate::data::Element;
@@ -46,17 +45,6 @@ pub struct WorkloadSpec {
 
 /// Each generator comes with the shapes that it is to make.
 type Generated = Vec<(&'static Generator, Vec<Vec<u64>>)>;
-
-/// How a case is judged and timed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
-    /// With `None`, a pilot run picks the count.
-    pub repetitions: Option<u32>,
-    pub rounds: u32,
-    pub warmup: u32,
-    pub timeout: Duration,
-    pub tolerance: Tolerance,
-}
 
 /// Which built-in kernels run.
 pub enum KernelChoice {
@@ -233,13 +221,7 @@ impl Sweep<'_> {
                 return Err(key.error(message).inapplicable());
             }
         }
-        Ok(Settings {
-            repetitions: keys.repetitions.as_ref().and_then(|Single(count)| count.0),
-            rounds: keys.rounds.as_ref().map_or(9, |Single(count)| count.0 as u32),
-            warmup: keys.warmup.as_ref().map_or(3, |Single(count)| count.0 as u32),
-            timeout: keys.timeout.as_ref().map_or(Duration::from_secs(60), |Single(time)| time.0),
-            tolerance,
-        })
+        Ok(Settings::new(keys, tolerance))
     }
 
     fn generated(&self, keys: &InputKeys) -> Parsed<Generated> {

@@ -2,6 +2,7 @@
 //! a wrong argument is a crash or a silent misread.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use benchrun_api::{Arg, Parameter, ParameterKind, Scalar, Signature, Type};
 
@@ -16,7 +17,7 @@ use crate::plan::LaunchPlan;
 pub struct ArgumentBinder<'a> {
     device: &'a OpenDevice,
     program: Option<Program>,
-    buffers: &'a [GuardedBuffer],
+    buffers: &'a [Rc<GuardedBuffer>],
     element: Element,
     signatures: HashMap<String, Signature>,
 }
@@ -25,7 +26,7 @@ impl<'a> ArgumentBinder<'a> {
     pub fn new(
         device: &'a OpenDevice,
         program: Option<Program>,
-        buffers: &'a [GuardedBuffer],
+        buffers: &'a [Rc<GuardedBuffer>],
         element: Element,
     ) -> Self {
         Self { device, program, buffers, element, signatures: HashMap::new() }

@@ -11,10 +11,8 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::protocol::{self, HEARTBEAT_INTERVAL, Phase, Reply, Request};
-use super::{
-    AfterVisit, Change, CheckTimes, Launching, LoadTimes, Sample, SamplingPlan, Scrutiny, sanitizer,
-};
+use super::protocol::{self, HEARTBEAT_INTERVAL, KernelRequest, Phase, Reply, Request};
+use super::{Change, CheckTimes, Launching, LoadTimes, Sample, SamplingPlan, Scrutiny, sanitizer};
 use crate::base::outcome::{Attempt, Failure, Status};
 use crate::base::{interrupt, linux, text};
 use crate::data::Array;
@@ -34,6 +32,12 @@ pub struct Worker {
     log: File,
     /// One build or one launch sequence may take this long.
     pub timeout: Duration,
+    loaded: usize,
+    /// Requests go to the kernel in this slot. Loading a kernel gives it the next slot, from 0 on,
+    /// and selects it.
+    pub selected: usize,
+    /// The worker has spent this long on starting and on builds, which all its cases share.
+    pub overhead_s: f64,
 }
 
 impl Worker {
@@ -46,7 +50,15 @@ impl Worker {
             // In a process group of its own, the worker does not get the terminal's Ctrl-C.
             command.arg(protocol::ARGUMENT).process_group(0);
             command.stdin(OwnedFd::from(theirs)).stdout(log.try_clone()?).stderr(log.try_clone()?);
-            Ok(Self { child: command.spawn()?, socket, log, timeout: DRIVER_TIMEOUT })
+            Ok(Self {
+                child: command.spawn()?,
+                socket,
+                log,
+                timeout: DRIVER_TIMEOUT,
+                loaded: 0,
+                selected: 0,
+                overhead_s: 0.0,
+            })
         };
         start().map_err(|error| Status::Error.because(format!("cannot start a worker: {error}")))
     }
@@ -56,22 +68,27 @@ impl Worker {
     }
 
     pub fn open(device: &Device, sanitizer: Option<&Sanitizer>) -> Attempt<Self> {
-        let mut worker = Self::start(sanitizer)?;
-        worker.ask(&Request::Open(device.plugin.clone(), device.identity.clone())).map(|()| worker)
+        let (start, mut worker) = (Instant::now(), Self::start(sanitizer)?);
+        worker.ask::<()>(&Request::Open(device.plugin.clone(), device.identity.clone()))?;
+        worker.overhead_s = start.elapsed().as_secs_f64();
+        Ok(worker)
     }
 
     pub fn load(&mut self, plan: Plan) -> Attempt<LoadTimes> {
-        self.ask(&Request::Load(plan))
+        let times: LoadTimes = self.ask(&Request::Load(plan))?;
+        (self.selected, self.loaded) = (self.loaded, self.loaded + 1);
+        self.overhead_s += times.build_s.filter(|_| !times.was_built).unwrap_or(0.0);
+        Ok(times)
     }
 
     pub fn change(&mut self, changes: Vec<Change>) -> Attempt<()> {
-        self.ask(&Request::Change(changes))
+        self.ask_kernel(KernelRequest::Change(changes))
     }
 
     /// Launches once, and downloads as many of the outputs as there are arrays.
     pub fn check(&mut self, launching: Launching, into: &mut [Array]) -> Attempt<CheckTimes> {
         let into = into.iter_mut().map(Array::handle_for_writing).collect();
-        self.ask(&Request::Check(launching, into))
+        self.ask_kernel(KernelRequest::Check(launching, into))
     }
 
     pub fn examine(&mut self, scrutiny: Scrutiny) -> Attempt<()> {
@@ -79,15 +96,29 @@ impl Worker {
     }
 
     pub fn check_clock(&mut self) -> Attempt<()> {
-        self.ask(&Request::CheckClock)
+        self.ask_kernel(KernelRequest::CheckClock)
+    }
+
+    pub fn review_clock(&mut self) -> Attempt<()> {
+        self.ask_kernel(KernelRequest::ReviewClock)
     }
 
     pub fn time(&mut self, sampling: SamplingPlan) -> Attempt<Vec<Sample>> {
-        self.ask(&Request::Time(sampling))
+        Ok(self.take_turns(vec![(self.selected, sampling)])?.concat())
     }
 
-    pub fn unload(&mut self, buffers: AfterVisit) -> Attempt<()> {
-        self.ask(&Request::Unload(buffers))
+    /// Each turn names the slot of its kernel.
+    pub fn take_turns(&mut self, turns: Vec<(usize, SamplingPlan)>) -> Attempt<Vec<Vec<Sample>>> {
+        self.ask(&Request::Time(turns))
+    }
+
+    pub fn unload(&mut self) -> Attempt<()> {
+        self.loaded = 0;
+        self.ask(&Request::Unload)
+    }
+
+    fn ask_kernel<T: DeserializeOwned>(&mut self, request: KernelRequest) -> Attempt<T> {
+        self.ask(&Request::Kernel(self.selected, request))
     }
 
     /// Returns what the worker has printed since this was last called.

@@ -1,21 +1,22 @@
-//! What a worker keeps from case to case: its device, its programs and the last case's buffers.
+//! What a worker keeps from case to case: its device and its programs, and the buffers of the
+//! kernels that are loaded.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::Instant;
 
 use super::guarded::GuardedBuffer;
-use super::protocol::{Heartbeat, Phase};
+use super::protocol::{Heartbeat, Phase, Scrutiny};
 use crate::base::outcome::Attempt;
 use crate::device::{DeviceIdentity, OpenDevice, Plugin, Program};
-use crate::plan::{BufferPlan, ProgramPlan, Role};
+use crate::plan::{BufferPlan, ProgramPlan};
 
 pub struct DeviceSession {
     pub device: OpenDevice,
     pub is_cpu: bool,
     /// Each program comes with the seconds that its build took. Plugins need no such cache.
     programs: HashMap<ProgramPlan, Attempt<(Program, f64)>>,
-    /// These are the buffers of the last plan, if the next may have a use for them.
-    pub kept: Vec<GuardedBuffer>,
+    buffers: Vec<Rc<GuardedBuffer>>,
 }
 
 impl DeviceSession {
@@ -23,7 +24,11 @@ impl DeviceSession {
         let devices = plugin.list_devices()?;
         let index = identity.find_among(&devices)?;
         let (device, is_cpu) = (OpenDevice::open(plugin, index)?, devices[index].is_cpu);
-        Ok(Self { device, is_cpu, programs: HashMap::new(), kept: Vec::new() })
+        Ok(Self { device, is_cpu, programs: HashMap::new(), buffers: Vec::new() })
+    }
+
+    pub fn has_built(&self, plan: &ProgramPlan) -> bool {
+        self.programs.contains_key(plan)
     }
 
     pub fn build(
@@ -42,24 +47,27 @@ impl DeviceSession {
         self.programs.entry(plan).or_insert_with_key(build).clone()
     }
 
-    /// Returns the filled buffers, and the seconds that their uploads took.
-    pub fn buffers(&mut self, plans: Vec<BufferPlan>) -> Attempt<(Vec<GuardedBuffer>, f64)> {
-        // Buffers that this plan has no use for are freed before any new one is allocated.
-        self.kept.retain(|kept| plans.iter().any(|plan| plan.has_shape_of(&kept.plan)));
-        let (mut buffers, mut upload_s) = (Vec::new(), 0.0);
-        for plan in plans {
-            let kept = self.kept.extract_if(.., |kept| plan.has_shape_of(&kept.plan)).next();
-            let is_input = matches!(plan.role, Role::Input(_));
-            let is_filled = is_input && kept.as_ref().is_some_and(|it| it.plan.role == plan.role);
-            let buffer = match kept {
-                Some(kept) => GuardedBuffer { plan, ..kept },
-                None => GuardedBuffer::allocate(&self.device, plan)?,
-            };
-            if !is_filled {
-                upload_s += buffer.fill(&self.device)?;
-            }
-            buffers.push(buffer);
+    /// Returns a filled buffer, which may be one that a loaded kernel already has.
+    pub fn buffer(&mut self, plan: &BufferPlan) -> Attempt<Rc<GuardedBuffer>> {
+        if let Some(shared) = self.buffers.iter().find(|it| it.plan.can_share(plan)) {
+            return Ok(shared.clone());
         }
-        Ok((buffers, upload_s))
+        let buffer = Rc::new(GuardedBuffer::new(&self.device, plan.clone())?);
+        self.buffers.push(buffer.clone());
+        Ok(buffer)
+    }
+
+    pub fn examine(&self, scrutiny: Scrutiny) -> Attempt<()> {
+        self.buffers.iter().try_for_each(|buffer| {
+            buffer.examine_guards(&self.device)?;
+            match scrutiny {
+                Scrutiny::GuardZones => Ok(()),
+                Scrutiny::GuardZonesAndInputs => buffer.examine_input(&self.device),
+            }
+        })
+    }
+
+    pub fn free_buffers(&mut self) {
+        self.buffers.clear();
     }
 }

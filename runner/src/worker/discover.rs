@@ -74,6 +74,7 @@ fn adopt(
         identity: DeviceIdentity::of(all, index),
         plugin: backend.plugin.clone(),
         plugin_hash: description.hash,
+        environment: description.environment.clone(),
         sanitizers: if sanitize { sanitizer::find(&name, &all[index]) } else { Ok(Vec::new()) },
         facts: all[index].clone(),
     };

@@ -1,6 +1,7 @@
 //! A device buffer between two guard zones.
 #![allow(unsafe_code)]
 
+use std::cell::{Cell, OnceCell};
 use std::io;
 use std::ops::Deref;
 use std::rc::Rc;
@@ -19,6 +20,11 @@ const CHUNK_BYTES: usize = 1 << 20;
 pub struct GuardedBuffer {
     pub plan: BufferPlan,
     pub view: View<Buffer>,
+    /// An input's first upload took this long.
+    pub upload_s: f64,
+    /// An input holds the values of this array.
+    source: Cell<Option<MemoryHandle>>,
+    saved: OnceCell<Vec<u8>>,
 }
 
 fn unmapped(error: io::Error) -> Failure {
@@ -32,13 +38,19 @@ fn map_input(handle: MemoryHandle) -> Attempt<impl Deref<Target = [u8]>> {
 }
 
 impl GuardedBuffer {
-    pub fn allocate(device: &OpenDevice, plan: BufferPlan) -> Attempt<Self> {
+    /// Allocates the buffer, and uploads or poisons it.
+    pub fn new(device: &OpenDevice, plan: BufferPlan) -> Attempt<Self> {
         let (guard, bytes) = (plan.guard_bytes, plan.bytes());
         let buffer = Rc::new(device.allocate(bytes + 2 * guard, plan.is_on_host)?);
         let view = View { buffer, offset: guard, bytes, ty: plan.element.info().abi };
-        let guarded = Self { view, plan };
+        let (source, saved) = Default::default();
+        let mut guarded = Self { view, plan, upload_s: 0.0, source, saved };
         for start in guarded.guards() {
             guarded.repeat(device, &guarded.plan.poison, start, guard)?;
+        }
+        match guarded.plan.role {
+            Role::Input(handle) => guarded.upload_s = guarded.upload(device, handle)?,
+            Role::Output | Role::Scratch => guarded.set_all(device, &guarded.plan.poison)?,
         }
         Ok(guarded)
     }
@@ -70,14 +82,27 @@ impl GuardedBuffer {
         self.repeat(device, element, self.view.offset, self.view.bytes)
     }
 
-    /// Uploads an input, or poisons anything else. Returns the seconds of an upload.
-    pub fn fill(&self, device: &OpenDevice) -> Attempt<f64> {
-        let Role::Input(handle) = self.plan.role else {
-            return self.set_all(device, &self.plan.poison).map(|()| 0.0);
-        };
+    pub fn holds(&self, handle: MemoryHandle) -> bool {
+        self.source.get() == Some(handle)
+    }
+
+    /// Returns the seconds that the upload took.
+    pub fn upload(&self, device: &OpenDevice, handle: MemoryHandle) -> Attempt<f64> {
+        self.source.set(Some(handle));
         let (input, start) = (map_input(handle)?, Instant::now());
         device.write(&self.view.buffer, self.view.offset, &input)?;
         Ok(start.elapsed().as_secs_f64())
+    }
+
+    /// The first call saves what the buffer holds, and each later one puts that back.
+    pub fn save_or_restore(&self, device: &OpenDevice) -> Attempt<()> {
+        if let Some(saved) = self.saved.get() {
+            return device.write(&self.view.buffer, self.view.offset, saved);
+        }
+        let mut bytes = vec![0; self.view.bytes];
+        device.read(&self.view.buffer, self.view.offset, &mut bytes)?;
+        self.saved.get_or_init(|| bytes);
+        Ok(())
     }
 
     /// Returns the seconds that the download took.
@@ -108,7 +133,7 @@ impl GuardedBuffer {
 
     /// Fails if the buffer is an input, and a kernel changed it.
     pub fn examine_input(&self, device: &OpenDevice) -> Attempt<()> {
-        let (Role::Input(handle), name) = (self.plan.role, &self.plan.name) else { return Ok(()) };
+        let (Some(handle), name) = (self.source.get(), &self.plan.name) else { return Ok(()) };
         match self.changes(device, self.view.offset, &map_input(handle)?)? {
             Some((first, _)) => Err(Status::Wrong.because(format!(
                 "changed the input {name}[{first}]; inputs are read-only, so work in `scratch`"

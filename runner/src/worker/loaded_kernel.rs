@@ -1,5 +1,7 @@
 //! A plan on its device: built, uploaded and ready to be checked and timed.
 
+use std::rc::Rc;
+
 use benchrun_api::Span;
 
 use super::arguments::ArgumentBinder;
@@ -7,7 +9,7 @@ use super::clock::{self, Reading, Sequence};
 use super::device_session::DeviceSession;
 use super::guarded::GuardedBuffer;
 use super::protocol::{
-    Change, CheckTimes, Heartbeat, Launching, LoadTimes, Phase, Sample, SamplingPlan, Scrutiny,
+    Change, CheckTimes, Heartbeat, Launching, LoadTimes, Phase, Sample, SamplingPlan,
 };
 use crate::base::linux::MemoryHandle;
 use crate::base::outcome::{Attempt, Status};
@@ -19,11 +21,14 @@ pub struct LoadedKernel {
     setup: Option<Kernel>,
     /// A sequence that has nothing to write may rightly take no time, so its clock is not checked.
     sequence: Option<Sequence>,
-    pub buffers: Vec<GuardedBuffer>,
+    /// This many of the samples so far gave cause to check the clock, and this many did not.
+    suspect_samples: u32,
+    credible_samples: u32,
+    buffers: Vec<Rc<GuardedBuffer>>,
     pub load_times: LoadTimes,
 }
 
-fn outputs(buffers: &[GuardedBuffer]) -> impl Iterator<Item = &GuardedBuffer> {
+fn outputs(buffers: &[Rc<GuardedBuffer>]) -> impl Iterator<Item = &Rc<GuardedBuffer>> {
     buffers.iter().filter(|buffer| buffer.plan.role == Role::Output)
 }
 
@@ -42,10 +47,12 @@ impl LoadedKernel {
         plan: Plan,
         heartbeat: &mut Heartbeat,
     ) -> Attempt<Self> {
+        let was_built = plan.program.as_ref().is_some_and(|program| session.has_built(program));
         let built = plan.program.map(|program| session.build(program, heartbeat));
         let (program, build_s) = built.transpose()?.unzip();
-        let (buffers, upload_s) = session.buffers(plan.buffers)?;
-        let device = &session.device;
+        let buffers =
+            plan.buffers.iter().map(|it| session.buffer(it)).collect::<Attempt<Vec<_>>>()?;
+        let (device, upload_s) = (&session.device, buffers.iter().map(|it| it.upload_s).sum());
 
         let mut binder = ArgumentBinder::new(device, program, &buffers, plan.element);
         let (setup, launches) = (binder.bind_all(&plan.setup)?, binder.bind_all(&plan.launches)?);
@@ -53,14 +60,24 @@ impl LoadedKernel {
         let mut setup = setup.transpose()?;
         let setup_s = run_setup(&mut setup, heartbeat)?;
         // What `setup` left in an output is not the work of a timed launch.
-        for output in outputs(&buffers).filter(|output| output.plan.is_prepared) {
-            output.fill(device)?;
+        for (buffer, plan) in buffers.iter().zip(&plan.buffers) {
+            if plan.role == Role::Output && plan.is_prepared {
+                buffer.set_all(device, &plan.poison)?;
+            }
         }
         let kernel = device.prepare(&launches, plan.threads)?;
         let sequence = Sequence { launches: launches.len(), is_on_cpu: session.is_cpu };
         let sequence = outputs(&buffers).any(|output| output.plan.len > 0).then_some(sequence);
-        let load_times = LoadTimes { build_s, upload_s, setup_s };
-        Ok(Self { kernel, setup, sequence, buffers, load_times })
+        let load_times = LoadTimes { build_s, was_built, upload_s, setup_s };
+        Ok(Self {
+            kernel,
+            setup,
+            sequence,
+            suspect_samples: 0,
+            credible_samples: 0,
+            buffers,
+            load_times,
+        })
     }
 
     pub fn change(
@@ -70,9 +87,14 @@ impl LoadedKernel {
         heartbeat: &mut Heartbeat,
     ) -> Attempt<()> {
         changes.into_iter().try_for_each(|change| match change {
-            Change::Values { buffer, from } => {
-                self.buffers[buffer].plan.role = Role::Input(from);
-                self.buffers[buffer].fill(device).map(drop)
+            Change::Values { buffer, from } if self.buffers[buffer].holds(from) => Ok(()),
+            Change::Values { buffer, from } | Change::Upload { buffer, from } => {
+                self.buffers[buffer].upload(device, from).map(drop)
+            }
+            Change::OutputsAsTimed => {
+                // The session holds each buffer too.
+                let mut shared = outputs(&self.buffers).filter(|it| Rc::strong_count(it) > 2);
+                shared.try_for_each(|output| output.save_or_restore(device))
             }
             Change::Element { buffer, index, bytes } => {
                 self.buffers[buffer].set(device, index, &bytes)
@@ -100,18 +122,14 @@ impl LoadedKernel {
         Ok(CheckTimes { launch_s, download_s: downloads.sum::<Attempt<f64>>()? })
     }
 
-    pub fn examine(&self, device: &OpenDevice, scrutiny: Scrutiny) -> Attempt<()> {
-        self.buffers.iter().try_for_each(|buffer| {
-            buffer.examine_guards(device)?;
-            match scrutiny {
-                Scrutiny::GuardZones => Ok(()),
-                Scrutiny::GuardZonesAndInputs => buffer.examine_input(device),
-            }
-        })
-    }
-
     pub fn check_clock(&mut self) -> Attempt<()> {
         self.hold_clock_to(self.sequence.map_or(0.0, Sequence::brief_span_s))
+    }
+
+    /// The median is what gets reported, so it takes half of the samples to falsify it.
+    pub fn review_clock(&mut self) -> Attempt<()> {
+        let is_suspect = self.suspect_samples >= self.credible_samples.max(1);
+        if is_suspect { self.hold_clock_to(clock::LONG_SPAN_S) } else { Ok(()) }
     }
 
     fn hold_clock_to(&mut self, least_span_s: f64) -> Attempt<()> {
@@ -130,7 +148,7 @@ impl LoadedKernel {
             self.kernel.run()?;
         }
         // A coarse clock can miss one sequence, but not many that write something.
-        let (takes_time, mut suspects) = (repeats > 1 && self.sequence.is_some(), 0);
+        let takes_time = repeats > 1 && self.sequence.is_some();
         let mut get_ready = || {
             heartbeat.begin(Phase::Launch);
             if cold { device.evict_cache() } else { Ok(()) }
@@ -149,15 +167,12 @@ impl LoadedKernel {
                     format!("the device's clock gave {seconds} s, and the host's {wall_s} s");
                 return Err(Status::Error.because(message));
             }
-            suspects += u32::from(self.sequence.is_some_and(|it| it.is_suspect(reading)));
+            match self.sequence.is_some_and(|sequence| sequence.is_suspect(reading)) {
+                true => self.suspect_samples += 1,
+                false => self.credible_samples += 1,
+            }
             Ok(Sample { time_s: seconds / f64::from(repeats), wall_s, throttled })
         };
-        let taken = (0..samples).map(|_| sample()).collect::<Attempt<_>>()?;
-        // The median is what gets reported, so it takes half of the samples to falsify it.
-        if suspects > 0 && 2 * suspects >= samples {
-            heartbeat.begin(Phase::Other);
-            self.hold_clock_to(clock::LONG_SPAN_S)?;
-        }
-        Ok(taken)
+        (0..samples).map(|_| sample()).collect()
     }
 }

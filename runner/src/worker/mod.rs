@@ -15,6 +15,6 @@ mod serve;
 pub use client::Worker;
 pub use discover::discover;
 pub use protocol::{
-    ARGUMENT, AfterVisit, Change, CheckTimes, Launching, LoadTimes, Sample, SamplingPlan, Scrutiny,
+    ARGUMENT, Change, CheckTimes, Launching, LoadTimes, Sample, SamplingPlan, Scrutiny,
 };
 pub use serve::serve;

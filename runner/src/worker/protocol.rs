@@ -24,30 +24,48 @@ pub enum Request {
     /// The answer is a `Description`.
     Describe(PluginSource),
     Open(PluginSource, DeviceIdentity),
-    /// The worker builds, uploads, poisons and runs `setup`. The answer is [`LoadTimes`].
+    /// The worker builds, uploads, poisons and runs `setup`. The kernel joins those that are loaded,
+    /// and shares the inputs and outputs that it has in common with them. The answer is
+    /// [`LoadTimes`].
     Load(Plan),
+    /// This is for one of the loaded kernels, which go by the order of their loading.
+    Kernel(usize, KernelRequest),
+    /// The kernels take these turns in order. The answer is a `Vec` of each turn's [`Sample`]s.
+    Time(Vec<(usize, SamplingPlan)>),
+    /// The answer is a failure if any loaded kernel has written where it must not.
+    Examine(Scrutiny),
+    /// The worker frees all the loaded kernels.
+    Unload,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum KernelRequest {
     /// The worker makes these changes in order.
     Change(Vec<Change>),
     /// The worker launches once, and downloads the first outputs into these arrays. The answer is
     /// [`CheckTimes`].
     Check(Launching, Vec<MemoryHandle>),
-    /// The answer is a failure if a kernel has written where it must not.
-    Examine(Scrutiny),
     /// The answer is a failure if the device's clock disagrees with the host's.
     CheckClock,
-    /// The answer is a `Vec` of [`Sample`].
-    Time(SamplingPlan),
-    Unload(AfterVisit),
+    /// The same check is made only if the kernel's samples so far give cause for it.
+    ReviewClock,
 }
 
 /// A change to the loaded kernel's buffers, which go by their places in its plan.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Change {
-    /// An input gets the values of another array.
+    /// An input gets the values of an array, unless it has them already.
     Values {
         buffer: usize,
         from: MemoryHandle,
     },
+    /// An input gets the values of an array, even if it has them already.
+    Upload {
+        buffer: usize,
+        from: MemoryHandle,
+    },
+    /// Outputs that rivals share get back what they held when this change was first asked for.
+    OutputsAsTimed,
     /// One element gets these bytes.
     Element {
         buffer: usize,
@@ -77,14 +95,6 @@ pub enum Scrutiny {
     GuardZonesAndInputs,
 }
 
-/// What becomes of a plan's buffers.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum AfterVisit {
-    FreeBuffers,
-    /// The next plan takes over those that it has too, so that a rival's inputs are in place.
-    KeepBuffers,
-}
-
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     /// The worker has started on this, which restarts its deadline.
@@ -104,6 +114,8 @@ pub enum Phase {
 pub struct LoadTimes {
     /// A kernel without source has no build.
     pub build_s: Option<f64>,
+    /// An earlier kernel in this worker has made the build.
+    pub was_built: bool,
     pub upload_s: f64,
     pub setup_s: f64,
 }
@@ -115,7 +127,7 @@ pub struct CheckTimes {
     pub download_s: f64,
 }
 
-/// How one visit times a kernel.
+/// How a kernel is timed in one turn.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct SamplingPlan {
     pub warmup: u32,

@@ -6,9 +6,9 @@ use std::os::unix::net::UnixStream;
 
 use super::device_session::DeviceSession;
 use super::loaded_kernel::LoadedKernel;
-use super::protocol::{self, AfterVisit, Heartbeat, Reply, Request, encode};
+use super::protocol::{self, Heartbeat, KernelRequest, Reply, Request, encode};
 use crate::base::linux;
-use crate::base::outcome::{Attempt, Status};
+use crate::base::outcome::{Attempt, Failure, Status};
 use crate::device::Plugin;
 
 /// The socket is standard input, because kernels can print to the other two streams.
@@ -25,42 +25,56 @@ pub fn serve() -> io::Result<()> {
 
 #[derive(Default)]
 struct Server {
-    kernel: Option<LoadedKernel>,
+    kernels: Vec<LoadedKernel>,
     session: Option<DeviceSession>,
+}
+
+fn out_of_turn() -> Failure {
+    Status::Error.because("the worker got a request out of turn")
 }
 
 impl Server {
     fn answer(&mut self, request: Request, heartbeat: &mut Heartbeat) -> Attempt<Vec<u8>> {
-        Ok(match (request, &mut self.session, &mut self.kernel) {
-            (Request::Describe(source), ..) => encode(&Plugin::load(&source)?.describe(&source)),
-            (Request::Open(source, identity), session, _) => {
+        let kernels = &mut self.kernels;
+        Ok(match (request, &mut self.session) {
+            (Request::Describe(source), _) => encode(&Plugin::load(&source)?.describe(&source)),
+            (Request::Open(source, identity), session) => {
                 *session = Some(DeviceSession::open(Plugin::load(&source)?, &identity)?);
                 encode(&())
             }
-            (Request::Load(plan), Some(session), kernel) => {
-                // The last kernel's buffers are freed first, so that both never take room at once.
-                *kernel = None;
-                encode(&kernel.insert(LoadedKernel::load(session, plan, heartbeat)?).load_times)
+            (Request::Load(plan), Some(session)) => {
+                let kernel = LoadedKernel::load(session, plan, heartbeat)?;
+                let answer = encode(&kernel.load_times);
+                kernels.push(kernel);
+                answer
             }
-            (Request::Change(changes), Some(session), Some(kernel)) => {
-                encode(&kernel.change(&session.device, changes, heartbeat)?)
+            (Request::Kernel(slot, request), Some(DeviceSession { device, .. })) => {
+                let kernel = kernels.get_mut(slot).ok_or_else(out_of_turn)?;
+                match request {
+                    KernelRequest::Change(changes) => {
+                        encode(&kernel.change(device, changes, heartbeat)?)
+                    }
+                    KernelRequest::Check(launching, outputs) => {
+                        encode(&kernel.check(device, launching, &outputs, heartbeat)?)
+                    }
+                    KernelRequest::CheckClock => encode(&kernel.check_clock()?),
+                    KernelRequest::ReviewClock => encode(&kernel.review_clock()?),
+                }
             }
-            (Request::Check(launching, outputs), Some(session), Some(kernel)) => {
-                encode(&kernel.check(&session.device, launching, &outputs, heartbeat)?)
+            (Request::Time(turns), Some(session)) => {
+                let take = |(slot, sampling): (usize, _)| {
+                    let kernel = kernels.get_mut(slot).ok_or_else(out_of_turn)?;
+                    kernel.time(&session.device, sampling, heartbeat)
+                };
+                encode(&turns.into_iter().map(take).collect::<Attempt<Vec<_>>>()?)
             }
-            (Request::Examine(scrutiny), Some(session), Some(kernel)) => {
-                encode(&kernel.examine(&session.device, scrutiny)?)
-            }
-            (Request::CheckClock, _, Some(kernel)) => encode(&kernel.check_clock()?),
-            (Request::Time(sampling), Some(session), Some(kernel)) => {
-                encode(&kernel.time(&session.device, sampling, heartbeat)?)
-            }
-            (Request::Unload(afterwards), Some(session), kernel) => {
-                let kernel = kernel.take().filter(|_| afterwards == AfterVisit::KeepBuffers);
-                session.kept = kernel.map(|kernel| kernel.buffers).unwrap_or_default();
+            (Request::Examine(scrutiny), Some(session)) => encode(&session.examine(scrutiny)?),
+            (Request::Unload, Some(session)) => {
+                kernels.clear();
+                session.free_buffers();
                 encode(&())
             }
-            _ => return Err(Status::Error.because("the worker got a request out of turn")),
+            _ => return Err(out_of_turn()),
         })
     }
 }

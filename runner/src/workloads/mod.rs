@@ -36,6 +36,7 @@ use std::sync::{Arc, LazyLock};
 
 pub use info::{Generator, OptionKind, OptionSpec, Shapes, WorkloadInfo};
 pub use instance::{BOUNDS_AT_ONCE, Bound, BoundsFn, Expect, Instance, Output, StoredBounds, Work};
+pub use peaks::EMPTY_LAUNCH;
 pub use probe::{Move, Probe};
 pub use problem::{OptionValue, Problem, Source};
 pub use tolerance::Tolerance;

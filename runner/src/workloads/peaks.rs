@@ -12,8 +12,10 @@ use crate::data::{Array, FileCache, Operands};
 
 pub struct EmptyLaunch;
 
-static EMPTY_LAUNCH: WorkloadInfo = WorkloadInfo {
-    name: "empty-launch",
+pub const EMPTY_LAUNCH: &str = "empty-launch";
+
+static EMPTY_LAUNCH_INFO: WorkloadInfo = WorkloadInfo {
+    name: EMPTY_LAUNCH,
     definition: "Write result = 1: the least that a launch costs",
     generators: &[Generator {
         name: "none",
@@ -27,7 +29,7 @@ static EMPTY_LAUNCH: WorkloadInfo = WorkloadInfo {
 
 impl Workload for EmptyLaunch {
     fn info(&self) -> &WorkloadInfo {
-        &EMPTY_LAUNCH
+        &EMPTY_LAUNCH_INFO
     }
 
     fn operand_bytes(&self, problem: &Problem) -> f64 {

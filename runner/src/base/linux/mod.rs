@@ -1,6 +1,7 @@
 //! Everything that is particular to Linux: shared memory, process control and limits.
 
 mod memory;
+mod noise;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ use super::outcome::{Attempt, Status};
 use super::text;
 
 pub use memory::{MemoryHandle, SharedMemory, lazy_pages};
+pub use noise::{CpuTimes, Noise, cpus_allowed};
 
 fn memory_file() -> io::Result<File> {
     Ok(rustix::fs::memfd_create("benchrun", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?

@@ -2,6 +2,9 @@
 //! `docs/method.md` explains the method.
 
 mod between;
+mod devices;
+pub mod gate;
+mod metric;
 mod order;
 pub mod render;
 #[cfg(test)]
@@ -11,21 +14,21 @@ mod standings;
 use rayon::prelude::*;
 
 pub use between::Changes;
+pub use metric::Metric;
 pub use order::sort;
-pub use standings::{Overview, Standing};
+pub use standings::{Conclusion, Overview, Standing};
 
 use super::Row;
 use crate::base::outcome::Status;
-use crate::base::verdict::{self, Difference, Finding, Verdict};
+use crate::base::verdict::{Finding, Test, Verdict};
 use crate::plan::Filter;
+use crate::spec::Settings;
 
-/// A difference up to this share is too small to matter between rivals that ran side by side.
-const MARGIN: f64 = 0.02;
-
-/// Separate runs also differ by drift that no test can see.
+/// Separate runs also differ by drift that no test can see, so their margin is at least this.
 const MARGIN_BETWEEN_RUNS: f64 = 0.10;
 
 /// One row against its baseline.
+#[derive(Clone, Copy)]
 pub struct Comparison<'a> {
     pub row: &'a Row,
     pub baseline: Option<&'a Row>,
@@ -34,8 +37,8 @@ pub struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    fn is_slower(&self) -> bool {
-        self.finding.is_some_and(|finding| finding.verdict == Verdict::Slower)
+    fn is(&self, verdict: Verdict) -> bool {
+        self.finding.is_some_and(|finding| finding.verdict == verdict)
     }
 
     fn shares_problem(&self, other: &Self) -> bool {
@@ -43,35 +46,52 @@ impl Comparison<'_> {
     }
 }
 
-/// Tests each pair, with the false-verdict rate held over all of them together.
-fn judge<'a>(pairs: Vec<(&'a Row, Option<&'a Row>)>, margin: Option<f64>) -> Vec<Comparison<'a>> {
-    let differences: Vec<_> =
-        pairs.par_iter().map(|(row, baseline)| difference(row, (*baseline)?, margin)).collect();
-    let tested: Vec<_> = differences.iter().flatten().copied().collect();
-    let mut findings = verdict::findings(&tested).into_iter();
-    let compared = pairs.into_iter().zip(differences).map(|((row, baseline), difference)| {
-        Comparison { row, baseline, finding: difference.and_then(|_| findings.next()) }
-    });
-    compared.collect()
+/// The terms on which some rows are compared.
+#[derive(Clone, Copy)]
+struct Terms {
+    /// `--margin` takes the place of both other margins.
+    given_margin: Option<f64>,
+    /// This is the least that the rows have in their `margin` column, as a share.
+    own_margin: f64,
+    claims: usize,
 }
 
-fn difference(row: &Row, baseline: &Row, margin: Option<f64>) -> Option<Difference> {
-    let logs = |row: &Row| {
-        let logs: Vec<f64> = row.round_medians().map(f64::ln).collect();
-        (row.outcome.status.ran() && !logs.is_empty() && logs.iter().all(|log| log.is_finite()))
-            .then_some(logs)
-    };
-    let (times, baseline_times) =
-        (logs(row).filter(|_| !std::ptr::eq(row, baseline))?, logs(baseline)?);
-    // An output that nobody checked earns no verdict against one that was.
-    if row.outcome.status != baseline.outcome.status {
-        return None;
+impl Terms {
+    fn new(rows: &[&Row], given_margin: Option<f64>, claims: usize) -> Self {
+        let margins = rows
+            .iter()
+            .filter(|row| row.time.median_s.is_some())
+            .filter_map(|row| row.rounds.margin);
+        Self {
+            given_margin,
+            own_margin: margins.reduce(f64::min).unwrap_or(Settings::USUAL.margin) / 100.0,
+            claims,
+        }
     }
-    Some(if row.origin.run_id == baseline.origin.run_id {
-        Difference::paired(&baseline_times, &times, margin.unwrap_or(MARGIN))
-    } else {
-        Difference::independent(&baseline_times, &times, margin.unwrap_or(MARGIN_BETWEEN_RUNS))
-    })
+
+    /// A problem's comparisons share an error rate, and other problems do not affect them.
+    fn of_problem(rivals: &[&Row], given_margin: Option<f64>) -> Self {
+        let timed = rivals.iter().filter(|row| row.time.median_s.is_some());
+        Self::new(rivals, given_margin, timed.count().saturating_sub(1))
+    }
+
+    fn compare<'a>(self, row: &'a Row, baseline: Option<&'a Row>) -> Comparison<'a> {
+        // An output that nobody checked earns no verdict against one that was.
+        let is_rival =
+            |other: &&Row| !std::ptr::eq(row, *other) && row.outcome.status == other.outcome.status;
+        let finding = baseline.filter(is_rival).and_then(|baseline| {
+            let test =
+                |margin| Test { margin: self.given_margin.unwrap_or(margin), claims: self.claims };
+            let (before, after) = (baseline.series()?, row.series()?);
+            Some(match row.origin.run_id == baseline.origin.run_id {
+                true => test(self.own_margin).paired(&before, &after),
+                false => {
+                    test(self.own_margin.max(MARGIN_BETWEEN_RUNS)).independent(&before, &after)
+                }
+            })
+        });
+        Comparison { row, baseline, finding }
+    }
 }
 
 /// Returns the rivals of each problem, from rows in which they follow one another.
@@ -79,22 +99,27 @@ pub fn problems<'a, 'b>(rows: &'b [&'a Row]) -> impl Iterator<Item = &'b [&'a Ro
     rows.chunk_by(|a, b| a.case.problem() == b.case.problem())
 }
 
-/// Sets each of the [`sort`]ed rows against its problem's baseline, which `filters` choose.
+/// Sets each of the [`sort`]ed rows against its problem's baseline, which `filters` choose. With no
+/// filters, the rows of a run with `--against` meet their earlier selves.
 pub fn rivals<'a>(
     rows: &[&'a Row],
     filters: &[Filter],
     margin: Option<f64>,
 ) -> Vec<Comparison<'a>> {
+    if filters.is_empty() && gate::has_revisions(rows) {
+        return gate::Revisions::of(rows, margin).beside_unrelated(rows);
+    }
     let matches = |row: &&Row| filters.iter().all(|filter| filter.matches(&row.case));
-    let pairs = problems(rows).flat_map(|rivals| {
+    let compare = |rivals: &[&'a Row]| {
         let first_with = |status| rivals.iter().copied().find(|row| row.outcome.status == status);
         let candidates: Vec<&Row> = match filters {
             [] => first_with(Status::Ok).or(first_with(Status::Unchecked)).into_iter().collect(),
             _ => rivals.iter().copied().filter(matches).collect(),
         };
-        rivals.iter().map(move |row| (*row, most_alike(row, &candidates)))
-    });
-    judge(pairs.collect(), margin)
+        let terms = Terms::of_problem(rivals, margin);
+        Vec::from_iter(rivals.iter().map(|row| terms.compare(row, most_alike(row, &candidates))))
+    };
+    Vec::from_iter(problems(rows)).into_par_iter().flat_map_iter(compare).collect()
 }
 
 /// Returns the candidate that is most like `row`. Of equally alike ones, the first that ran wins.

@@ -46,6 +46,7 @@ pub fn sort<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Vec<&'a Row> {
             key(&case.format, formats),
             key(&case.kernel, &FIRST_KERNELS),
             key(&case.tuning, &any),
+            key(&case.revision, &any),
         ];
         Box::new((problem, rival))
     });

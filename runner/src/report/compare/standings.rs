@@ -1,24 +1,42 @@
-//! Who is best at each problem, and how the devices compare over all of them.
+//! Who is best at each problem, and how sure that is.
 
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
+use rayon::prelude::*;
+use serde::Serialize;
 
-use super::{Comparison, judge, problems};
+use super::{Comparison, Terms, problems};
 use crate::base::text;
+use crate::base::verdict::{Finding, MOST_ROUNDS, Verdict};
 use crate::plan::CaseColumns;
 use crate::report::Row;
+
+/// What can be said of a problem's fastest rival.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Conclusion {
+    /// It has no timed rival.
+    Alone,
+    /// Every other rival is slower.
+    Winner,
+    /// Every other rival is slower or equivalent.
+    Equal,
+    /// Some verdict is open, but no rival can be more than the margin ahead.
+    WithinMargin,
+    Undecided,
+}
 
 /// The outcome of one problem, among its rivals that are `ok` and timed.
 pub struct Standing<'a> {
     /// This rival has the least median.
     pub fastest: &'a Row,
-    /// These others cannot be called slower than the fastest.
-    pub tied: Vec<&'a Row>,
-    /// The fastest leads by at least this factor, if it has rivals and is alone at the top.
-    pub lead: Option<f64>,
+    pub conclusion: Conclusion,
+    /// The other rivals are set against the fastest, in the order of their medians.
+    pub others: Vec<Comparison<'a>>,
     /// These are the fastest rivals of each device.
     pub by_device: Vec<&'a Row>,
+    pub(super) terms: Terms,
 }
 
 pub struct Overview<'a> {
@@ -34,14 +52,9 @@ pub(super) fn fastest<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<&'a Row
 impl<'a> Overview<'a> {
     /// The rows must be [`sort`](super::sort)ed.
     pub fn of(rows: &[&'a Row], margin: Option<f64>) -> Self {
-        let timed: Vec<&Row> =
-            rows.iter().copied().filter(|row| row.checked_time().is_some()).collect();
-        let against_fastest = problems(&timed).flat_map(|rivals| {
-            rivals.iter().copied().zip(std::iter::repeat(fastest(rivals.iter().copied())))
-        });
-        let comparisons = judge(against_fastest.collect(), margin);
+        let problems = Vec::from_iter(problems(rows)).into_par_iter();
         let standings: Vec<_> =
-            comparisons.chunk_by(Comparison::shares_problem).filter_map(Standing::of).collect();
+            problems.filter_map(|rivals| Standing::of(rivals, margin)).collect();
         // The problem with the most devices gives their order.
         let fullest = standings.iter().max_by_key(|standing| standing.by_device.len());
         let best = fullest.into_iter().chain(&standings).flat_map(|standing| &standing.by_device);
@@ -54,57 +67,130 @@ impl<'a> Overview<'a> {
         self.standings.iter().flat_map(|standing| standing.best()).map(|row| &row.case).collect()
     }
 
-    /// Describes the geometric mean of each device's speed over the first one's, taking each one's
-    /// fastest rival, over the problems that all of them ran.
-    pub fn in_words(&self) -> Option<String> {
-        let ran_on_all = |standing: &&Standing| standing.by_device.len() == self.devices.len();
-        let shared: Vec<_> = self.standings.iter().filter(ran_on_all).collect();
-        let mean_log = |device: &str| {
-            let times = shared.iter().filter_map(|standing| standing.on(device)?.checked_time());
-            times.map(f64::ln).sum::<f64>() / shared.len() as f64
-        };
-        let has_contest = self.devices.len() > 1 && !shared.is_empty();
-        let (first, others) = self.devices.split_first().filter(|_| has_contest)?;
-        let speed = |device| text::figure((mean_log(first) - mean_log(device)).exp());
-        let speeds =
-            others.iter().map(|device| format!("{device} runs at {} times", speed(device)));
-        let problems = text::count(shared.len(), "problem");
-        Some(format!(
-            "{} the speed of {first}, as a geometric mean of each device's best over the {problems} that all of them ran.",
-            text::join(speeds, " and ")
-        ))
+    /// Counts the problems that have rivals by their conclusions.
+    pub fn settled_in_words(&self) -> Option<String> {
+        let count = |wanted| self.standings.iter().filter(|it| it.conclusion == wanted).count();
+        let kinds = [
+            (Conclusion::Winner, "with a single winner"),
+            (Conclusion::Equal, "with equal leaders"),
+            (Conclusion::WithinMargin, "with a leader that is best or within the margin of it"),
+        ];
+        let kinds = kinds
+            .map(|(kind, words)| (count(kind), words))
+            .into_iter()
+            .filter(|(count, _)| *count > 0);
+        let (settled, contested) = (
+            kinds.clone().map(|it| it.0).sum::<usize>(),
+            self.standings.len() - count(Conclusion::Alone),
+        );
+        let kinds = text::join(kinds.map(|(count, words)| format!("{count} {words}")), ", ");
+        let words = format!("Settled: {settled} of {}; {kinds}", text::count(contested, "problem"));
+        (contested > 1).then(|| format!("{}.", words.trim_end_matches("; ")))
     }
 }
 
+/// Returns the least that the baseline's speed can be, as a multiple of the other rival's.
+fn least_lead(comparison: &Comparison) -> f64 {
+    comparison.finding.and_then(|finding| finding.interval).map_or(0.0, |(_, high)| 1.0 / high)
+}
+
 impl<'a> Standing<'a> {
-    /// The comparisons set each rival against the fastest.
-    fn of(rivals: &[Comparison<'a>]) -> Option<Self> {
-        let best = rivals[0].baseline?;
-        let others = || rivals.iter().filter(|rival| !std::ptr::eq(rival.row, best));
-        let tied: Vec<_> =
-            others().filter(|rival| !rival.is_slower()).map(|rival| rival.row).collect();
-        let leads = others().filter_map(|rival| Some(1.0 / rival.finding?.speedup));
-        let lead = leads.reduce(f64::min).filter(|_| tied.is_empty());
-        let devices = rivals.chunk_by(|a, b| a.row.case.device_id == b.row.case.device_id);
-        let by_device = devices.filter_map(|on| fastest(on.iter().map(|it| it.row))).collect();
-        Some(Self { fastest: best, tied, lead, by_device })
+    fn of(rivals: &[&'a Row], margin: Option<f64>) -> Option<Self> {
+        let (best, terms) = (fastest(rivals.iter().copied())?, Terms::of_problem(rivals, margin));
+        let others =
+            rivals.iter().filter(|row| row.checked_time().is_some() && !std::ptr::eq(**row, best));
+        let mut others: Vec<_> = others.map(|row| terms.compare(row, Some(best))).collect();
+        others.sort_by(|a, b| {
+            a.row
+                .time
+                .median_s
+                .partial_cmp(&b.row.time.median_s)
+                .unwrap_or(std::cmp::Ordering::Equal)
+        });
+        let is_not_ahead = |it: &Comparison| {
+            it.finding.is_some_and(|finding| least_lead(it) * (1.0 + finding.margin) >= 1.0)
+        };
+        let conclusion = match () {
+            _ if others.is_empty() => Conclusion::Alone,
+            _ if others.iter().all(|it| it.is(Verdict::Slower)) => Conclusion::Winner,
+            _ if others.iter().all(|it| it.is(Verdict::Slower) || it.is(Verdict::Equivalent)) => {
+                Conclusion::Equal
+            }
+            _ if others.iter().all(is_not_ahead) => Conclusion::WithinMargin,
+            _ => Conclusion::Undecided,
+        };
+        let devices = rivals.chunk_by(|a, b| a.case.device_id == b.case.device_id);
+        let by_device = devices.filter_map(|on| fastest(on.iter().copied())).collect();
+        Some(Self { fastest: best, conclusion, others, by_device, terms })
     }
 
-    fn on(&self, device: &str) -> Option<&'a Row> {
-        self.by_device.iter().copied().find(|row| &*row.case.device_id == device)
+    /// Returns the others that cannot be called slower than the fastest.
+    pub fn tied(&self) -> impl Iterator<Item = &Comparison<'a>> {
+        self.others.iter().filter(|other| !other.is(Verdict::Slower))
     }
 
     fn best(&self) -> impl Iterator<Item = &'a Row> {
-        std::iter::once(self.fastest).chain(self.tied.clone())
+        std::iter::once(self.fastest).chain(self.tied().map(|other| other.row))
     }
 
-    /// Names the winner, or up to `most` of those tied for best, with `between` each.
-    pub fn names(&self, most: usize, between: &str) -> String {
-        let names = text::join(self.best().take(most).map(|row| row.case.rival_name()), between);
-        match self.tied.len() + 1 {
-            1 => names,
-            count if count <= most => format!("tie: {names}"),
-            count => format!("tie of {count}: {names}{between}..."),
+    /// Says what is known of the fastest rival, in words that can follow its name. Up to `most`
+    /// equal rivals are named.
+    pub fn in_words(&self, most: usize) -> Option<String> {
+        let is_open = |other: &&Comparison| !other.is(Verdict::Equivalent);
+        let threat =
+            self.tied().filter(is_open).min_by(|a, b| least_lead(a).total_cmp(&least_lead(b)));
+        let next = threat.or(self.others.first())?;
+        let (name, finding) = (next.row.case.rival_name(), next.finding);
+        let Some((finding, (low, high))) = finding.and_then(|it| Some((it, it.interval?))) else {
+            return Some(format!("undecided, as one round gives no interval; try {MORE_ROUNDS}"));
+        };
+        let [lead, low, high] =
+            [finding.speedup, high, low].map(|speedup| text::ratio(1.0 / speedup));
+        let margin = format!("{}%", (1e6 * finding.margin).round() / 1e4);
+        Some(match self.conclusion {
+            Conclusion::Alone | Conclusion::Winner => {
+                format!("wins, {lead} times as fast as {name} (between {low} and {high})")
+            }
+            Conclusion::Equal => {
+                let mut names: Vec<_> =
+                    self.tied().map(|other| other.row.case.rival_name()).collect();
+                if names.len() > most {
+                    let more = format!("and {} more", names.len() - most);
+                    names.splice(most.., [more]);
+                }
+                format!("equal within {margin} to {}", names.join(", "))
+            }
+            Conclusion::WithinMargin => format!(
+                "best or within {margin} of the best, between {low} and {high} times as fast as {name}"
+            ),
+            Conclusion::Undecided => format!(
+                "undecided, between {low} and {high} times as fast as {name}; try {}",
+                flag_to_settle(next.row, finding)
+            ),
+        })
+    }
+}
+
+const MORE_ROUNDS: &str = "--set rounds=auto --set repetitions=auto";
+
+/// Returns a flag with which the run should settle an inconclusive finding on this row.
+pub(super) fn flag_to_settle(row: &Row, finding: Finding) -> String {
+    let Some((needed, (low, high))) = finding.rounds_needed.zip(finding.interval) else {
+        return MORE_ROUNDS.into();
+    };
+    match row.rounds.budget_s {
+        // The difference is too near the margin for any number of rounds.
+        _ if needed > MOST_ROUNDS as u64 => {
+            format!("--set margin={}", (100.0 * (high.max(1.0 / low) - 1.0)).ceil())
         }
+        // A larger budget also makes longer rounds, so it buys fewer than in proportion.
+        Some(budget_s) => format!(
+            "--set budget={}s",
+            (2.0 * budget_s * needed as f64 / finding.rounds as f64).ceil()
+        ),
+        None if row.time.samples.is_some_and(|samples| (samples as u64) < needed) => {
+            MORE_ROUNDS.into()
+        }
+        None => format!("--set rounds={needed}"),
     }
 }

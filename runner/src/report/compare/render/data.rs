@@ -1,5 +1,7 @@
 //! A comparison for programs to read: CSV and JSON.
 
+use std::collections::HashMap;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -8,7 +10,7 @@ use crate::base::cell::Text;
 use crate::base::outcome::Status;
 use crate::base::verdict::Verdict;
 use crate::plan::CaseColumns;
-use crate::report::compare::Comparison;
+use crate::report::compare::{Comparison, Conclusion};
 use crate::report::{self, Row};
 
 /// The columns that follow a case's own.
@@ -29,12 +31,14 @@ struct Line {
     tied_for_best: Option<bool>,
     launches_to_pay_off: Option<u64>,
     message: Text,
+    revision: Text,
+    conclusion: Option<Conclusion>,
 }
 
 impl Subject<'_> {
     fn lines(&self) -> Vec<(&CaseColumns, Line)> {
         let (best, missing, old_name) = match self {
-            Self::Rivals(_, overview) => (Some(overview.best()), &[][..], None),
+            Self::Rivals(_, overview, _) => (Some(overview.best()), &[][..], None),
             Self::Reports(changes, [old, _]) => (None, &changes.missing[..], Some(old)),
         };
         let against = |baseline: &Row| Line {
@@ -43,6 +47,10 @@ impl Subject<'_> {
             baseline_median_s: baseline.time.median_s,
             ..Line::default()
         };
+        let standings =
+            if let Self::Rivals(_, overview, _) = self { &overview.standings[..] } else { &[] };
+        let conclusions: HashMap<_, _> =
+            standings.iter().map(|it| (it.fastest.case.problem(), it.conclusion)).collect();
         let mut lines = Vec::new();
         for (&Comparison { row, baseline, finding }, pay_off) in
             by_problem(self.comparisons()).flatten()
@@ -60,6 +68,8 @@ impl Subject<'_> {
                 tied_for_best: best.as_ref().map(|best| best.contains(&row.case)),
                 launches_to_pay_off: pay_off.filter(|it| it.is_finite()).map(|count| count as u64),
                 message: row.outcome.message.clone(),
+                revision: row.case.revision.clone(),
+                conclusion: conclusions.get(&row.case.problem()).copied(),
                 ..baseline.map(against).unwrap_or_default()
             };
             lines.push((&row.case, line));

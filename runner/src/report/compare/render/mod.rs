@@ -1,17 +1,20 @@
-//! Comparisons as text, Markdown, CSV and JSON.
+//! Comparisons as text, Markdown, CSV, JSON and JUnit XML.
 
 mod data;
+mod junit;
 mod passage;
 mod tables;
 
-pub use tables::cells;
+pub use tables::{cells, devices_table, revisions_table};
 
+use super::gate::{Gate, Revisions, Trip};
 use super::{Changes, Comparison, Overview, launches_to_pay_off};
 use crate::base::verdict::{Finding, Verdict};
 use crate::report::Row;
 
 pub enum Subject<'a> {
-    Rivals(Vec<Comparison<'a>>, Overview<'a>),
+    /// The revisions are those of a run with `--against`, unless a baseline was chosen.
+    Rivals(Vec<Comparison<'a>>, Overview<'a>, Option<Revisions<'a>>),
     /// The texts are the names of the old and the new report.
     Reports(Changes<'a>, [String; 2]),
 }
@@ -26,9 +29,9 @@ fn by_problem<'a, 'b>(
     })
 }
 
-impl Subject<'_> {
-    fn comparisons(&self) -> &[Comparison<'_>] {
-        let (Self::Rivals(comparisons, _) | Self::Reports(Changes { comparisons, .. }, _)) = self;
+impl<'a> Subject<'a> {
+    fn comparisons(&self) -> &[Comparison<'a>] {
+        let (Self::Rivals(comparisons, ..) | Self::Reports(Changes { comparisons, .. }, _)) = self;
         comparisons
     }
 
@@ -36,11 +39,13 @@ impl Subject<'_> {
         self.comparisons().iter().filter_map(|rival| rival.finding)
     }
 
-    /// Counts the cases that are slower, and those that were `ok` in the old report and are not
-    /// now.
-    pub fn regressions(&self) -> usize {
-        let broken = if let Self::Reports(changes, _) = self { changes.broken() } else { 0 };
-        broken + self.comparisons().iter().filter(|rival| rival.is_slower()).count()
+    pub fn trips(&self, gate: &Gate) -> Vec<Trip<'a>> {
+        match self {
+            Self::Rivals(comparisons, _, None) => gate.among_rivals(comparisons),
+            Self::Rivals(.., Some(Revisions(changes))) | Self::Reports(changes, _) => {
+                gate.between(changes)
+            }
+        }
     }
 
     /// Counts the cases that seem to take twice as long, on rounds too few or too uneven to say.

@@ -8,12 +8,9 @@ use super::passage::{Passage, table};
 use super::{Subject, by_problem};
 use crate::base::outcome::Status;
 use crate::base::text;
-use crate::base::verdict::{Finding, Verdict};
-use crate::report::Row;
+use crate::base::verdict::{Finding, MOST_ROUNDS, Verdict};
 use crate::report::compare::{Changes, Comparison, Overview};
-
-/// Past this, asking for more rounds is no advice.
-const MOST_ROUNDS: u64 = 1000;
+use crate::report::{Row, noise};
 
 impl Subject<'_> {
     pub fn text(&self) -> String {
@@ -39,10 +36,13 @@ impl Subject<'_> {
             });
         }
         passages.extend(match self {
-            Self::Rivals(_, overview) => overview_passages(overview),
+            Self::Rivals(_, overview, _) => overview_passages(overview),
             Self::Reports(changes, names) => change_passages(changes, names),
         });
         passages.push(Passage::Words(tally(self.findings())));
+        let rows = self.comparisons().iter().flat_map(|it| it.baseline.into_iter().chain([it.row]));
+        passages
+            .extend(noise::warning(rows).map(|words| Passage::Words(format!("Warning: {words}"))));
         passages
     }
 }
@@ -55,10 +55,7 @@ fn tally(findings: impl Iterator<Item = Finding>) -> String {
     }
     let counts =
         text::join(counts.iter().map(|(verdict, count)| format!("{count} {verdict}")), ", ");
-    format!(
-        "Verdicts: {counts}. A speedup is the baseline's time over this one's, as a geometric \
-         mean of the rounds."
-    )
+    format!("Verdicts: {counts}. A speedup is the baseline's median over this one's.")
 }
 
 /// Returns the speedup, its interval, and the verdict or what stands in its place.
@@ -68,14 +65,14 @@ pub fn cells(comparison: &Comparison) -> [String; 3] {
         return [String::new(), String::new(), why_no_verdict(row, baseline)];
     };
     let advice = match rounds_needed {
-        Some(rounds) if rounds > MOST_ROUNDS => format!(": needs over {MOST_ROUNDS} rounds"),
+        Some(rounds) if rounds > MOST_ROUNDS as u64 => format!(": needs over {MOST_ROUNDS} rounds"),
         Some(rounds) => format!(": needs {rounds} rounds"),
         None if verdict == Verdict::Inconclusive => ": needs 2 rounds or more".into(),
         None if row.outcome.status == Status::Unchecked => ", unchecked".into(),
         None => String::new(),
     };
-    let interval = interval.map(|(low, high)| [low, high].map(text::figure).join("-"));
-    [text::figure(speedup), interval.unwrap_or_default(), format!("{verdict}{advice}")]
+    let interval = interval.map(|(low, high)| [low, high].map(text::ratio).join("-"));
+    [text::ratio(speedup), interval.unwrap_or_default(), format!("{verdict}{advice}")]
 }
 
 fn why_no_verdict(row: &Row, baseline: Option<&Row>) -> String {
@@ -110,43 +107,71 @@ fn rival_table(rivals: &[(&Comparison, Option<f64>)]) -> Passage {
     table(&["rival", ">median", "against", ">speedup", ">95%", "verdict", ">pays in"], rows)
 }
 
+/// Returns the old median, the new one, the speedup, its interval and the verdict.
+fn change_cells(case: &Comparison) -> Vec<String> {
+    let [speedup, interval, verdict] = cells(case);
+    let new = case.row.outcome.status;
+    let verdict = match case.baseline.map(|old| old.outcome.status) {
+        None => format!("only in the new report, {new}"),
+        Some(old) if old != new => format!("was {old}, now {new}"),
+        Some(_) => verdict,
+    };
+    let old_median = case.baseline.map(Row::shown_median).unwrap_or_default();
+    vec![old_median, case.row.shown_median(), speedup, interval, verdict]
+}
+
 fn change_table(cases: &[(&Comparison, Option<f64>)]) -> Passage {
-    let rows = cases.iter().map(|(case, _)| {
-        let [speedup, interval, verdict] = cells(case);
-        let new = case.row.outcome.status;
-        let verdict = match case.baseline.map(|old| old.outcome.status) {
-            None => format!("only in the new report, {new}"),
-            Some(old) if old != new => format!("was {old}, now {new}"),
-            Some(_) => verdict,
-        };
-        let old_median = case.baseline.map(Row::shown_median).unwrap_or_default();
-        let (name, median) = (case.row.case.rival_name(), case.row.shown_median());
-        vec![name, old_median, median, speedup, interval, verdict]
-    });
+    let rows = cases
+        .iter()
+        .map(|(case, _)| [vec![case.row.case.rival_name()], change_cells(case)].concat());
     table(&["rival", ">old", ">new", ">speedup", ">95%", "verdict"], rows)
+}
+
+fn devices_passage(overview: &Overview, with_fastest: bool) -> Passage {
+    let rows = overview.standings.iter().flat_map(|standing| {
+        let shown = standing
+            .device_comparisons()
+            .filter(move |it| with_fastest || !std::ptr::eq(it.row, standing.fastest));
+        shown.enumerate().map(|(index, it)| {
+            let problem = if index == 0 { it.row.case.problem_name() } else { String::new() };
+            let [speed, interval, _] = cells(&it);
+            let verdict = it.finding.map(|finding| finding.verdict.to_string()).unwrap_or_default();
+            vec![problem, it.row.case.rival_name(), it.row.shown_median(), speed, interval, verdict]
+        })
+    });
+    table(&["problem", "rival", ">median", ">speed", ">95%", "verdict"], rows)
+}
+
+/// Sets the best of each other device against each problem's fastest.
+pub fn devices_table(overview: &Overview) -> String {
+    devices_passage(overview, false).text()
+}
+
+/// Sets each case of a run with `--against` against its earlier self.
+pub fn revisions_table(changes: &Changes) -> String {
+    let rows = changes
+        .comparisons
+        .iter()
+        .map(|case| [vec![case.row.case.name()], change_cells(case)].concat());
+    text::table(&["case", ">old", ">new", ">speedup", ">95%", "verdict"], rows)
 }
 
 fn overview_passages(overview: &Overview) -> Vec<Passage> {
     if overview.standings.is_empty() {
         return Vec::new();
     }
-    let by_device = overview.standings.iter().flat_map(|standing| {
-        standing.by_device.iter().enumerate().map(|(index, row)| {
-            let problem = if index == 0 { row.case.problem_name() } else { String::new() };
-            vec![problem, row.case.rival_name(), row.shown_median()]
-        })
-    });
     let best = overview.standings.iter().map(|standing| {
-        let lead = standing.lead.map(text::figure).unwrap_or_default();
-        vec![standing.fastest.case.problem_name(), standing.names(usize::MAX, ", "), lead]
+        let (row, words) = (standing.fastest, standing.in_words(usize::MAX));
+        vec![row.case.problem_name(), row.case.rival_name(), words.unwrap_or_default()]
     });
     let mut passages = vec![
-        Passage::Heading("Each device's best".into()),
-        table(&["problem", "rival", ">median"], by_device),
-        Passage::Heading("Best of all: those that cannot be called slower than the fastest".into()),
-        table(&["problem", "best", ">lead"], best),
+        Passage::Heading("Each device's best, and its speed beside the fastest".into()),
+        devices_passage(overview, true),
+        Passage::Heading("Best of all".into()),
+        table(&["problem", "fastest", "what is known"], best),
     ];
-    passages.extend(overview.in_words().map(Passage::Words));
+    let words = overview.settled_in_words().into_iter().chain(overview.devices_in_words());
+    passages.extend(words.map(Passage::Words));
     if overview.standings.iter().any(|standing| !standing.fastest.case.format.is_empty()) {
         let note = "\"Pays in\" is the number of products after which a format has paid for its \
                     conversion from CSR.";
@@ -169,7 +194,7 @@ fn change_passages(changes: &Changes, [old, new]: &[String; 2]) -> Vec<Passage> 
         passages.push(table(&["column", "old", "new"], origins.into_iter().map(Vec::from)));
     }
     let advice = "Separate runs also differ by drift that no test can see, so the margin is \
-                  wider. To settle a small change, put the old and the new kernel in one spec.";
+                  wider. To settle a small change, time both kernels in one run with --against.";
     passages.push(Passage::Words(advice.into()));
     passages
 }

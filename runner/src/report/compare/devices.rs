@@ -1,0 +1,112 @@
+//! How the devices compare, each with its fastest rival.
+
+use indexmap::IndexMap;
+
+use super::{Comparison, Overview, Standing};
+use crate::base::verdict::Verdict;
+use crate::base::{size, text};
+use crate::report::Row;
+use crate::workloads;
+
+impl<'a> Standing<'a> {
+    fn on(&self, device: &str) -> Option<&'a Row> {
+        self.by_device.iter().copied().find(|row| &*row.case.device_id == device)
+    }
+
+    /// Sets each device's best against the fastest of all.
+    pub fn device_comparisons(&self) -> impl Iterator<Item = Comparison<'a>> {
+        self.by_device.iter().map(|row| self.terms.compare(row, Some(self.fastest)))
+    }
+}
+
+impl Overview<'_> {
+    /// Returns all that there is to say of the devices over the problems, a paragraph at a time.
+    pub fn devices_in_words(&self) -> Vec<String> {
+        let overall = text::join(self.wins().into_iter().chain(self.mean_speeds()), " ");
+        [overall].into_iter().filter(|words| !words.is_empty()).chain(self.crossings()).collect()
+    }
+
+    /// A device wins a problem if all the rivals tied for best are its own.
+    fn wins(&self) -> Option<String> {
+        let contested: Vec<_> = self.standings.iter().filter(|it| it.by_device.len() > 1).collect();
+        let mut counts: IndexMap<&str, usize> = IndexMap::new();
+        for standing in &contested {
+            let device = &*standing.fastest.case.device_id;
+            if standing.tied().all(|other| &*other.row.case.device_id == device) {
+                *counts.entry(device).or_default() += 1;
+            }
+        }
+        let ties = contested.len() - counts.values().sum::<usize>();
+        let parts = counts.iter().map(|(device, count)| format!("{device} is fastest in {count}"));
+        let parts =
+            parts.chain((ties > 0).then(|| format!("no device is clearly ahead in {ties}")));
+        let problems = text::count(contested.len(), "problem");
+        (!contested.is_empty())
+            .then(|| format!("Of {problems} run on several devices, {}.", text::join(parts, "; ")))
+    }
+
+    /// Describes the geometric mean of each device's speed over the first one's, over the problems
+    /// that all of them ran. An empty launch can differ by a factor of thousands, and is no work.
+    fn mean_speeds(&self) -> Option<String> {
+        let counts = |it: &&Standing| {
+            it.by_device.len() == self.devices.len()
+                && &*it.fastest.case.workload != workloads::EMPTY_LAUNCH
+        };
+        let shared: Vec<_> = self.standings.iter().filter(counts).collect();
+        let mean_log = |device: &str| {
+            let times = shared.iter().filter_map(|standing| standing.on(device)?.checked_time());
+            times.map(f64::ln).sum::<f64>() / shared.len() as f64
+        };
+        let has_contest = self.devices.len() > 1 && !shared.is_empty();
+        let (first, others) = self.devices.split_first().filter(|_| has_contest)?;
+        let speed = |device| text::figure((mean_log(first) - mean_log(device)).exp());
+        let speeds =
+            others.iter().map(|device| format!("{device} runs at {} times", speed(device)));
+        let problems = text::count(shared.len(), "problem");
+        Some(format!(
+            "{} the speed of {first}, as a geometric mean of each device's best over the {problems} that all of them ran.",
+            text::join(speeds, " and ")
+        ))
+    }
+
+    /// Says where, in each sweep of sizes, one device overtakes another.
+    fn crossings(&self) -> Vec<String> {
+        let mut sweeps: IndexMap<String, Vec<&Standing>> = IndexMap::new();
+        for standing in &self.standings {
+            let case =
+                crate::plan::CaseColumns { size: "".into(), ..standing.fastest.case.clone() };
+            sweeps.entry(case.problem_name()).or_default().push(standing);
+        }
+        let mut sentences = Vec::new();
+        for (name, sweep) in &mut sweeps {
+            sweep.sort_by_cached_key(|standing| size::elements(&standing.fastest.case.size));
+            for (place, first) in self.devices.iter().enumerate() {
+                for second in &self.devices[place + 1..] {
+                    let crossings = crossings_of(sweep, first, second);
+                    sentences.extend(
+                        (!crossings.is_empty())
+                            .then(|| format!("On {name}, {}.", crossings.join(", and "))),
+                    );
+                }
+            }
+        }
+        sentences
+    }
+}
+
+/// Only sizes with a clear verdict count, so that noise between equals is no crossing.
+fn crossings_of(sweep: &[&Standing], first: &str, second: &str) -> Vec<String> {
+    let compare = |standing: &&Standing<'_>| {
+        let comparison = standing.terms.compare(standing.on(second)?, standing.on(first));
+        let is_clear = comparison.is(Verdict::Faster) || comparison.is(Verdict::Slower);
+        is_clear.then(|| (comparison.is(Verdict::Faster), standing.fastest.case.size.clone()))
+    };
+    let clear: Vec<_> = sweep.iter().filter_map(compare).collect();
+    let crossing = |pair: &[(bool, _)]| {
+        let [winner, loser] = if pair[1].0 { [second, first] } else { [first, second] };
+        (pair[0].0 != pair[1].0).then(|| {
+            format!("{winner} overtakes {loser} between the sizes {} and {}", pair[0].1, pair[1].1)
+        })
+    };
+    clear.windows(2).filter_map(crossing).collect()
+}

@@ -108,6 +108,7 @@ fn reports(bytes: &[u8]) {
     compare::render::Subject::Rivals(
         compare::rivals(&sorted, &[], None),
         compare::Overview::of(&sorted, None),
+        None,
     )
     .text();
     crate::report::page::render("", &rows);

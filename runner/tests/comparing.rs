@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Finished, Project, Row, has_chromium, number};
+use crate::support::{Finished, Project, Row, has_chromium, has_python_module, number};
 
 const HOSTILE: &str = "=1+1|<img src=x onerror=document.title='run'>\x1b[2J*";
 
@@ -70,7 +70,7 @@ fn rivals_meet_the_default_baseline_or_their_like() {
     project
         .run("compare r.csv")
         .exits(0)
-        .says("tie: cpu:0 ell native, opencl:0 ell cpu-shaped")
+        .says("cpu:0 ell native equal within 2% to opencl:0 ell cpu-shaped")
         .says("opencl:0 runs at 0.999 times the speed of cpu:0");
     project
         .run("compare r.csv --baseline backend=cpu --margin 0.01")
@@ -168,4 +168,111 @@ fn the_page_draws_sorts_and_filters_two_thousand_rows_in_a_browser() {
     Finished::of(&mut browser)
         .exits(0)
         .says("benchrun: r / 1 of 2000 / 500 µs / rates,scaling,roofline,spread");
+}
+
+/// Returns a report in which each line of `rows` has a workload, size, device id, device, kernel
+/// and time, and then the cells of `more` columns. The time is that of nine rounds.
+fn brief(run: &str, more: &str, rows: &str) -> String {
+    let header = format!(
+        "workload,size,device_id,device,kernel,round_medians_s,backend,run_id,type,cache,status,input,options,format,tuning{more}\n"
+    );
+    let row = |line: &str| {
+        let cells: Vec<_> = line.trim().split(',').collect();
+        let (time, backend) =
+            (cells[5].parse::<f64>().unwrap(), cells[2].split(':').next().unwrap());
+        let rounds = (0..9).map(|round| (time * (1.0 + 0.001 * f64::from(round % 3))).to_string());
+        let (start, rounds) = (cells[..5].join(","), rounds.collect::<Vec<_>>().join(" "));
+        let rest: String = cells[6..].iter().map(|cell| format!(",{cell}")).collect();
+        format!("{start},{rounds},{backend},{run},f32,warm,ok,,,,{rest}\n")
+    };
+    header + &rows.lines().map(row).collect::<String>()
+}
+
+#[test]
+fn a_sweep_says_where_devices_cross_and_an_empty_launch_is_in_no_mean() {
+    let rows =
+        "dot,100,cpu:0,c,k,1\n dot,100,cuda:0,g,k,8\n dot,2000,cpu:0,c,k,8\n dot,2000,cuda:0,g,k,8
+                dot,30000,cpu:0,c,k,64\n dot,30000,cuda:0,g,k,8
+                empty-launch,1,cpu:0,c,k,1e-9\n empty-launch,1,cuda:0,g,k,1";
+    let project = Project::new().file("r.csv", brief("a", "", rows));
+    project
+        .run("compare r.csv")
+        .exits(0)
+        .says("cuda:0 overtakes cpu:0 between the sizes 100 and 30000")
+        .says("cuda:0 runs at 1.00 times the speed of cpu:0")
+        .says("Settled: 4 of 4 problems; 3 with a single winner, 1 with equal leaders");
+    assert_eq!(
+        project.run("compare r.csv --only size=100,2000 --format csv").exits(0).rows().len(),
+        4
+    );
+    project.run("compare r.csv --only size=7").exits(2).says("no case matches --only size=7");
+}
+
+#[test]
+fn transfers_can_reverse_a_verdict() {
+    let lists =
+        |wall: &str, transfer: &str| [wall, transfer].map(|time| [time; 9].join(" ")).join(",");
+    let rows =
+        format!("dot,9,cpu:0,c,k,4,{}\n dot,9,cuda:0,g,k,1,{}", lists("4", "0"), lists("4", "5"));
+    let project =
+        Project::new().file("r.csv", brief("a", ",round_walls_s,round_transfers_s", &rows));
+    let verdict = |metric| {
+        project.run(&format!("compare r.csv --format csv --metric {metric}")).exits(0).rows()[1]["verdict"].clone()
+    };
+    assert_eq!(["device", "wall", "total"].map(verdict), ["faster", "equivalent", "slower"]);
+    let project = project.file("old.csv", include_str!("fixtures/report-1.csv"));
+    project.run("compare old.csv --metric total").exits(0).says("has this metric only as medians");
+}
+
+#[test]
+fn the_margin_comes_from_the_report_and_other_problems_do_not_blur_a_verdict() {
+    let pair = |size: u32| format!("dot,{size},cpu:0,c,a,1,0.5\n dot,{size},cpu:0,c,b,1.015,0.5\n");
+    let compared = |problems: u32, flags: &str| {
+        let project = Project::new()
+            .file("r.csv", brief("a", ",margin", &(1..=problems).map(pair).collect::<String>()));
+        project.run(&format!("compare r.csv --format csv {flags}")).exits(0).rows().swap_remove(1)
+    };
+    assert_eq!(
+        [&compared(1, "")["verdict"], &compared(1, "--margin 5")["verdict"]],
+        ["slower", "equivalent"]
+    );
+    assert_eq!(compared(1, ""), compared(300, ""));
+    assert_eq!(compared(1, "--margin 1.5")["conclusion"], "within-margin");
+}
+
+#[test]
+fn a_device_is_matched_by_what_it_is_and_the_conditions_of_two_runs_are_listed() {
+    let more = ",cpus_allowed,other_load,environment";
+    let old = "dot,9,opencl:0,Slow,k,8,0..3,0,A=1\n dot,9,opencl:1,Fast,k,1,0..3,0,A=1";
+    let new = "dot,9,opencl:0,Fast,k,1,2,0.5,A=2\n dot,9,opencl:1,Slow,k,8,2,0.5,A=2";
+    Project::new()
+        .file("old.csv", brief("a", more, old))
+        .file("new.csv", brief("b", more, new))
+        .run("compare old.csv new.csv --fail-on-regression")
+        .exits(0)
+        .says("2 equivalent")
+        .says("cpus_allowed 0..3 2")
+        .says("environment A=1 A=2")
+        .says("other_load 0% of the CPUs' time 50% of the CPUs' time")
+        .says("the machine was busy: other processes took 50%");
+}
+
+#[test]
+fn the_gate_on_one_report_names_what_tripped_it_and_junit_has_the_same_failures() {
+    let rivals = [&RIVALS[1..], &[("cpu", "csr", HOSTILE, "ok", 2.04)]].concat();
+    let project = Project::new().file("r.csv", report("a", 1..2, &rivals));
+    project
+        .run("compare r.csv --fail-on-regression")
+        .exits(1)
+        .says("failed: 2 regressions")
+        .says("cpu:0 coo native on spmv m 1 f32: its status is wrong")
+        .says("opencl:0 csr cpu-shaped on spmv m 1 f32: slower, at 4.00 times as long as cpu:0 csr native");
+    project.run("compare r.csv --fail-on-inconclusive").exits(1).says("failed: 3 regressions");
+    let xml = project.run("compare r.csv --format junit").exits(0).stdout;
+    let count = "import sys, xml.etree.ElementTree as x; tree = x.parse('r.xml'); \
+                 print(*(len(tree.findall(f'.//{tag}')) for tag in ('testcase', 'failure', 'skipped')))";
+    if has_python_module("xml") {
+        let project = project.file("r.xml", xml);
+        Finished::of(project.command_of("python3").args(["-c", count])).exits(0).says("5 2 1");
+    }
 }

@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn a_case_that_was_cut_short_is_known_again_in_a_stored_report() {
-        let note = Note::CutShort { rounds: 4, planned: 9 };
+        let note = Note::CutShort { rounds: 4, planned: Some(9) };
         assert_eq!(Note::from_stored(&note.to_string()), Some(note));
         assert_eq!(Note::from_stored("cannot read `interrupted after lunch.mtx`"), None);
     }

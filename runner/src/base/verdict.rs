@@ -191,12 +191,15 @@ impl Test {
             rounds_needed: None,
             margin,
         };
-        let shares: &[f64] = match rounds {
-            ..2 => return unknown,
-            _ if TRIMMED_SHARE * (rounds as f64) < 1.0 => &[0.0],
-            ..FEW_ROUNDS => &[0.0, TRIMMED_SHARE],
-            _ => &[TRIMMED_SHARE],
-        };
+        if rounds < 2 {
+            return unknown;
+        }
+        let can_trim = TRIMMED_SHARE * rounds as f64 >= 1.0;
+        let shares: Vec<_> = (rounds < FEW_ROUNDS)
+            .then_some(0.0)
+            .into_iter()
+            .chain(can_trim.then_some(TRIMMED_SHARE))
+            .collect();
         let locations: Vec<_> = shares.iter().map(|share| locate(*share)).collect();
         let correction = 2.0 * looks * (self.claims.max(1) * shares.len()) as f64;
         let tail = ERROR_RATE / correction;

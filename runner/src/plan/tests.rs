@@ -104,7 +104,7 @@ fn a_case_declared_twice_runs_once_and_other_settings_are_mentioned() {
     let same = expand(&workload.repeat(2));
     assert_eq!((listing(&same.groups).len(), same.notices.len()), (1, 0));
     let other = expand(&format!("{workload}{workload}rounds = 2"));
-    assert_eq!(other.groups[0].cases[0].settings.rounds, 9);
+    assert_eq!(other.groups[0].cases[0].settings.fixed_rounds(), None);
     assert!(other.notices[0].starts_with("note: spec.toml:6: an earlier workload"));
 }
 

@@ -1,6 +1,7 @@
 //! Seeded machines with the faults of real ones, on which the stated error rates must hold.
 
-use super::{Changes, Overview, rivals, sort};
+use super::gate::Gate;
+use super::{Changes, Conclusion, Overview, rivals, sort};
 use crate::base::outcome::Status;
 use crate::base::stats::{self, Sorted};
 use crate::base::verdict::Verdict;
@@ -54,7 +55,10 @@ fn identical_rivals_get_a_false_verdict_or_a_winner_in_under_one_report_in_twent
             .iter()
             .filter_map(|rival| rival.finding)
             .any(|finding| is_decided(finding.verdict))
-            || Overview::of(&sorted, None).standings.iter().any(|standing| standing.tied.is_empty())
+            || Overview::of(&sorted, None)
+                .standings
+                .iter()
+                .any(|standing| standing.conclusion == Conclusion::Winner)
     });
     assert!(rate < 0.05, "{rate}");
 }
@@ -87,7 +91,9 @@ fn the_regression_check_bears_drift_between_runs_and_always_finds_a_case_three_t
                 run(random, "new", 1, &[&[shift; 19][..], &[shift * slowdown]].concat()),
             );
             let changes = Changes::between(&sort(&old), &sort(&new), None);
-            super::render::Subject::Reports(changes, Default::default()).regressions() > 0
+            !Gate { fail_on_regression: true, fail_on_inconclusive: false }
+                .between(&changes)
+                .is_empty()
         })
     };
     assert!(trips(1.0) < 0.05, "{}", trips(1.0));

@@ -10,7 +10,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::stats;
 
-/// The intervals of one family of claims all hold together, except with this probability.
+/// A family of comparisons has a false `faster` or `slower` with at most this probability.
 const ERROR_RATE: f64 = 0.05;
 
 /// `rounds = "auto"` never takes more rounds than this.
@@ -18,7 +18,7 @@ pub const MOST_ROUNDS: usize = 1000;
 
 /// A run that looks at an interval after every round, and stops when it likes what it sees, errs
 /// more often than one look does: up to this many times as often, within [`MOST_ROUNDS`].
-const COST_OF_LOOKING: f64 = 16.0;
+const COST_OF_LOOKING: f64 = 26.0;
 
 /// Yuen's test sets this share of the rounds aside at each end.
 const TRIMMED_SHARE: f64 = 0.2;
@@ -59,12 +59,23 @@ pub struct Finding {
     pub rounds_needed: Option<u64>,
     /// This is a share, such as 0.02.
     pub margin: f64,
+    /// This is about how far one round's ratio strays from the others', as a share.
+    pub scatter: f64,
+}
+
+/// What one round says of one rival.
+#[derive(Clone, Copy)]
+pub struct RoundTime {
+    pub number: u32,
+    pub median_s: f64,
+    /// This factor takes out of the median the noise that the rivals shared from turn to turn.
+    pub correction: f64,
 }
 
 /// The rounds of one rival.
 pub struct Series {
-    /// Each round has its number, in ascending order, and the logarithm of its median.
-    logs: Vec<(u32, f64)>,
+    /// The rounds are in the order of their numbers.
+    rounds: Vec<RoundTime>,
     median_s: f64,
     /// The number of rounds depended on what they showed.
     is_adaptive: bool,
@@ -72,15 +83,13 @@ pub struct Series {
 
 impl Series {
     /// Returns `None` unless there are rounds, and each took some time.
-    pub fn new(mut rounds: Vec<(u32, f64)>, is_adaptive: bool) -> Option<Self> {
-        rounds.sort_by_key(|(number, _)| *number);
-        let logs: Vec<_> = rounds.iter().map(|(number, time_s)| (*number, time_s.ln())).collect();
-        let is_sound = !logs.is_empty() && logs.iter().all(|(_, log)| log.is_finite());
-        is_sound.then(|| Self {
-            logs,
-            median_s: stats::median(rounds.iter().map(|it| it.1)),
-            is_adaptive,
-        })
+    pub fn new(mut rounds: Vec<RoundTime>, is_adaptive: bool) -> Option<Self> {
+        rounds.sort_by_key(|round| round.number);
+        let is_sound =
+            |round: &RoundTime| (round.median_s.ln() + round.correction.ln()).is_finite();
+        let median_s = || stats::median(rounds.iter().map(|round| round.median_s));
+        let median_s = (!rounds.is_empty() && rounds.iter().all(is_sound)).then(median_s)?;
+        Some(Self { rounds, median_s, is_adaptive })
     }
 
     pub fn median_s(&self) -> f64 {
@@ -139,96 +148,110 @@ fn critical_value(freedom: usize, tail: f64) -> f64 {
     KNOWN.with_borrow_mut(|known| *known.entry((freedom, tail.to_bits())).or_insert_with(work_out))
 }
 
-/// The terms on which rivals are compared.
-#[derive(Clone, Copy)]
-pub struct Test {
+/// What the rounds say of one rival against a baseline, before it is known how many other
+/// comparisons share the error rate.
+pub struct Evidence {
+    speedup: f64,
+    /// Each test has its own estimate of the speedup's logarithm. One round gives none.
+    locations: Vec<Location>,
+    rounds: usize,
+    looks: f64,
     /// A difference of up to this share counts as none.
-    pub margin: f64,
-    /// This many comparisons share the error rate, by Bonferroni's rule.
-    pub claims: usize,
+    margin: f64,
 }
 
-impl Test {
+impl Evidence {
     /// Compares two rivals of one run, on the rounds in which they took turns.
-    pub fn paired(self, baseline: &Series, other: &Series) -> Finding {
-        let difference = |&(number, log): &(u32, f64)| {
-            let place = other.logs.binary_search_by_key(&number, |(number, _)| *number).ok()?;
-            Some(log - other.logs[place].1)
+    pub fn paired(baseline: &Series, other: &Series, margin: f64) -> Self {
+        let difference = |own: &RoundTime| {
+            let place = other.rounds.binary_search_by_key(&own.number, |it| it.number).ok()?;
+            let [own, other] = [own, &other.rounds[place]].map(|it| it.median_s * it.correction);
+            Some(own.ln() - other.ln())
         };
-        let differences: Vec<_> = baseline.logs.iter().filter_map(difference).collect();
+        let differences: Vec<_> = baseline.rounds.iter().filter_map(difference).collect();
         let looks = if baseline.is_adaptive || other.is_adaptive { COST_OF_LOOKING } else { 1.0 };
-        self.finding([baseline, other], differences.len(), looks, |share| {
-            Location::of(differences.clone(), share)
-        })
+        let locate = |share| Location::of(differences.clone(), share);
+        Self { looks, ..Self::new([baseline, other], differences.len(), margin, locate) }
     }
 
     /// Compares two runs. Neither stopped for what the other showed, so this is one look.
-    pub fn independent(self, baseline: &Series, other: &Series) -> Finding {
+    pub fn independent(baseline: &Series, other: &Series, margin: f64) -> Self {
         let locate = |series: &Series, share| {
-            Location::of(series.logs.iter().map(|it| it.1).collect(), share)
+            Location::of(series.rounds.iter().map(|it| it.median_s.ln()).collect(), share)
         };
-        let rounds = baseline.logs.len().min(other.logs.len());
-        self.finding([baseline, other], rounds, 1.0, |share| {
+        let rounds = baseline.rounds.len().min(other.rounds.len());
+        Self::new([baseline, other], rounds, margin, |share| {
             locate(baseline, share).minus(locate(other, share))
         })
     }
 
     /// `locate` estimates the logarithm of the speedup, with some share of the rounds trimmed.
-    fn finding(
-        self,
+    fn new(
         [baseline, other]: [&Series; 2],
         rounds: usize,
-        looks: f64,
+        margin: f64,
         locate: impl Fn(f64) -> Location,
-    ) -> Finding {
-        let (speedup, margin) = (baseline.median_s / other.median_s, self.margin);
-        let unknown = Finding {
-            speedup,
-            interval: None,
-            p_adjusted: None,
-            verdict: Verdict::Inconclusive,
-            rounds,
-            rounds_needed: None,
-            margin,
-        };
-        if rounds < 2 {
-            return unknown;
-        }
-        let can_trim = TRIMMED_SHARE * rounds as f64 >= 1.0;
-        let shares: Vec<_> = (rounds < FEW_ROUNDS)
-            .then_some(0.0)
-            .into_iter()
-            .chain(can_trim.then_some(TRIMMED_SHARE))
-            .collect();
-        let locations: Vec<_> = shares.iter().map(|share| locate(*share)).collect();
-        let correction = 2.0 * looks * (self.claims.max(1) * shares.len()) as f64;
-        let tail = ERROR_RATE / correction;
+    ) -> Self {
+        let students = (2..FEW_ROUNDS).contains(&rounds).then_some(0.0);
+        let yuens = (TRIMMED_SHARE * rounds as f64 >= 1.0).then_some(TRIMMED_SHARE);
+        let locations = students.into_iter().chain(yuens).map(locate).collect();
+        Self { speedup: baseline.median_s / other.median_s, locations, rounds, looks: 1.0, margin }
+    }
 
-        // Each interval holds, so their common part does. It is then stretched to the ratio of the
-        // medians, which keeps it true, and keeps every verdict in step with the times beside it.
-        let ends =
-            |sign: f64| locations.iter().map(move |it| sign * it.centre + it.half_width(tail));
-        let [low, high] = [-1.0, 1.0].map(|sign: f64| {
-            sign * ends(sign).fold(f64::INFINITY, f64::min).max(sign * speedup.ln())
-        });
-        let limit = margin.ln_1p();
-        let verdict = match () {
-            _ if low > limit => Verdict::Faster,
-            _ if high < -limit => Verdict::Slower,
-            _ if -limit <= low && high <= limit => Verdict::Equivalent,
+    /// Gives the verdict, where `claims` comparisons share the error rate by Bonferroni's rule.
+    pub fn finding(&self, claims: usize) -> Finding {
+        let Self { speedup, ref locations, rounds, looks, margin } = *self;
+        let correction = 2.0 * looks * (claims.max(1) * locations.len()) as f64;
+        let (tail, limit) = (ERROR_RATE / correction, margin.ln_1p());
+        let least =
+            |figure: &dyn Fn(&Location) -> f64| locations.iter().map(figure).reduce(f64::min);
+
+        // Each test's interval holds, so their common part does. It is then stretched to the ratio of
+        // the medians, which keeps it true, and keeps every verdict in step with the times beside it.
+        let end = |sign: f64| {
+            Some(
+                sign * least(&|it| sign * it.centre + it.half_width(tail))?
+                    .max(sign * speedup.ln()),
+            )
+        };
+        let interval = end(-1.0).zip(end(1.0));
+        let verdict = match interval {
+            Some((low, _)) if low > limit => Verdict::Faster,
+            Some((_, high)) if high < -limit => Verdict::Slower,
+            Some((low, high)) if -limit <= low && high <= limit => Verdict::Equivalent,
             _ => Verdict::Inconclusive,
         };
         let p_value =
             |it: &Location| student(it.freedom).sf(it.centre.abs() / it.squared_error.sqrt());
         let needed = || locations.iter().map(|it| rounds_needed(*it, rounds, limit, tail)).min();
         Finding {
-            interval: Some((low.exp(), high.exp())),
-            p_adjusted: Some(
-                locations.iter().map(|it| correction * p_value(it)).fold(1.0, f64::min),
-            ),
+            speedup,
+            interval: interval.map(|(low, high)| (low.exp(), high.exp())),
+            p_adjusted: least(&|it| (correction * p_value(it)).min(1.0)),
             verdict,
+            rounds,
             rounds_needed: (verdict == Verdict::Inconclusive).then(needed).flatten(),
-            ..unknown
+            margin,
+            scatter: least(&|it| (it.squared_error * rounds as f64).sqrt()).unwrap_or(0.0),
+        }
+    }
+}
+
+/// Gives the verdicts of one family of comparisons, by Holm's step-down method (1979). Each rival
+/// that is found faster or slower leaves its part of the error rate to the others, so those that
+/// are far behind do not blur a close contest.
+pub fn findings(family: &[Option<Evidence>]) -> Vec<Option<Finding>> {
+    let mut findings = vec![None; family.len()];
+    let mut open: Vec<_> = (0..family.len()).filter(|&index| family[index].is_some()).collect();
+    loop {
+        let claims = open.len();
+        open.retain(|&index| {
+            findings[index] = family[index].as_ref().map(|evidence| evidence.finding(claims));
+            findings[index]
+                .is_some_and(|it| !matches!(it.verdict, Verdict::Faster | Verdict::Slower))
+        });
+        if open.len() == claims {
+            return findings;
         }
     }
 }
@@ -254,10 +277,17 @@ mod tests {
 
     use super::*;
 
-    const ALONE: Test = Test { margin: 0.02, claims: 1 };
+    fn numbered(times: impl Iterator<Item = (u32, f64)>) -> Series {
+        let round = |(number, median_s)| RoundTime { number, median_s, correction: 1.0 };
+        Series::new(times.map(round).collect(), false).unwrap()
+    }
 
     fn series(logs: &[f64]) -> Series {
-        Series::new((1..).zip(logs.iter().map(|log| log.exp())).collect(), false).unwrap()
+        numbered((1..).zip(logs.iter().map(|log| log.exp())))
+    }
+
+    fn paired(baseline: &Series, other: &Series) -> Finding {
+        Evidence::paired(baseline, other, 0.02).finding(1)
     }
 
     /// The expected values come from SciPy's `trim_mean(A, 0.2)` and `ttest_ind(A, B, trim=0.2,
@@ -277,10 +307,7 @@ mod tests {
     fn no_spread_and_one_round_are_handled() {
         let verdicts = |a: &[f64], b: &[f64]| {
             let (a, b) = (series(a), series(b));
-            [
-                ALONE.paired(&a, &b).verdict,
-                Test { margin: 0.1, ..ALONE }.independent(&a, &b).verdict,
-            ]
+            [paired(&a, &b).verdict, Evidence::independent(&a, &b, 0.1).finding(1).verdict]
         };
         assert_eq!(verdicts(&[1.0; 3], &[1.0; 3]), [Verdict::Equivalent; 2]);
         assert_eq!(verdicts(&[1.0; 3], &[2.0; 3]), [Verdict::Slower; 2]);
@@ -290,17 +317,28 @@ mod tests {
     #[test]
     fn one_wild_round_does_not_hide_a_difference() {
         let slower = series(&[0.1, 0.11, 0.09, -3.0, 0.1, 0.12, 0.1, 0.08, 0.1]);
-        assert_eq!(ALONE.paired(&series(&[0.0; 9]), &slower).verdict, Verdict::Slower);
+        assert_eq!(paired(&series(&[0.0; 9]), &slower).verdict, Verdict::Slower);
+    }
+
+    #[test]
+    fn rivals_that_are_far_behind_do_not_blur_a_close_contest() {
+        let leader = series(&[0.0; 6]);
+        let behind = |by: f64| {
+            Some(Evidence::paired(&leader, &series(&[by - 0.02, by + 0.02].repeat(3)), 0.02))
+        };
+        let close_beside = |others: f64| {
+            let family: Vec<_> = [0.055].into_iter().chain([others; 30]).map(behind).collect();
+            findings(&family)[0].unwrap().verdict
+        };
+        assert_eq!([1.0, 0.0].map(close_beside), [Verdict::Slower, Verdict::Inconclusive]);
     }
 
     #[test]
     fn rounds_are_paired_by_their_numbers() {
         let drifting = |numbers: &[u32], factor: f64| {
-            Series::new(numbers.iter().map(|&it| (it, factor * f64::from(it))).collect(), false)
-                .unwrap()
+            numbered(numbers.iter().map(|&it| (it, factor * f64::from(it))))
         };
-        let finding =
-            ALONE.paired(&drifting(&[1, 2, 3, 4, 5, 6, 7], 1.0), &drifting(&[1, 2, 6, 7], 2.0));
+        let finding = paired(&drifting(&[1, 2, 3, 4, 5, 6, 7], 1.0), &drifting(&[1, 2, 6, 7], 2.0));
         assert!(finding.rounds == 4 && finding.interval.unwrap().1 < 0.51, "{finding:?}");
     }
 
@@ -310,7 +348,7 @@ mod tests {
         #[test]
         fn swapping_rivals_mirrors_the_finding(logs in prop::collection::vec((0.0..0.3, 0.0..0.1), 2..24)) {
             let (a, b): (Vec<f64>, Vec<f64>) = logs.into_iter().unzip();
-            let [forward, back] = [(&a, &b), (&b, &a)].map(|(a, b)| ALONE.paired(&series(a), &series(b)));
+            let [forward, back] = [(&a, &b), (&b, &a)].map(|(a, b)| paired(&series(a), &series(b)));
             let ((low, high), (_, back_high)) = (forward.interval.unwrap(), back.interval.unwrap());
             prop_assert!((low * back_high - 1.0).abs() < 1e-9);
             prop_assert!((low * (1.0 - 1e-12)..=high * (1.0 + 1e-12)).contains(&forward.speedup));
@@ -321,7 +359,7 @@ mod tests {
         fn the_rounds_asked_for_are_about_enough(mean in 0.03..0.1, spread in 0.1..0.2) {
             let finding = |rounds: u64| {
                 let logs = [mean + spread, mean - spread].repeat(rounds.div_ceil(2) as usize);
-                ALONE.paired(&series(&logs), &series(&vec![0.0; logs.len()]))
+                paired(&series(&logs), &series(&vec![0.0; logs.len()]))
             };
             let asked = finding(20).rounds_needed.unwrap_or(20);
             prop_assert_eq!(finding(asked + asked / 10).verdict, Verdict::Faster);

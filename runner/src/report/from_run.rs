@@ -232,6 +232,7 @@ fn rounds(case: &Case, record: &Record) -> Rounds {
         margin: Some(case.settings.margin),
         budget_s: record.budget_s.filter(|_| record.is_timed()),
         round_numbers: text::join(rounds.iter().map(|round| round.number), " "),
+        round_corrections: text::join(rounds.iter().map(|round| round.times.correction), " "),
         round_walls_s: list_of(rounds.iter().map(|round| round.times.wall_s())),
         round_transfers_s: list_of(rounds.iter().map(|round| transfer_s(&round.times))),
     }

@@ -28,7 +28,8 @@ const REQUIRED: [&str; 3] = ["status", "round_medians_s", "run_id"];
 /// Each of these has been the last column, in one release or another.
 const MOSTLY_EMPTY: [&str; 2] = ["split", "revision"];
 
-const LISTS_OF_TIMES: [&str; 3] = ["round_medians_s", "round_walls_s", "round_transfers_s"];
+const LISTS_OF_TIMES: [&str; 4] =
+    ["round_medians_s", "round_corrections", "round_walls_s", "round_transfers_s"];
 
 const COUNTS: [&str; 9] = [
     "samples",
@@ -303,7 +304,7 @@ mod tests {
         assert!(fault(text.replace("1.25", "\"1,250\"")).contains("other decimal mark"));
         assert!(fault(text.replace(",error,", ",fine,")).contains("unknown status `fine`"));
         assert!(
-            fault(text.replace(",0,,,,,,,,,,,,\n", ",2,,,,,,,,,,,,\n"))
+            fault(text.replace(",0,,,,,,,,,,,,,\n", ",2,,,,,,,,,,,,,\n"))
                 .contains("newer than this benchrun")
         );
         assert_eq!(parse(&text.replace(",\n", "\n")).unwrap().len(), 1);
@@ -319,7 +320,7 @@ mod tests {
             kernel in "[-=+@'\",;<é|a]([-=+@'\"\t\r\n,; <é|a]{0,4}[-=+@'\",;<é|a])?",
             separator in prop::sample::select(&SEPARATORS[..]),
             has_decimal_commas: bool,
-            turn in 0usize..69,
+            turn in 0usize..70,
             title in "(Results, 3; 4\r\n|sep=;\n|\n){0,2}",
         ) {
             let (row, text) = written(&kernel);

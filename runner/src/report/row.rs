@@ -6,7 +6,7 @@ use super::remarks::Remarks;
 use crate::base::cell::{self, Text};
 use crate::base::outcome::Status;
 use crate::base::text;
-use crate::base::verdict::Series;
+use crate::base::verdict::{RoundTime, Series};
 use crate::plan::CaseColumns;
 
 pub const REPORT_VERSION: u32 = 1;
@@ -98,6 +98,7 @@ pub struct Rounds {
     /// Only a row with `rounds = "auto"` has a budget.
     pub budget_s: Option<f64>,
     pub round_numbers: String,
+    pub round_corrections: String,
     pub round_walls_s: String,
     pub round_transfers_s: String,
 }
@@ -144,17 +145,23 @@ impl Row {
         items(&self.time.round_medians_s)
     }
 
-    /// Returns the rounds of a row that ran. A report without their numbers has them in order.
+    /// Returns the rounds of a row that ran. Where a list is missing, or does not fit the medians,
+    /// the rounds are in order and have no corrections.
     pub fn series(&self) -> Option<Series> {
-        let (medians, mut numbers) = (
-            Vec::from_iter(self.round_medians()),
-            Vec::from_iter(items(&self.rounds.round_numbers)),
+        let medians: Vec<_> = self.round_medians().collect();
+        let numbers = Some(Vec::from_iter(items(&self.rounds.round_numbers)))
+            .filter(|it| it.len() == medians.len());
+        let corrections = Some(Vec::from_iter(items(&self.rounds.round_corrections)))
+            .filter(|it| it.len() == medians.len());
+        let round = |(index, &median_s): (usize, &f64)| RoundTime {
+            number: numbers.as_ref().map_or(index as u32 + 1, |numbers| numbers[index]),
+            median_s,
+            correction: corrections.as_ref().map_or(1.0, |corrections| corrections[index]),
+        };
+        let series = Series::new(
+            medians.iter().enumerate().map(round).collect(),
+            self.rounds.budget_s.is_some(),
         );
-        if numbers.len() != medians.len() {
-            numbers = (1..=medians.len() as u32).collect();
-        }
-        let series =
-            Series::new(numbers.into_iter().zip(medians).collect(), self.rounds.budget_s.is_some());
         series.filter(|_| self.outcome.status.ran())
     }
 

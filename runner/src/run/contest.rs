@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::base::verdict::{MOST_ROUNDS, Series, Test, Verdict};
+use crate::base::verdict::{self, Evidence, Finding, MOST_ROUNDS, Series, Verdict};
 use crate::plan::{CaseColumns, revisions};
 
 /// Every rival gets this many rounds, however small the budget.
@@ -21,10 +21,23 @@ pub fn budget_s(given: Option<Duration>, first_round_s: f64) -> f64 {
         .map_or(DEFAULT_BUDGET_S.max(ROUNDS_OF_SLOW_PROBLEM * first_round_s), |it| it.as_secs_f64())
 }
 
-/// Returns how long the rivals take turns in one round. Longer rounds scatter less, but only more
-/// of them average out the luck of a process.
-pub fn sampling_s(given: Option<Duration>) -> f64 {
-    (budget_s(given, 0.0) / 40.0).min(0.25)
+/// Rounds that scatter by more than this do so by the luck of their processes, which more turns in
+/// a round cannot average out.
+const LUCKY_SCATTER: f64 = 0.04;
+
+/// What the next round of a problem is.
+pub struct NextRound {
+    /// These are the places of the rivals that take part. With none, the problem is done.
+    pub contenders: Vec<usize>,
+    /// Longer rounds would make some open comparison more precise.
+    gains_by_length: bool,
+}
+
+impl NextRound {
+    /// Returns how long the contenders take turns.
+    pub fn sampling_s(&self, budget: Option<Duration>) -> f64 {
+        (budget_s(budget, 0.0) / 40.0).min(0.25) / if self.gains_by_length { 1.0 } else { 6.0 }
+    }
 }
 
 pub struct Rival<'a> {
@@ -43,23 +56,25 @@ pub struct Contest<'a> {
 }
 
 impl Contest<'_> {
-    /// Returns the places of the rivals that the next round is for. With none, the problem is done.
-    pub fn contenders(&self) -> Vec<usize> {
+    pub fn next_round(&self) -> NextRound {
         let all = || 0..self.rivals.len();
         let rounds = || self.rivals.iter().map(|rival| rival.rounds);
         if rounds().any(|rounds| rounds < LEAST_ROUNDS) {
-            return all().collect();
+            return NextRound { contenders: all().collect(), gains_by_length: true };
         }
         let may_go_on = self.has_budget_left && rounds().all(|rounds| rounds < MOST_ROUNDS);
-        let Some(leader) = self.fastest(all()).filter(|_| may_go_on) else { return Vec::new() };
+        let Some(leader) = self.fastest(all()).filter(|_| may_go_on) else {
+            return NextRound { contenders: Vec::new(), gains_by_length: false };
+        };
 
-        let mut wanted = Vec::new();
-        let verdict = |index| self.verdict(leader, index, self.rivals.len() - 1);
-        let others: Vec<_> = all().filter(|&it| it != leader).map(|it| (it, verdict(it))).collect();
+        let is_open = |finding: &Finding| finding.verdict == Verdict::Inconclusive;
+        let findings =
+            verdict::findings(&Vec::from_iter(all().map(|it| self.evidence(leader, it))));
+        let mut open: Vec<_> = findings.iter().flatten().copied().filter(is_open).collect();
         // One that is equivalent to the leader goes on too, as it may yet take the lead.
-        if others.iter().any(|(_, verdict)| *verdict == Some(Verdict::Inconclusive)) {
-            wanted.extend(others.iter().filter(|it| it.1 != Some(Verdict::Slower)).map(|it| it.0));
-        }
+        let is_near =
+            |&index: &usize| findings[index].is_some_and(|it| it.verdict != Verdict::Slower);
+        let mut wanted: Vec<_> = all().filter(is_near).filter(|_| !open.is_empty()).collect();
         for rival in &self.rivals {
             let is_beside =
                 |&it: &usize| self.rivals[it].columns.device_id == rival.columns.device_id;
@@ -73,14 +88,19 @@ impl Contest<'_> {
         }
         let timed: Vec<_> = all().map(|it| (self.rivals[it].columns, self.median_s(it))).collect();
         for (old, new) in revisions::pairs(&timed) {
-            let is_open = |&new: &usize| {
-                self.verdict(old, new, self.gate_claims) == Some(Verdict::Inconclusive)
-            };
-            wanted.extend(new.filter(is_open).into_iter().flat_map(|new| [old, new]));
+            let finding =
+                new.and_then(|new| self.evidence(old, new)).map(|it| it.finding(self.gate_claims));
+            if let Some(finding) = finding.filter(is_open) {
+                open.push(finding);
+                wanted.extend(new.into_iter().chain([old]));
+            }
         }
         wanted.sort_unstable();
         wanted.dedup();
-        wanted
+        NextRound {
+            contenders: wanted,
+            gains_by_length: open.iter().any(|it| it.scatter < LUCKY_SCATTER),
+        }
     }
 
     fn median_s(&self, index: usize) -> Option<f64> {
@@ -92,9 +112,9 @@ impl Contest<'_> {
         timed.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
     }
 
-    fn verdict(&self, baseline: usize, other: usize, claims: usize) -> Option<Verdict> {
-        let [baseline, other] = [baseline, other].map(|index| self.rivals[index].series.as_ref());
-        Some(Test { margin: self.margin, claims }.paired(baseline?, other?).verdict)
+    fn evidence(&self, baseline: usize, other: usize) -> Option<Evidence> {
+        let [before, after] = [baseline, other].map(|index| self.rivals[index].series.as_ref());
+        (baseline != other).then(|| Some(Evidence::paired(before?, after?, self.margin)))?
     }
 }
 
@@ -114,7 +134,7 @@ mod tests {
             kernel: if device == "gated" { "mine" } else { "" }.into(),
             ..CaseColumns::default()
         });
-        let mut times: [Vec<(u32, f64)>; COUNT] = [const { Vec::new() }; COUNT];
+        let mut times: [Vec<verdict::RoundTime>; COUNT] = [const { Vec::new() }; COUNT];
         for number in 1.. {
             let rival = |index: usize| Rival {
                 columns: &columns[index],
@@ -123,14 +143,19 @@ mod tests {
             };
             let (all, has_budget_left) =
                 ((0..COUNT).map(rival).collect(), number as usize <= budget);
-            let contenders =
-                Contest { rivals: all, margin: 0.02, gate_claims: 1, has_budget_left }.contenders();
+            let contenders = Contest { rivals: all, margin: 0.02, gate_claims: 1, has_budget_left }
+                .next_round()
+                .contenders;
             if contenders.is_empty() {
                 break;
             }
             for index in contenders {
                 let wobble = 0.01 * (f64::from(number) * (1.3 + index as f64)).sin();
-                times[index].push((number, rivals[index].2 * (1.0 + wobble)));
+                times[index].push(verdict::RoundTime {
+                    number,
+                    median_s: rivals[index].2 * (1.0 + wobble),
+                    correction: 1.0,
+                });
             }
         }
         times.map(|times| times.len())

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::dataset::Dataset;
+use super::pairing;
 use super::pool::WorkerPool;
 use super::recheck::Recheck;
 use super::record::RoundTimes;
@@ -118,13 +119,18 @@ impl Heats<'_> {
         untimed(workers, |entry| entry.case.settings.warmup)?;
 
         let counts = entries.iter().zip(&places).map(|(entry, place)| (place.0, entry.turns.count));
-        let order = schedule::order(&Vec::from_iter(counts), &mut self.random);
-        for run in order.chunk_by(|&a, &b| places[a].0 == places[b].0) {
+        let cycles = schedule::order(&Vec::from_iter(counts), &mut self.random);
+        for run in cycles.concat().chunk_by(|&a, &b| places[a].0 == places[b].0) {
             let turns = run.iter().map(|&it| (places[it].1, entries[it].turns.each)).collect();
             for (&it, samples) in run.iter().zip(workers[places[run[0]].0].take_turns(turns)?) {
                 times[it].samples.extend(samples);
             }
         }
+
+        let samples =
+            times.iter().map(|it| it.samples.iter().map(|sample| sample.time_s).collect());
+        let corrections = pairing::corrections(&cycles, &Vec::from_iter(samples));
+        times.iter_mut().zip(corrections).for_each(|(times, factor)| times.correction = factor);
 
         // A kernel that works only at every second launch would otherwise pass in all rounds or none.
         untimed(workers, |entry| entry.rounds_done / 2 % 2)?;

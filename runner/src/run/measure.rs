@@ -83,7 +83,7 @@ impl Timer<'_> {
             group.cases[index].cache == cache && loaded.records[index].is_in_rounds()
         };
         let rivals: Vec<_> = (0..group.cases.len()).filter(is_rival).collect();
-        let due = self.due(group, loaded.records, &rivals);
+        let (due, sampling_s) = self.due(group, loaded.records, &rivals);
         if due.is_empty() || interrupt::requested() {
             return false;
         }
@@ -102,7 +102,7 @@ impl Timer<'_> {
                 rounds_done,
             }
         };
-        let sampling_s = contest::sampling_s(given_budget(group, &rivals));
+
         let mut due: Vec<_> = due
             .iter()
             .copied()
@@ -139,14 +139,19 @@ impl Timer<'_> {
         true
     }
 
-    /// Returns those of a problem's rivals that are due a round. If `rounds = "auto"` has come to
-    /// its end, this also closes the records.
-    fn due(&mut self, group: &CaseGroup, records: &mut [Record], rivals: &[usize]) -> Vec<usize> {
+    /// Returns those of a problem's rivals that are due a round, and how long those with
+    /// `rounds = "auto"` take turns in it. If that has come to its end, this closes their records.
+    fn due(
+        &mut self,
+        group: &CaseGroup,
+        records: &mut [Record],
+        rivals: &[usize],
+    ) -> (Vec<usize>, f64) {
         let waiting = rivals.iter().copied().filter(|&index| records[index].awaits_round());
         let (auto, mut due): (Vec<_>, Vec<_>) =
             waiting.partition(|&index| records[index].planned_rounds.is_none());
         if auto.is_empty() {
-            return due;
+            return (due, 0.0);
         }
         let rounds = rivals.iter().flat_map(|&index| &records[index].rounds);
         let spent: std::collections::BTreeMap<_, _> =
@@ -165,16 +170,16 @@ impl Timer<'_> {
             gate_claims: self.gate_claims,
             has_budget_left: spent.values().sum::<f64>() < budget_s,
         };
-        let contenders = contest.contenders();
+        let next = contest.next_round();
         for &index in &auto {
             records[index].budget_s = Some(budget_s);
-            if contenders.is_empty() {
+            if next.contenders.is_empty() {
                 self.progress.advance(records[index].steps_left());
                 self.journal.save_end(&mut records[index]);
             }
         }
-        due.extend(contenders.into_iter().map(|place| auto[place]));
-        due
+        due.extend(next.contenders.iter().map(|&place| auto[place]));
+        (due, next.sampling_s(given_budget(group, rivals)))
     }
 }
 

@@ -9,6 +9,7 @@ mod heat;
 mod journal;
 mod loaded_problem;
 mod measure;
+mod pairing;
 pub mod peaks;
 mod pool;
 mod probing;

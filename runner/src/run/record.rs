@@ -9,7 +9,7 @@ use crate::base::linux::Noise;
 use crate::base::note::Note;
 use crate::base::outcome::{Failure, Status};
 use crate::base::stats;
-use crate::base::verdict::Series;
+use crate::base::verdict::{RoundTime, Series};
 use crate::plan::Case;
 use crate::spec::Settings;
 use crate::worker::Sample;
@@ -59,6 +59,8 @@ pub struct Round {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RoundTimes {
     pub samples: Vec<Sample>,
+    /// See [`RoundTime::correction`].
+    pub correction: f64,
     pub upload_s: f64,
     pub setup_s: f64,
     pub download_s: f64,
@@ -120,8 +122,12 @@ impl Record {
     }
 
     pub fn series(&self) -> Option<Series> {
-        let times = self.rounds.iter().map(|round| (round.number, round.times.time_s()));
-        Series::new(times.collect(), self.planned_rounds.is_none())
+        let time = |Round { number, times, .. }: &Round| RoundTime {
+            number: *number,
+            median_s: times.time_s(),
+            correction: times.correction,
+        };
+        Series::new(self.rounds.iter().map(time).collect(), self.planned_rounds.is_none())
     }
 
     /// Returns the median over the rounds of one of their figures. The case must have rounds.

@@ -99,11 +99,11 @@ pub fn turns(entrants: &[Entrant], sampling_s: f64) -> Vec<Turns> {
     entrants.iter().zip(plans).map(turns).collect()
 }
 
-/// Puts the turns in order, given each rival's device and number of turns.
+/// Puts the turns in order, a cycle at a time, given each rival's device and number of turns.
 ///
 /// The turns come in cycles, each in a new random order, so that a burst of noise falls on all
 /// rivals alike. Within a cycle a device's turns stay together, which saves its worker a wait.
-pub fn order(rivals: &[(usize, u32)], random: &mut Random) -> Vec<usize> {
+pub fn order(rivals: &[(usize, u32)], random: &mut Random) -> Vec<Vec<usize>> {
     let cycles = rivals.iter().map(|(_, count)| u64::from(*count)).max().unwrap_or(0);
     let mut order = Vec::new();
     for cycle in 0..cycles {
@@ -115,7 +115,7 @@ pub fn order(rivals: &[(usize, u32)], random: &mut Random) -> Vec<usize> {
         due.sort_by_cached_key(|&it| {
             shuffled.iter().position(|&other| rivals[other].0 == rivals[it].0)
         });
-        order.extend(due);
+        order.push(due);
     }
     order
 }
@@ -181,7 +181,7 @@ mod tests {
         #[test]
         fn no_rival_gets_far_ahead_of_another(rivals in prop::collection::vec((0..3usize, 1..60u32), 1..9), seed: u64) {
             let mut taken = vec![0; rivals.len()];
-            for index in order(&rivals, &mut Stream::new(seed, "").part(0)) {
+            for index in order(&rivals, &mut Stream::new(seed, "").part(0)).concat() {
                 taken[index] += 1;
                 let is_in_step = |other: usize| taken[index] * rivals[other].1 <= (taken[other] + 2) * rivals[index].1;
                 prop_assert!((0..rivals.len()).all(is_in_step));

@@ -93,7 +93,7 @@ impl<'a> Changes<'a> {
                 old.is_some_and(|old| old.time.median_s.and(row.time.median_s).is_some())
             })
             .count();
-        let compare = |(row, old)| Terms::new(&[row], margin, claims).compare(row, old);
+        let compare = |pair @ (row, _)| Terms::new(&[row], margin).compare(pair, claims);
         Self { comparisons: pairs.into_par_iter().map(compare).collect(), missing }
     }
 

@@ -15,7 +15,14 @@ impl<'a> Standing<'a> {
 
     /// Sets each device's best against the fastest of all.
     pub fn device_comparisons(&self) -> impl Iterator<Item = Comparison<'a>> {
-        self.by_device.iter().map(|row| self.terms.compare(row, Some(self.fastest)))
+        self.by_device.iter().map(|row| self.compare(row, self.fastest))
+    }
+
+    fn compare(&self, row: &'a Row, baseline: &'a Row) -> Comparison<'a> {
+        let is_it =
+            |it: &&Comparison| std::ptr::eq(it.row, row) && std::ptr::eq(baseline, self.fastest);
+        let known = self.others.iter().find(is_it).copied();
+        known.unwrap_or_else(|| self.terms.compare((row, Some(baseline)), self.by_device.len() - 1))
     }
 }
 
@@ -97,7 +104,7 @@ impl Overview<'_> {
 /// Only sizes with a clear verdict count, so that noise between equals is no crossing.
 fn crossings_of(sweep: &[&Standing], first: &str, second: &str) -> Vec<String> {
     let compare = |standing: &&Standing<'_>| {
-        let comparison = standing.terms.compare(standing.on(second)?, standing.on(first));
+        let comparison = standing.compare(standing.on(second)?, standing.on(first)?);
         let is_clear = comparison.is(Verdict::Faster) || comparison.is(Verdict::Slower);
         is_clear.then(|| (comparison.is(Verdict::Faster), standing.fastest.case.size.clone()))
     };

@@ -112,10 +112,12 @@ impl<'a> Revisions<'a> {
         let (mut comparisons, mut missing) = (Vec::new(), Vec::new());
         for rivals in problems(rows) {
             let cases: Vec<_> = rivals.iter().map(|row| (&row.case, row.time.median_s)).collect();
-            let terms = Terms::new(rivals, margin, claims);
+            let terms = Terms::new(rivals, margin);
             for (old, new) in revisions::pairs(&cases) {
                 match new {
-                    Some(new) => comparisons.push(terms.compare(rivals[new], Some(rivals[old]))),
+                    Some(new) => {
+                        comparisons.push(terms.compare((rivals[new], Some(rivals[old])), claims))
+                    }
                     None => missing.push(rivals[old]),
                 }
             }

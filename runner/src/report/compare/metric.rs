@@ -35,7 +35,7 @@ impl Metric {
             times.extend(costs.wall_median_s.map(|wall_s| time_s((wall_s, transfer_s))));
         }
         row.time.median_s = (!times.is_empty()).then(|| stats::median(times.clone()));
-        row.time.round_medians_s = list_of(times);
+        (row.time.round_medians_s, row.rounds.round_corrections) = (list_of(times), String::new());
         has_rounds
     }
 }

@@ -20,7 +20,7 @@ pub use standings::{Conclusion, Overview, Standing};
 
 use super::Row;
 use crate::base::outcome::Status;
-use crate::base::verdict::{Finding, Test, Verdict};
+use crate::base::verdict::{self, Evidence, Finding, Verdict};
 use crate::plan::Filter;
 use crate::spec::Settings;
 
@@ -53,11 +53,12 @@ struct Terms {
     given_margin: Option<f64>,
     /// This is the least that the rows have in their `margin` column, as a share.
     own_margin: f64,
-    claims: usize,
 }
 
+type Pair<'a> = (&'a Row, Option<&'a Row>);
+
 impl Terms {
-    fn new(rows: &[&Row], given_margin: Option<f64>, claims: usize) -> Self {
+    fn new(rows: &[&Row], given_margin: Option<f64>) -> Self {
         let margins = rows
             .iter()
             .filter(|row| row.time.median_s.is_some())
@@ -65,32 +66,37 @@ impl Terms {
         Self {
             given_margin,
             own_margin: margins.reduce(f64::min).unwrap_or(Settings::USUAL.margin) / 100.0,
-            claims,
         }
     }
 
-    /// A problem's comparisons share an error rate, and other problems do not affect them.
-    fn of_problem(rivals: &[&Row], given_margin: Option<f64>) -> Self {
-        let timed = rivals.iter().filter(|row| row.time.median_s.is_some());
-        Self::new(rivals, given_margin, timed.count().saturating_sub(1))
-    }
-
-    fn compare<'a>(self, row: &'a Row, baseline: Option<&'a Row>) -> Comparison<'a> {
+    fn evidence(self, &(row, baseline): &Pair) -> Option<Evidence> {
         // An output that nobody checked earns no verdict against one that was.
         let is_rival =
             |other: &&Row| !std::ptr::eq(row, *other) && row.outcome.status == other.outcome.status;
-        let finding = baseline.filter(is_rival).and_then(|baseline| {
-            let test =
-                |margin| Test { margin: self.given_margin.unwrap_or(margin), claims: self.claims };
-            let (before, after) = (baseline.series()?, row.series()?);
-            Some(match row.origin.run_id == baseline.origin.run_id {
-                true => test(self.own_margin).paired(&before, &after),
-                false => {
-                    test(self.own_margin.max(MARGIN_BETWEEN_RUNS)).independent(&before, &after)
-                }
-            })
-        });
-        Comparison { row, baseline, finding }
+        let baseline = baseline.filter(is_rival)?;
+        let (before, after, margin) =
+            (baseline.series()?, row.series()?, |own| self.given_margin.unwrap_or(own));
+        Some(match row.origin.run_id == baseline.origin.run_id {
+            true => Evidence::paired(&before, &after, margin(self.own_margin)),
+            false => Evidence::independent(
+                &before,
+                &after,
+                margin(self.own_margin.max(MARGIN_BETWEEN_RUNS)),
+            ),
+        })
+    }
+
+    /// Compares a row with its baseline, as one of so many comparisons that share an error rate.
+    fn compare<'a>(self, pair @ (row, baseline): Pair<'a>, claims: usize) -> Comparison<'a> {
+        Comparison { row, baseline, finding: self.evidence(&pair).map(|it| it.finding(claims)) }
+    }
+
+    /// A problem's comparisons share an error rate, and other problems do not affect them.
+    fn compare_in_problem<'a>(self, pairs: impl Iterator<Item = Pair<'a>>) -> Vec<Comparison<'a>> {
+        let pairs: Vec<_> = pairs.collect();
+        let findings = verdict::findings(&Vec::from_iter(pairs.iter().map(|it| self.evidence(it))));
+        let compared = pairs.into_iter().zip(findings);
+        compared.map(|((row, baseline), finding)| Comparison { row, baseline, finding }).collect()
     }
 }
 
@@ -116,8 +122,8 @@ pub fn rivals<'a>(
             [] => first_with(Status::Ok).or(first_with(Status::Unchecked)).into_iter().collect(),
             _ => rivals.iter().copied().filter(matches).collect(),
         };
-        let terms = Terms::of_problem(rivals, margin);
-        Vec::from_iter(rivals.iter().map(|row| terms.compare(row, most_alike(row, &candidates))))
+        let pairs = rivals.iter().map(|row| (*row, most_alike(row, &candidates)));
+        Terms::new(rivals, margin).compare_in_problem(pairs)
     };
     Vec::from_iter(problems(rows)).into_par_iter().flat_map_iter(compare).collect()
 }

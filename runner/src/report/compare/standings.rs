@@ -96,10 +96,10 @@ fn least_lead(comparison: &Comparison) -> f64 {
 
 impl<'a> Standing<'a> {
     fn of(rivals: &[&'a Row], margin: Option<f64>) -> Option<Self> {
-        let (best, terms) = (fastest(rivals.iter().copied())?, Terms::of_problem(rivals, margin));
+        let (best, terms) = (fastest(rivals.iter().copied())?, Terms::new(rivals, margin));
         let others =
             rivals.iter().filter(|row| row.checked_time().is_some() && !std::ptr::eq(**row, best));
-        let mut others: Vec<_> = others.map(|row| terms.compare(row, Some(best))).collect();
+        let mut others = terms.compare_in_problem(others.map(|row| (*row, Some(best))));
         others.sort_by(|a, b| {
             a.row
                 .time

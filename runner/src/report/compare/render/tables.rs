@@ -136,10 +136,17 @@ fn devices_passage(overview: &Overview, with_fastest: bool) -> Passage {
             let problem = if index == 0 { it.row.case.problem_name() } else { String::new() };
             let [speed, interval, _] = cells(&it);
             let verdict = it.finding.map(|finding| finding.verdict.to_string()).unwrap_or_default();
-            vec![problem, it.row.case.rival_name(), it.row.shown_median(), speed, interval, verdict]
+            // The kernel's name would make the closing table wrap.
+            let case = &it.row.case;
+            let name = if with_fastest {
+                case.rival_name()
+            } else {
+                text::words([&*case.device_id, &case.format])
+            };
+            vec![problem, name, it.row.shown_median(), speed, interval, verdict]
         })
     });
-    table(&["problem", "rival", ">median", ">speed", ">95%", "verdict"], rows)
+    table(&["problem", "device's best", ">median", ">speed", ">95%", "verdict"], rows)
 }
 
 /// Sets the best of each other device against each problem's fastest.

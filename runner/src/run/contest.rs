@@ -11,6 +11,9 @@ const LEAST_ROUNDS: usize = 3;
 /// Each device's best gets this many, which are the fewest that give its median an interval.
 const ROUNDS_FOR_INTERVAL: usize = 6;
 
+/// With more rivals than this, the first rounds are brief, as they serve to find the contenders.
+const FEW_RIVALS: usize = 4;
+
 const DEFAULT_BUDGET_S: f64 = 3.0;
 /// The default budget grows, so that a slow problem still gets about this many rounds.
 const ROUNDS_OF_SLOW_PROBLEM: f64 = 10.0;
@@ -60,7 +63,10 @@ impl Contest<'_> {
         let all = || 0..self.rivals.len();
         let rounds = || self.rivals.iter().map(|rival| rival.rounds);
         if rounds().any(|rounds| rounds < LEAST_ROUNDS) {
-            return NextRound { contenders: all().collect(), gains_by_length: true };
+            return NextRound {
+                contenders: all().collect(),
+                gains_by_length: self.rivals.len() <= FEW_RIVALS,
+            };
         }
         let may_go_on = self.has_budget_left && rounds().all(|rounds| rounds < MOST_ROUNDS);
         let Some(leader) = self.fastest(all()).filter(|_| may_go_on) else {

@@ -1,6 +1,7 @@
 //! Times a heat: rivals that are loaded at once, and take many short turns.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::dataset::Dataset;
 use super::pairing;
@@ -25,7 +26,7 @@ pub struct Entry<'a> {
     /// This is the case's place in its group.
     pub index: usize,
     pub case: &'a Case,
-    pub device: &'a Device,
+    pub device: &'a Arc<Device>,
     pub plan: Plan,
     pub recheck: Option<Recheck>,
     pub turns: Turns,
@@ -68,7 +69,7 @@ impl Heats<'_> {
     /// A crash, a hang or a stray write can be any rival's doing. After one, each rival has the
     /// round alone, so that only the culprit is blamed.
     pub fn run(&mut self, entries: &[Entry], pool: &mut WorkerPool) -> Vec<Attempt<RoundTimes>> {
-        let mut devices: Vec<&Device> = entries.iter().map(|entry| entry.device).collect();
+        let mut devices: Vec<&Device> = entries.iter().map(|entry| &**entry.device).collect();
         devices.sort_by_key(|device| &device.id);
         devices.dedup_by_key(|device| &device.id);
         if entries.len() > 1

@@ -13,6 +13,7 @@ use super::progress::Progress;
 use super::recheck::Recheck;
 use super::record::Round;
 use super::schedule::{self, BRIEF_SAMPLING_S, Entrant, Estimate, Turns};
+use super::standby::Standby;
 use super::{Journal, Options, Record};
 use crate::base::linux::CpuTimes;
 use crate::base::outcome::Attempt;
@@ -41,6 +42,7 @@ pub struct Timer<'a> {
     pub progress: &'a Progress,
     pub journal: &'a mut Journal,
     pub gate_claims: usize,
+    pub standby: Standby,
 }
 
 impl Timer<'_> {
@@ -48,7 +50,7 @@ impl Timer<'_> {
         let (before, mut overhead_s) = (CpuTimes::now(), 0.0);
         batch.iter_mut().for_each(|loaded| self.journal.restart_unpaired(loaded.records));
         while batch.iter().any(LoadedProblem::awaits_round) && !interrupt::requested() {
-            let (mut pool, mut visited) = (WorkerPool::default(), 0);
+            let ((mut pool, starting_s), mut visited) = (self.standby.next_pool(), 0);
             for loaded in batch.iter_mut() {
                 // A report sets only the cases of one cache state against each other.
                 for cache in [Cache::Warm, Cache::Cold] {
@@ -57,8 +59,10 @@ impl Timer<'_> {
                 loaded.variations.release();
             }
             // Each problem's budget pays an equal part of what it costs to start a round.
-            overhead_s = pool.overhead_s() / f64::from(visited.max(1));
+            overhead_s = (starting_s + pool.overhead_s()) / f64::from(visited.max(1));
         }
+        // A worker's processor time counts as the run's own only once it has ended.
+        self.standby = Standby::default();
         let Some(noise) = before.zip(CpuTimes::now()).and_then(|(before, now)| now.since(before))
         else {
             return;
@@ -114,7 +118,10 @@ impl Timer<'_> {
         let (mut entries, mut results) = (Vec::new(), Vec::new());
         for (index, turns) in due {
             match enter(loaded, index, turns, number, pool) {
-                Ok(entry) => entries.push(entry),
+                Ok(entry) => {
+                    self.standby.expect(entry.device, &entry.plan);
+                    entries.push(entry)
+                }
                 Err(failure) => results.push((index, Err(failure))),
             }
         }

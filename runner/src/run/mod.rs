@@ -19,6 +19,7 @@ mod record;
 mod reference;
 mod refill;
 mod schedule;
+mod standby;
 mod variations;
 mod verify;
 
@@ -75,7 +76,14 @@ pub fn run(groups: &[CaseGroup], options: &Options, journal: &mut Journal) -> Ve
             progress.advance(group.cases.len());
         }
         drop(pool);
-        measure::Timer { options, progress: &progress, journal, gate_claims }.measure(&mut batch);
+        measure::Timer {
+            options,
+            progress: &progress,
+            journal,
+            gate_claims,
+            standby: Default::default(),
+        }
+        .measure(&mut batch);
     }
     // An interrupt leaves some groups unvisited, and an earlier run may have finished them.
     if journal.has_more() {

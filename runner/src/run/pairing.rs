@@ -42,7 +42,7 @@ mod tests {
         #![proptest_config(crate::base::seeded())]
 
         #[test]
-        fn two_corrected_medians_have_the_median_ratio_of_the_cycles(times in prop::collection::vec((1.0..2.0, 1.0..2.0), 1..40)) {
+        fn two_corrected_medians_have_the_median_ratio_of_the_cycles(times in prop::collection::vec((1.0..2.0f64, 1.0..2.0f64), 1..40)) {
             let (first, second): (Vec<f64>, Vec<f64>) = times.iter().copied().unzip();
             let factors = corrections(&vec![vec![1, 0]; times.len()], &[first.clone(), second.clone()]);
             let corrected = (factors[0] * stats::median(first) / factors[1] / stats::median(second)).ln();

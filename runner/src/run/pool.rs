@@ -61,6 +61,11 @@ impl WorkerPool {
         Ok(value)
     }
 
+    /// Takes in a worker that was started in advance.
+    pub fn adopt(&mut self, device: &Device, worker: Worker) {
+        self.workers.insert((device.id.clone(), None), worker);
+    }
+
     /// Ends the worker of a device on which a kernel has gone wrong.
     pub fn retire(&mut self, device: &Device) {
         self.workers.remove(&(device.id.clone(), None));

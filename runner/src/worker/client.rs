@@ -17,7 +17,7 @@ use crate::base::outcome::{Attempt, Failure, Status};
 use crate::base::{interrupt, linux, text};
 use crate::data::Array;
 use crate::device::{Description, Device, PluginSource, Sanitizer};
-use crate::plan::Plan;
+use crate::plan::{Plan, ProgramPlan};
 
 /// A worker gets at least this long for what the spec's `timeout` does not cover.
 const DRIVER_TIMEOUT: Duration = Duration::from_secs(120);
@@ -72,6 +72,10 @@ impl Worker {
         worker.ask::<()>(&Request::Open(device.plugin.clone(), device.identity.clone()))?;
         worker.overhead_s = start.elapsed().as_secs_f64();
         Ok(worker)
+    }
+
+    pub fn build(&mut self, program: ProgramPlan) -> Attempt<()> {
+        self.ask(&Request::Build(program))
     }
 
     pub fn load(&mut self, plan: Plan) -> Attempt<LoadTimes> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::linux::MemoryHandle;
 use crate::base::outcome::Failure;
 use crate::device::{DeviceIdentity, PluginSource};
-use crate::plan::Plan;
+use crate::plan::{Plan, ProgramPlan};
 
 /// This hidden first argument makes a process a worker.
 pub const ARGUMENT: &str = "__worker";
@@ -24,6 +24,8 @@ pub enum Request {
     /// The answer is a `Description`.
     Describe(PluginSource),
     Open(PluginSource, DeviceIdentity),
+    /// The worker builds a program for a later `Load`.
+    Build(ProgramPlan),
     /// The worker builds, uploads, poisons and runs `setup`. The kernel joins those that are loaded,
     /// and shares the inputs and outputs that it has in common with them. The answer is
     /// [`LoadTimes`].

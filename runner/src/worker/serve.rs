@@ -42,6 +42,9 @@ impl Server {
                 *session = Some(DeviceSession::open(Plugin::load(&source)?, &identity)?);
                 encode(&())
             }
+            (Request::Build(program), Some(session)) => {
+                encode(&session.build(program, heartbeat).map(drop)?)
+            }
             (Request::Load(plan), Some(session)) => {
                 let kernel = LoadedKernel::load(session, plan, heartbeat)?;
                 let answer = encode(&kernel.load_times);

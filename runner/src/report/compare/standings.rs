@@ -178,19 +178,20 @@ pub(super) fn flag_to_settle(row: &Row, finding: Finding) -> String {
     let Some((needed, (low, high))) = finding.rounds_needed.zip(finding.interval) else {
         return MORE_ROUNDS.into();
     };
+    let rounds = needed.min(MOST_ROUNDS as u64);
     match row.rounds.budget_s {
-        // The difference is too near the margin for any number of rounds.
-        _ if needed > MOST_ROUNDS as u64 => {
+        // The difference is known well, and is too near the margin for any number of rounds.
+        _ if needed > rounds && high.max(1.0 / low) < 1.1 => {
             format!("--set margin={}", (100.0 * (high.max(1.0 / low) - 1.0)).ceil())
         }
         // A larger budget also makes longer rounds, so it buys fewer than in proportion.
         Some(budget_s) => format!(
             "--set budget={}s",
-            (2.0 * budget_s * needed as f64 / finding.rounds as f64).ceil()
+            (2.0 * budget_s * rounds as f64 / finding.rounds as f64).ceil()
         ),
-        None if row.time.samples.is_some_and(|samples| (samples as u64) < needed) => {
+        None if row.time.samples.is_some_and(|samples| (samples as u64) < rounds) => {
             MORE_ROUNDS.into()
         }
-        None => format!("--set rounds={needed}"),
+        None => format!("--set rounds={rounds}"),
     }
 }

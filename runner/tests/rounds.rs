@@ -33,7 +33,7 @@ fn a_run_names_its_winner_and_the_report_alone_says_the_same() {
             columns.map(|column| list(row, column).len() as f64),
             [number(row, "rounds"); 4]
         );
-        assert!(number(row, "margin") == 2.0 && number(row, "budget_s") >= 3.0);
+        assert!(number(row, "margin") == 2.0 && number(row, "budget_s") >= 2.5);
     }
     let speedup = number(&project.run("compare out.csv --format csv").rows()[1], "speedup");
     assert_eq!(speedup, number(&rows[0], "median_s") / number(&rows[1], "median_s"));

@@ -14,9 +14,9 @@ const ROUNDS_FOR_INTERVAL: usize = 6;
 /// With more rivals than this, the first rounds are brief, as they serve to find the contenders.
 const FEW_RIVALS: usize = 4;
 
-const DEFAULT_BUDGET_S: f64 = 3.0;
+const DEFAULT_BUDGET_S: f64 = 2.5;
 /// The default budget grows, so that a slow problem still gets about this many rounds.
-const ROUNDS_OF_SLOW_PROBLEM: f64 = 10.0;
+const ROUNDS_OF_SLOW_PROBLEM: f64 = 8.0;
 
 /// Returns how long a problem's rounds may take, given what its first round took.
 pub fn budget_s(given: Option<Duration>, first_round_s: f64) -> f64 {

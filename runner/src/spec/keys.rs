@@ -36,7 +36,7 @@ pub struct SharedKeys {
     /// The samples are spread over this many fresh processes. With "auto", rounds go on until the
     /// problem is settled. That is the default, unless `repetitions` is a number.
     pub rounds: Option<Single<RoundCount>>,
-    /// With `rounds = "auto"`, a problem's rounds may take this long. The default is "3s", or ten
+    /// With `rounds = "auto"`, a problem's rounds may take this long. The default is "2.5s", or eight
     /// times its first round if that is longer.
     pub budget: Option<Single<Time>>,
     /// A difference of up to this many percent counts as none. The default is 2.

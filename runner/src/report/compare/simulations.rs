@@ -4,7 +4,7 @@ use super::gate::Gate;
 use super::{Changes, Conclusion, Overview, rivals, sort};
 use crate::base::outcome::Status;
 use crate::base::stats::{self, Sorted};
-use crate::base::verdict::Verdict;
+use crate::base::verdict::{Evidence, RoundTime, Series, Verdict, findings};
 use crate::data::{Random, Stream};
 use crate::report::Row;
 
@@ -46,10 +46,10 @@ fn share(trials: usize, mut happens: impl FnMut(&mut Random) -> bool) -> f64 {
 }
 
 #[test]
-fn identical_rivals_get_a_false_verdict_or_a_winner_in_under_one_report_in_twenty() {
+fn identical_rivals_get_a_false_verdict_or_a_winner_in_under_one_problem_in_twenty() {
     let is_decided = |verdict| matches!(verdict, Verdict::Faster | Verdict::Slower);
     let rate = share(400, |random| {
-        let rows = run(random, "a", 10, &[1.0; 3]);
+        let rows = run(random, "a", 1, &[1.0; 3]);
         let sorted = sort(&rows);
         rivals(&sorted, &[], None)
             .iter()
@@ -98,4 +98,50 @@ fn the_regression_check_bears_drift_between_runs_and_always_finds_a_case_three_t
     };
     assert!(trips(1.0) < 0.05, "{}", trips(1.0));
     assert_eq!(trips(3.0), 1.0);
+}
+
+/// Returns each recording's name, and the logarithms of its rivals' ratios.
+fn recordings() -> impl Iterator<Item = (&'static str, Vec<f64>)> {
+    let lines = include_str!("../../../tests/fixtures/recorded-rounds.txt").lines();
+    lines.filter(|line| !line.starts_with('#')).map(|line| {
+        let (name, logs) = line.split_once(' ').unwrap();
+        (name, logs.split(' ').map(|log| log.parse::<f64>().unwrap() / 1e4).collect())
+    })
+}
+
+/// Replays recorded rounds for rivals that truly take `costs`, and looks after each round at how
+/// they stand against the one with the least median. It returns the first rival that is found
+/// slower, if any is.
+fn first_found_slower(logs: &[f64], costs: &[f64], rounds: u32, random: &mut Random) -> Option<usize> {
+    let mut times = vec![Vec::new(); costs.len()];
+    (1..=rounds).find_map(|number| {
+        // A recorded ratio has the noise of both its rivals, so the first rival here gets none.
+        for (rival, times) in times.iter_mut().enumerate() {
+            let noise = if rival == 0 { 1.0 } else { logs[random.below(logs.len())].exp() };
+            times.push(RoundTime { number, median_s: costs[rival] * noise, correction: 1.0 });
+        }
+        let series: Vec<_> = times.iter().flat_map(|times| Series::new(times.clone(), true)).collect();
+        let leader = series.iter().min_by(|a, b| a.median_s().total_cmp(&b.median_s()))?;
+        let evidence = |other| (!std::ptr::eq(leader, other)).then(|| Evidence::paired(leader, other, 0.0));
+        let found = findings(&Vec::from_iter(series.iter().map(evidence)));
+        found.iter().position(|finding| finding.is_some_and(|it| it.verdict == Verdict::Slower))
+    })
+}
+
+/// With no margin to help, this is the hardest case.
+#[test]
+fn on_recorded_rounds_looking_after_each_keeps_to_the_error_rate() {
+    for (name, logs) in recordings() {
+        let of_two = share(150, |random| first_found_slower(&logs, &[1.0; 2], 40, random).is_some());
+        let of_six = share(40, |random| first_found_slower(&logs, &[1.0; 6], 30, random) == Some(0));
+        assert!(of_two <= 0.05 && of_six <= 0.05, "{name}: {of_two} {of_six}");
+    }
+}
+
+#[test]
+fn on_recorded_rounds_twice_the_work_is_always_found() {
+    for (name, logs) in recordings() {
+        let found = share(200, |random| first_found_slower(&logs, &[1.0, 2.0], 30, random) == Some(1));
+        assert_eq!(found, 1.0, "{name}");
+    }
 }

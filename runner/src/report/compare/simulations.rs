@@ -112,7 +112,12 @@ fn recordings() -> impl Iterator<Item = (&'static str, Vec<f64>)> {
 /// Replays recorded rounds for rivals that truly take `costs`, and looks after each round at how
 /// they stand against the one with the least median. It returns the first rival that is found
 /// slower, if any is.
-fn first_found_slower(logs: &[f64], costs: &[f64], rounds: u32, random: &mut Random) -> Option<usize> {
+fn first_found_slower(
+    logs: &[f64],
+    costs: &[f64],
+    rounds: u32,
+    random: &mut Random,
+) -> Option<usize> {
     let mut times = vec![Vec::new(); costs.len()];
     (1..=rounds).find_map(|number| {
         // A recorded ratio has the noise of both its rivals, so the first rival here gets none.
@@ -120,9 +125,11 @@ fn first_found_slower(logs: &[f64], costs: &[f64], rounds: u32, random: &mut Ran
             let noise = if rival == 0 { 1.0 } else { logs[random.below(logs.len())].exp() };
             times.push(RoundTime { number, median_s: costs[rival] * noise, correction: 1.0 });
         }
-        let series: Vec<_> = times.iter().flat_map(|times| Series::new(times.clone(), true)).collect();
+        let series: Vec<_> =
+            times.iter().flat_map(|times| Series::new(times.clone(), true)).collect();
         let leader = series.iter().min_by(|a, b| a.median_s().total_cmp(&b.median_s()))?;
-        let evidence = |other| (!std::ptr::eq(leader, other)).then(|| Evidence::paired(leader, other, 0.0));
+        let evidence =
+            |other| (!std::ptr::eq(leader, other)).then(|| Evidence::paired(leader, other, 0.0));
         let found = findings(&Vec::from_iter(series.iter().map(evidence)));
         found.iter().position(|finding| finding.is_some_and(|it| it.verdict == Verdict::Slower))
     })
@@ -132,8 +139,10 @@ fn first_found_slower(logs: &[f64], costs: &[f64], rounds: u32, random: &mut Ran
 #[test]
 fn on_recorded_rounds_looking_after_each_keeps_to_the_error_rate() {
     for (name, logs) in recordings() {
-        let of_two = share(150, |random| first_found_slower(&logs, &[1.0; 2], 40, random).is_some());
-        let of_six = share(40, |random| first_found_slower(&logs, &[1.0; 6], 30, random) == Some(0));
+        let of_two =
+            share(150, |random| first_found_slower(&logs, &[1.0; 2], 40, random).is_some());
+        let of_six =
+            share(40, |random| first_found_slower(&logs, &[1.0; 6], 30, random) == Some(0));
         assert!(of_two <= 0.05 && of_six <= 0.05, "{name}: {of_two} {of_six}");
     }
 }
@@ -141,7 +150,8 @@ fn on_recorded_rounds_looking_after_each_keeps_to_the_error_rate() {
 #[test]
 fn on_recorded_rounds_twice_the_work_is_always_found() {
     for (name, logs) in recordings() {
-        let found = share(200, |random| first_found_slower(&logs, &[1.0, 2.0], 30, random) == Some(1));
+        let found =
+            share(200, |random| first_found_slower(&logs, &[1.0, 2.0], 30, random) == Some(1));
         assert_eq!(found, 1.0, "{name}");
     }
 }

@@ -128,8 +128,9 @@ fn first_found_slower(
         let series: Vec<_> =
             times.iter().flat_map(|times| Series::new(times.clone(), true)).collect();
         let leader = series.iter().min_by(|a, b| a.median_s().total_cmp(&b.median_s()))?;
-        let evidence =
-            |other| (!std::ptr::eq(leader, other)).then(|| Evidence::paired(leader, other, 0.0));
+        let evidence = |other: &Series| {
+            (!std::ptr::eq(leader, other)).then(|| Evidence::paired(leader, other, 0.0))
+        };
         let found = findings(&Vec::from_iter(series.iter().map(evidence)));
         found.iter().position(|finding| finding.is_some_and(|it| it.verdict == Verdict::Slower))
     })

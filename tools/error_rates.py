@@ -117,7 +117,12 @@ def sparse(runner: Runner) -> str:
         settled = len(conclusions) - counts["undecided"]
         lines.append(f"{settled} settled, {counts['winner']} with a winner, in {seconds:.0f} s")
     contradicted = sum(bool(rivals & losers[problem]) for problem, rivals in winners.items())
-    return f"{'; '.join(lines)}. Problems with a contradiction: {contradicted}"
+    pairs = list(itertools.permutations((f"sparse-{count}.csv" for count in range(5)), 2))
+    trips = sum(runner.status("compare", *pair, "--fail-on-regression") for pair in pairs)
+    return (
+        f"{'; '.join(lines)}. Problems with a contradiction: {contradicted}. "
+        f"Between two of the runs, --fail-on-regression trips in {trips} of {len(pairs)}"
+    )
 
 
 def gate(extra: int, runs: int) -> Callable[[Runner], str]:
@@ -135,15 +140,6 @@ def gate(extra: int, runs: int) -> Callable[[Runner], str]:
     return measure
 
 
-def reruns(runner: Runner) -> str:
-    reports = [f"rerun-{count}.csv" for count in range(10)]
-    for report in reports:
-        runner.status(SPARSE, "--no-peaks", "-o", report)
-    pairs = list(itertools.permutations(reports, 2))
-    trips = sum(runner.status("compare", *pair, "--fail-on-regression") for pair in pairs)
-    return f"trips in {trips} of {len(pairs)} ordered pairs"
-
-
 EXPERIMENTS: dict[str, tuple[str, Callable[[Runner], str]]] = {
     "twins": ("A kernel against its copy", hundred_problems("twins", 0)),
     "twice": ("Twice the work", hundred_problems("twice", 100)),
@@ -152,7 +148,6 @@ EXPERIMENTS: dict[str, tuple[str, Callable[[Runner], str]]] = {
     "sparse": ("Five runs of specs/sparse.toml", sparse),
     "unchanged": ("--against an unchanged kernel", gate(0, 100)),
     "slowdown": ("--against a kernel that now does 10% more work", gate(10, 20)),
-    "reruns": ("--fail-on-regression between ten runs of specs/sparse.toml", reruns),
 }
 
 

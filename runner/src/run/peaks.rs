@@ -124,6 +124,7 @@ impl PeakMeter<'_> {
         let repeats = if n == 1 { 32 } else { 1 };
         let samples =
             self.worker.time(SamplingPlan { warmup: 1, samples: 5, repeats, cold: false })?;
+        self.worker.unload()?;
         let times = samples.iter().map(|sample| sample.time_s).filter(|seconds| *seconds > 0.0);
         Ok(times.reduce(f64::min).map(|seconds| (dataset.instance.work, seconds)))
     }

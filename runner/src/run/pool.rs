@@ -97,8 +97,10 @@ impl WorkerPool {
                 return Err(Status::Wrong.because(finding));
             }
             match Status::of(&result) {
-                // A case that was refused ran no kernel, so the process is as sound as it was.
-                Status::Ok | Status::Skipped | Status::BuildFailed => {
+                Status::Ok => _ = self.workers.insert(key, worker),
+                // A case that was refused ran no kernel, so the process is as sound as it was. It may
+                // have left buffers behind, which the next case must not share.
+                Status::Skipped | Status::BuildFailed if worker.unload().is_ok() => {
                     _ = self.workers.insert(key, worker)
                 }
                 Status::Crashed if !is_fresh => continue,

@@ -9,7 +9,7 @@ const COLUMNS: &str = "workload,input,size,type,options,cache,backend,device_id,
     stddev_s,min_s,p05_s,p95_s,max_s,outliers,round_medians_s,wall_median_s,setup_s,build_s,upload_s,download_s,\
     device_bytes,flops,bytes,nnz,gflops,gbytes_per_s,items_per_s,pct_of_peak,peak_gflops,peak_gbytes_per_s,\
     launch_floor_s,case_id,spec,seed,kernel_hash,run_id,shard,started,host,driver,benchrun_version,report_version,\
-    split,margin,budget_s,round_numbers,round_corrections,round_walls_s,round_transfers_s,other_load,steal_pct,cpus_allowed,\
+    split,margin,budget_s,budget_spent_at,round_numbers,round_corrections,round_walls_s,round_transfers_s,other_load,steal_pct,cpus_allowed,\
     environment,commit,revision";
 
 fn median(mut values: Vec<f64>) -> f64 {

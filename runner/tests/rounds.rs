@@ -49,8 +49,8 @@ fn a_problem_that_cannot_be_settled_ends_with_its_budget_and_names_a_flag() {
         .says("try --set ");
     let rows = project.rows("out.csv");
     assert_eq!(
-        ["rounds", "margin", "budget_s"].map(|column| distinct(&rows, column)),
-        [["3"], ["0.0"], ["0.001"]]
+        ["rounds", "margin", "budget_s", "budget_spent_at"].map(|column| distinct(&rows, column)),
+        [["3"], ["0.0"], ["0.001"], ["3"]]
     );
 }
 

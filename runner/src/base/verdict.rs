@@ -20,6 +20,10 @@ pub const MOST_ROUNDS: usize = 1000;
 /// more often than one look does: up to this many times as often, within [`MOST_ROUNDS`].
 const COST_OF_LOOKING: f64 = 26.0;
 
+/// Such a run keeps this share of its error rate for one last look, when the budget is spent. The
+/// results do not choose that moment, so it has no cost of looking, and it decides close contests.
+const SHARE_OF_LAST_LOOK: f64 = 0.5;
+
 /// Yuen's test sets this share of the rounds aside at each end.
 const TRIMMED_SHARE: f64 = 0.2;
 
@@ -72,24 +76,34 @@ pub struct RoundTime {
     pub correction: f64,
 }
 
+/// What decided the number of a rival's rounds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stopping {
+    /// The spec gave the number.
+    Planned,
+    /// The rounds could end at any time, for what they showed.
+    Adaptive,
+    /// They could have, but the problem's budget ran out first, in the round of this number.
+    BudgetSpent(u32),
+}
+
 /// The rounds of one rival.
 pub struct Series {
     /// The rounds are in the order of their numbers.
     rounds: Vec<RoundTime>,
     median_s: f64,
-    /// The number of rounds depended on what they showed.
-    is_adaptive: bool,
+    stopping: Stopping,
 }
 
 impl Series {
     /// Returns `None` unless there are rounds, and each took some time.
-    pub fn new(mut rounds: Vec<RoundTime>, is_adaptive: bool) -> Option<Self> {
+    pub fn new(mut rounds: Vec<RoundTime>, stopping: Stopping) -> Option<Self> {
         rounds.sort_by_key(|round| round.number);
         let is_sound =
             |round: &RoundTime| (round.median_s.ln() + round.correction.ln()).is_finite();
         let median_s = || stats::median(rounds.iter().map(|round| round.median_s));
         let median_s = (!rounds.is_empty() && rounds.iter().all(is_sound)).then(median_s)?;
-        Some(Self { rounds, median_s, is_adaptive })
+        Some(Self { rounds, median_s, stopping })
     }
 
     pub fn median_s(&self) -> f64 {
@@ -155,6 +169,7 @@ pub struct Evidence {
     /// Each test has its own estimate of the speedup's logarithm. One round gives none.
     locations: Vec<Location>,
     rounds: usize,
+    /// The error rate is divided by this, to pay for the other moments at which the run could end.
     looks: f64,
     /// A difference of up to this share counts as none.
     margin: f64,
@@ -169,7 +184,14 @@ impl Evidence {
             Some(own.ln() - other.ln())
         };
         let differences: Vec<_> = baseline.rounds.iter().filter_map(difference).collect();
-        let looks = if baseline.is_adaptive || other.is_adaptive { COST_OF_LOOKING } else { 1.0 };
+        let looks = match (baseline.stopping, other.stopping) {
+            (Stopping::Planned, Stopping::Planned) => 1.0,
+            // Rivals that sat some rounds out did so for their results, so they get no last look.
+            (Stopping::BudgetSpent(last), _) if differences.len() == last as usize => {
+                1.0 / SHARE_OF_LAST_LOOK
+            }
+            _ => COST_OF_LOOKING / (1.0 - SHARE_OF_LAST_LOOK),
+        };
         let locate = |share| Location::of(differences.clone(), share);
         Self { looks, ..Self::new([baseline, other], differences.len(), margin, locate) }
     }
@@ -279,7 +301,7 @@ mod tests {
 
     fn numbered(times: impl Iterator<Item = (u32, f64)>) -> Series {
         let round = |(number, median_s)| RoundTime { number, median_s, correction: 1.0 };
-        Series::new(times.map(round).collect(), false).unwrap()
+        Series::new(times.map(round).collect(), Stopping::Planned).unwrap()
     }
 
     fn series(logs: &[f64]) -> Series {
@@ -331,6 +353,19 @@ mod tests {
             findings(&family)[0].unwrap().verdict
         };
         assert_eq!([1.0, 0.0].map(close_beside), [Verdict::Slower, Verdict::Inconclusive]);
+    }
+
+    #[test]
+    fn the_last_look_is_sharper_but_only_for_rivals_that_had_every_round() {
+        let verdict = |stopping| {
+            let [baseline, other] = [[0.0, 0.0], [0.02, 0.12]]
+                .map(|logs| Series { stopping, ..series(&logs.repeat(13)) });
+            paired(&baseline, &other).verdict
+        };
+        assert_eq!(
+            [Stopping::Adaptive, Stopping::BudgetSpent(26), Stopping::BudgetSpent(27)].map(verdict),
+            [Verdict::Inconclusive, Verdict::Slower, Verdict::Inconclusive]
+        );
     }
 
     #[test]

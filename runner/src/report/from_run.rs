@@ -231,6 +231,7 @@ fn rounds(case: &Case, record: &Record) -> Rounds {
     Rounds {
         margin: Some(case.settings.margin),
         budget_s: record.budget_s.filter(|_| record.is_timed()),
+        budget_spent_at: record.budget_spent_at.filter(|_| record.is_timed()),
         round_numbers: text::join(rounds.iter().map(|round| round.number), " "),
         round_corrections: text::join(rounds.iter().map(|round| round.times.correction), " "),
         round_walls_s: list_of(rounds.iter().map(|round| round.times.wall_s())),

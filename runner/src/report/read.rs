@@ -304,7 +304,7 @@ mod tests {
         assert!(fault(text.replace("1.25", "\"1,250\"")).contains("other decimal mark"));
         assert!(fault(text.replace(",error,", ",fine,")).contains("unknown status `fine`"));
         assert!(
-            fault(text.replace(",0,,,,,,,,,,,,,\n", ",2,,,,,,,,,,,,,\n"))
+            fault(text.replace(",0,,,,,,,,,,,,,,\n", ",2,,,,,,,,,,,,,,\n"))
                 .contains("newer than this benchrun")
         );
         assert_eq!(parse(&text.replace(",\n", "\n")).unwrap().len(), 1);

@@ -6,7 +6,7 @@ use super::remarks::Remarks;
 use crate::base::cell::{self, Text};
 use crate::base::outcome::Status;
 use crate::base::text;
-use crate::base::verdict::{RoundTime, Series};
+use crate::base::verdict::{RoundTime, Series, Stopping};
 use crate::plan::CaseColumns;
 
 pub const REPORT_VERSION: u32 = 1;
@@ -97,6 +97,7 @@ pub struct Rounds {
     pub margin: Option<f64>,
     /// Only a row with `rounds = "auto"` has a budget.
     pub budget_s: Option<f64>,
+    pub budget_spent_at: Option<u32>,
     pub round_numbers: String,
     pub round_corrections: String,
     pub round_walls_s: String,
@@ -158,10 +159,12 @@ impl Row {
             median_s,
             correction: corrections.as_ref().map_or(1.0, |corrections| corrections[index]),
         };
-        let series = Series::new(
-            medians.iter().enumerate().map(round).collect(),
-            self.rounds.budget_s.is_some(),
-        );
+        let stopping = match (self.rounds.budget_s, self.rounds.budget_spent_at) {
+            (None, _) => Stopping::Planned,
+            (Some(_), None) => Stopping::Adaptive,
+            (Some(_), Some(round)) => Stopping::BudgetSpent(round),
+        };
+        let series = Series::new(medians.iter().enumerate().map(round).collect(), stopping);
         series.filter(|_| self.outcome.status.ran())
     }
 

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use crate::base::verdict::{self, Evidence, Finding, MOST_ROUNDS, Series, Verdict};
+use crate::base::verdict::{self, Evidence, Finding, Series, Verdict};
 use crate::plan::{CaseColumns, revisions};
 
 /// Every rival gets this many rounds, however small the budget.
@@ -24,8 +24,8 @@ pub fn budget_s(given: Option<Duration>, first_round_s: f64) -> f64 {
         .map_or(DEFAULT_BUDGET_S.max(ROUNDS_OF_SLOW_PROBLEM * first_round_s), |it| it.as_secs_f64())
 }
 
-/// Rounds that scatter by more than this do so by the luck of their processes, which more turns in
-/// a round cannot average out.
+/// Rounds that scatter by more than this do so partly by the luck of their processes, which more
+/// turns in a round cannot average out.
 const LUCKY_SCATTER: f64 = 0.04;
 
 /// What the next round of a problem is.
@@ -39,7 +39,7 @@ pub struct NextRound {
 impl NextRound {
     /// Returns how long the contenders take turns.
     pub fn sampling_s(&self, budget: Option<Duration>) -> f64 {
-        (budget_s(budget, 0.0) / 40.0).min(0.25) / if self.gains_by_length { 1.0 } else { 6.0 }
+        (budget_s(budget, 0.0) / 40.0).min(0.25) / if self.gains_by_length { 1.0 } else { 3.0 }
     }
 }
 
@@ -61,15 +61,13 @@ pub struct Contest<'a> {
 impl Contest<'_> {
     pub fn next_round(&self) -> NextRound {
         let all = || 0..self.rivals.len();
-        let rounds = || self.rivals.iter().map(|rival| rival.rounds);
-        if rounds().any(|rounds| rounds < LEAST_ROUNDS) {
+        if self.rivals.iter().any(|rival| rival.rounds < LEAST_ROUNDS) {
             return NextRound {
                 contenders: all().collect(),
                 gains_by_length: self.rivals.len() <= FEW_RIVALS,
             };
         }
-        let may_go_on = self.has_budget_left && rounds().all(|rounds| rounds < MOST_ROUNDS);
-        let Some(leader) = self.fastest(all()).filter(|_| may_go_on) else {
+        let Some(leader) = self.fastest(all()).filter(|_| self.has_budget_left) else {
             return NextRound { contenders: Vec::new(), gains_by_length: false };
         };
 
@@ -144,7 +142,7 @@ mod tests {
         for number in 1.. {
             let rival = |index: usize| Rival {
                 columns: &columns[index],
-                series: Series::new(times[index].clone(), true),
+                series: Series::new(times[index].clone(), verdict::Stopping::Adaptive),
                 rounds: times[index].len(),
             };
             let (all, has_budget_left) =

@@ -21,7 +21,7 @@ use crate::plan::{CaseGroup, Rival};
 use crate::workloads::Source;
 
 /// This text goes into every entry's hash, so nothing of another release's journal is read.
-const FORMAT: &str = concat!("journal 4 of benchrun ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("journal 5 of benchrun ", env!("CARGO_PKG_VERSION"));
 
 /// The report's `run_id`, `started` and `host`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -45,8 +45,12 @@ enum Entry {
     Start(RunStamp),
     Record(u64, Box<Record>),
     Round(u64, Round),
-    /// The rounds of `rounds = "auto"` have ended, under this budget.
-    End(u64, Option<f64>),
+    /// The rounds of `rounds = "auto"` have ended.
+    End {
+        case: u64,
+        budget_s: Option<f64>,
+        budget_spent_at: Option<u32>,
+    },
     Noise(u64, Noise),
 }
 
@@ -126,9 +130,10 @@ impl Journal {
                 Entry::Round(case, round) => {
                     self.earlier.entry(case).or_default().rounds.push(round)
                 }
-                Entry::End(case, budget_s) => {
+                Entry::End { case, budget_s, budget_spent_at } => {
                     let record = self.earlier.entry(case).or_default();
                     (record.has_ended, record.budget_s) = (true, budget_s);
+                    record.budget_spent_at = budget_spent_at;
                 }
                 Entry::Noise(case, noise) => {
                     self.earlier.entry(case).or_default().noise = Some(noise)
@@ -203,7 +208,8 @@ impl Journal {
     /// Ends the rounds of a case with `rounds = "auto"`.
     pub fn save_end(&mut self, record: &mut Record) {
         record.has_ended = true;
-        self.append(&Entry::End(record.fingerprint, record.budget_s));
+        let Record { fingerprint: case, budget_s, budget_spent_at, .. } = *record;
+        self.append(&Entry::End { case, budget_s, budget_spent_at });
     }
 
     pub fn save_noise(&mut self, record: &mut Record, noise: Noise) {
@@ -219,7 +225,8 @@ impl Journal {
             |rounds: bool| records.iter().any(|it| is_auto(it) && it.rounds.is_empty() != rounds);
         if has(true) && has(false) {
             for record in records.iter_mut().filter(|record| is_auto(record)) {
-                (record.rounds, record.has_ended) = (Vec::new(), false);
+                (record.rounds, record.has_ended, record.budget_spent_at) =
+                    (Vec::new(), false, None);
                 record.stamp = Some(self.own_stamp.clone());
                 self.save(record);
             }

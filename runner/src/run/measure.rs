@@ -17,6 +17,7 @@ use super::standby::Standby;
 use super::{Journal, Options, Record};
 use crate::base::linux::CpuTimes;
 use crate::base::outcome::Attempt;
+use crate::base::verdict::MOST_ROUNDS;
 use crate::base::{interrupt, stats};
 use crate::plan::CaseGroup;
 use crate::spec::{Cache, Rounds};
@@ -175,12 +176,14 @@ impl Timer<'_> {
             rivals: auto.iter().map(rival).collect(),
             margin: margins.fold(f64::INFINITY, f64::min) / 100.0,
             gate_claims: self.gate_claims,
-            has_budget_left: spent.values().sum::<f64>() < budget_s,
+            has_budget_left: spent.values().sum::<f64>() < budget_s && spent.len() < MOST_ROUNDS,
         };
         let next = contest.next_round();
         for &index in &auto {
             records[index].budget_s = Some(budget_s);
             if next.contenders.is_empty() {
+                records[index].budget_spent_at =
+                    spent.keys().last().copied().filter(|_| !contest.has_budget_left);
                 self.progress.advance(records[index].steps_left());
                 self.journal.save_end(&mut records[index]);
             }

@@ -9,7 +9,7 @@ use crate::base::linux::Noise;
 use crate::base::note::Note;
 use crate::base::outcome::{Failure, Status};
 use crate::base::stats;
-use crate::base::verdict::{RoundTime, Series};
+use crate::base::verdict::{RoundTime, Series, Stopping};
 use crate::plan::Case;
 use crate::spec::Settings;
 use crate::worker::Sample;
@@ -43,6 +43,8 @@ pub struct Record {
     pub budget_s: Option<f64>,
     /// The problem is settled, or its budget is spent.
     pub has_ended: bool,
+    /// The budget ran out in the round of this number.
+    pub budget_spent_at: Option<u32>,
     pub rounds: Vec<Round>,
     pub noise: Option<Noise>,
 }
@@ -121,13 +123,14 @@ impl Record {
         if self.awaits_round() { planned.saturating_sub(self.rounds.len()) } else { 0 }
     }
 
+    /// Returns the rounds so far of a case with `rounds = "auto"`.
     pub fn series(&self) -> Option<Series> {
         let time = |Round { number, times, .. }: &Round| RoundTime {
             number: *number,
             median_s: times.time_s(),
             correction: times.correction,
         };
-        Series::new(self.rounds.iter().map(time).collect(), self.planned_rounds.is_none())
+        Series::new(self.rounds.iter().map(time).collect(), Stopping::Adaptive)
     }
 
     /// Returns the median over the rounds of one of their figures. The case must have rounds.

@@ -4,7 +4,7 @@ use super::gate::Gate;
 use super::{Changes, Conclusion, Overview, rivals, sort};
 use crate::base::outcome::Status;
 use crate::base::stats::{self, Sorted};
-use crate::base::verdict::{Evidence, RoundTime, Series, Verdict, findings};
+use crate::base::verdict::{Evidence, RoundTime, Series, Stopping, Verdict, findings};
 use crate::data::{Random, Stream};
 use crate::report::Row;
 
@@ -125,8 +125,10 @@ fn first_found_slower(
             let noise = if rival == 0 { 1.0 } else { logs[random.below(logs.len())].exp() };
             times.push(RoundTime { number, median_s: costs[rival] * noise, correction: 1.0 });
         }
+        let stopping =
+            if number < rounds { Stopping::Adaptive } else { Stopping::BudgetSpent(rounds) };
         let series: Vec<_> =
-            times.iter().flat_map(|times| Series::new(times.clone(), true)).collect();
+            times.iter().flat_map(|times| Series::new(times.clone(), stopping)).collect();
         let leader = series.iter().min_by(|a, b| a.median_s().total_cmp(&b.median_s()))?;
         let evidence = |other: &Series| {
             (!std::ptr::eq(leader, other)).then(|| Evidence::paired(leader, other, 0.0))

@@ -39,7 +39,7 @@ impl Overview<'_> {
         let mut counts: IndexMap<&str, usize> = IndexMap::new();
         for standing in &contested {
             let device = &*standing.fastest.case.device_id;
-            if standing.tied().all(|other| &*other.row.case.device_id == device) {
+            if standing.tied.iter().all(|other| &*other.row.case.device_id == device) {
                 *counts.entry(device).or_default() += 1;
             }
         }

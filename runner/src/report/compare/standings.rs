@@ -1,5 +1,6 @@
 //! Who is best at each problem, and how sure that is.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
@@ -34,6 +35,8 @@ pub struct Standing<'a> {
     pub conclusion: Conclusion,
     /// The other rivals are set against the fastest, in the order of their medians.
     pub others: Vec<Comparison<'a>>,
+    /// These are the ones among `others` that may be as fast as the fastest.
+    pub tied: Vec<Comparison<'a>>,
     /// These are the fastest rivals of each device.
     pub by_device: Vec<&'a Row>,
     pub(super) terms: Terms,
@@ -94,6 +97,24 @@ fn least_lead(comparison: &Comparison) -> f64 {
     comparison.finding.and_then(|finding| finding.interval).map_or(0.0, |(_, high)| 1.0 / high)
 }
 
+/// Returns the rivals that have not been found slower than the leader, or than an earlier leader.
+///
+/// A rival stops once it is slower than the leader of the moment. If the lead then changes in the
+/// last round, its few rounds may not show that again, but it is still not the best.
+fn tied<'a>(others: &[Comparison<'a>], terms: Terms) -> Vec<Comparison<'a>> {
+    let rounds = |it: &Comparison| it.row.round_medians().count();
+    let mut tied: Vec<_> = others.iter().copied().filter(|it| !it.is(Verdict::Slower)).collect();
+    let Some(earlier_leader) = tied.iter().copied().min_by_key(|it| Reverse(rounds(it))) else {
+        return tied;
+    };
+    let most_rounds = rounds(&earlier_leader);
+    let pair =
+        |it: &Comparison<'a>| (it.row, (rounds(it) < most_rounds).then_some(earlier_leader.row));
+    let mut against_it = terms.compare_in_problem(tied.iter().map(pair)).into_iter();
+    tied.retain(|_| against_it.next().is_some_and(|it| !it.is(Verdict::Slower)));
+    tied
+}
+
 impl<'a> Standing<'a> {
     fn of(rivals: &[&'a Row], margin: Option<f64>) -> Option<Self> {
         let (best, terms) = (fastest(rivals.iter().copied())?, Terms::new(rivals, margin));
@@ -110,27 +131,21 @@ impl<'a> Standing<'a> {
         let is_not_ahead = |it: &Comparison| {
             it.finding.is_some_and(|finding| least_lead(it) * (1.0 + finding.margin) >= 1.0)
         };
+        let tied = tied(&others, terms);
         let conclusion = match () {
             _ if others.is_empty() => Conclusion::Alone,
-            _ if others.iter().all(|it| it.is(Verdict::Slower)) => Conclusion::Winner,
-            _ if others.iter().all(|it| it.is(Verdict::Slower) || it.is(Verdict::Equivalent)) => {
-                Conclusion::Equal
-            }
-            _ if others.iter().all(is_not_ahead) => Conclusion::WithinMargin,
+            _ if tied.is_empty() => Conclusion::Winner,
+            _ if tied.iter().all(|it| it.is(Verdict::Equivalent)) => Conclusion::Equal,
+            _ if tied.iter().all(is_not_ahead) => Conclusion::WithinMargin,
             _ => Conclusion::Undecided,
         };
         let devices = rivals.chunk_by(|a, b| a.case.device_id == b.case.device_id);
         let by_device = devices.filter_map(|on| fastest(on.iter().copied())).collect();
-        Some(Self { fastest: best, conclusion, others, by_device, terms })
-    }
-
-    /// Returns the others that cannot be called slower than the fastest.
-    pub fn tied(&self) -> impl Iterator<Item = &Comparison<'a>> {
-        self.others.iter().filter(|other| !other.is(Verdict::Slower))
+        Some(Self { fastest: best, conclusion, others, tied, by_device, terms })
     }
 
     fn best(&self) -> impl Iterator<Item = &'a Row> {
-        std::iter::once(self.fastest).chain(self.tied().map(|other| other.row))
+        std::iter::once(self.fastest).chain(self.tied.iter().map(|other| other.row))
     }
 
     /// Says what is known of the fastest rival, in words that can follow its name. Up to `most`
@@ -138,7 +153,7 @@ impl<'a> Standing<'a> {
     pub fn in_words(&self, most: usize) -> Option<String> {
         let is_open = |other: &&Comparison| !other.is(Verdict::Equivalent);
         let threat =
-            self.tied().filter(is_open).min_by(|a, b| least_lead(a).total_cmp(&least_lead(b)));
+            self.tied.iter().filter(is_open).min_by(|a, b| least_lead(a).total_cmp(&least_lead(b)));
         let next = threat.or(self.others.first())?;
         let (name, finding) = (next.row.case.rival_name(), next.finding);
         let Some((finding, (low, high))) = finding.and_then(|it| Some((it, it.interval?))) else {
@@ -153,7 +168,7 @@ impl<'a> Standing<'a> {
             }
             Conclusion::Equal => {
                 let mut names: Vec<_> =
-                    self.tied().map(|other| other.row.case.rival_name()).collect();
+                    self.tied.iter().map(|other| other.row.case.rival_name()).collect();
                 if names.len() > most {
                     let more = format!("and {} more", names.len() - most);
                     names.splice(most.., [more]);
@@ -193,5 +208,35 @@ pub(super) fn flag_to_settle(row: &Row, finding: Finding) -> String {
             MORE_ROUNDS.into()
         }
         None => format!("--set rounds={rounds}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::outcome::Status;
+    use crate::base::stats;
+
+    fn row(kernel: &str, medians: &[f64]) -> Row {
+        let mut row = Row::default();
+        (row.case.kernel, row.outcome.status) = (kernel.to_owned().into(), Status::Ok);
+        row.time.round_medians_s = text::join(medians, " ");
+        row.time.median_s = Some(stats::median(medians.iter().copied()));
+        row.rounds.budget_s = Some(1.0);
+        row
+    }
+
+    #[test]
+    fn a_rival_that_lost_to_an_earlier_leader_is_not_tied_with_the_last() {
+        let rows = [
+            row("last leader", &[1.3, 0.8, 1.2, 0.9, 0.9, 1.1, 0.9]),
+            row("earlier leader", &[1.0; 7]),
+            row("far behind", &[4.0; 3]),
+            row("stopped but close", &[1.0, 1.1, 1.2]),
+        ];
+        let standing = Standing::of(&Vec::from_iter(&rows), None).unwrap();
+        assert!(standing.others.iter().all(|other| other.is(Verdict::Inconclusive)));
+        let best = Vec::from_iter(standing.best().map(|row| &*row.case.kernel));
+        assert_eq!(best, ["last leader", "earlier leader", "stopped but close"]);
     }
 }

@@ -41,7 +41,8 @@ fn a_run_names_its_winner_and_the_report_alone_says_the_same() {
 
 #[test]
 fn a_problem_that_cannot_be_settled_ends_with_its_budget_and_names_a_flag() {
-    let project = copies("margin = 0\nbudget = '1ms'", &[1, 1]);
+    // Of two copies, one would win by chance at the stated error rate. Of six, one hardly can.
+    let project = copies("margin = 0\nbudget = '1ms'", &[1; 6]);
     project
         .run("spec.toml -b cpu -o out.csv")
         .exits(0)

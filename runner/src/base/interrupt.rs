@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::outcome::{Failure, Status};
 
@@ -21,8 +21,7 @@ pub fn listen() -> std::io::Result<()> {
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, REQUESTED.clone())?;
     }
-    // A write past the limit on file sizes then fails with a reason, and does not kill.
-    signal_hook::flag::register(SIGXFSZ, Arc::default()).map(drop)
+    Ok(())
 }
 
 pub fn requested() -> bool {

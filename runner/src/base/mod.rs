@@ -1,5 +1,5 @@
 //! What every other folder builds on: text for people, hashes, expressions, statistics, outcomes,
-//! interrupts and Linux.
+//! interrupts, threads and Linux.
 
 pub mod backends;
 pub mod cell;
@@ -14,6 +14,7 @@ pub mod outcome;
 pub mod size;
 pub mod stats;
 pub mod text;
+pub mod threads;
 pub mod verdict;
 
 /// Makes property tests draw the same cases in every run.

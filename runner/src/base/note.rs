@@ -29,6 +29,8 @@ pub enum Note {
     },
     LaunchDominates,
     FitsInCache,
+    SolvesIdentity,
+    SumsWrap,
 }
 
 impl fmt::Display for Note {
@@ -65,6 +67,14 @@ impl fmt::Display for Note {
             Self::LaunchDominates => {
                 "the launch dominates: an empty one takes over half as long".into()
             }
+            Self::SolvesIdentity => "the matrix has nothing above its diagonal, so L is the \
+                                     identity and the solve is only a copy, which cannot win; \
+                                     store its transpose to solve with the lower triangle"
+                .into(),
+            Self::SumsWrap => {
+                "the sums pass the range of u32, so they wrap around and are kept modulo 2^32"
+                    .into()
+            }
             Self::FitsInCache => {
                 "the data fits in cache, so the rate can pass the memory's peak".into()
             }
@@ -73,6 +83,12 @@ impl fmt::Display for Note {
 }
 
 impl Note {
+    /// Returns whether passing the checks then says nothing of the kernel, so that its row is
+    /// `unchecked`.
+    pub fn voids_checks(&self) -> bool {
+        matches!(self, Self::AcceptsZeros | Self::SolvesIdentity)
+    }
+
     /// Reads a note back from a stored report. The format has no column for the rounds that were
     /// planned, so [`Note::CutShort`] is the one note whose fact is kept nowhere else.
     pub fn from_stored(text: &str) -> Option<Self> {

@@ -1,6 +1,7 @@
 //! Numbers, names and tables as people read them.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 
@@ -68,6 +69,12 @@ pub fn bytes(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()
 }
 
+/// Writes a need and a limit. Where rounding would make them look the same, both are exact.
+pub fn bytes_apart(need: u64, limit: u64) -> [String; 2] {
+    let is_blurred = bytes(need) == bytes(limit);
+    [need, limit].map(|it| if is_blurred { format!("{it} bytes") } else { bytes(it) })
+}
+
 /// Returns what to say after an unknown name: the nearest known one, or else all of them.
 pub fn suggestion(unknown: &str, known: &[impl AsRef<str>]) -> String {
     let known = || known.iter().map(AsRef::as_ref);
@@ -97,6 +104,12 @@ pub fn choose<T: Display + Clone>(what: &str, name: &str, known: &[T]) -> Result
 /// Returns a time such as `20250131T235959Z`, which any file name can hold.
 pub fn timestamp_for_names(time: std::time::SystemTime) -> String {
     humantime::format_rfc3339_seconds(time).to_string().replace([':', '-'], "")
+}
+
+/// Returns the first of `name("")`, `name("-2")` and so on that no file has.
+pub fn unused_name(name: impl Fn(&str) -> PathBuf) -> PathBuf {
+    let endings = [String::new()].into_iter().chain((2..).map(|count| format!("-{count}")));
+    endings.map(|ending| name(&ending)).find(|path| !path.exists()).expect("the names never end")
 }
 
 /// Returns a table within [`WIDTH`]. A heading that starts with `>` is of a column of figures,
@@ -186,6 +199,12 @@ mod tests {
             [2.0, 0.0123, 4.56e-5, 7e-9].map(seconds),
             ["2.00 s", "12.3 ms", "45.6 µs", "7.00 ns"]
         );
+    }
+
+    #[test]
+    fn a_need_just_past_its_limit_does_not_look_like_it() {
+        assert_eq!(bytes_apart(3 << 30, 1 << 28), ["3.0 GiB", "256.0 MiB"]);
+        assert_eq!(bytes_apart((1 << 28) + 8192, 1 << 28), ["268443648 bytes", "268435456 bytes"]);
     }
 
     #[test]

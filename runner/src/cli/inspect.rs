@@ -9,12 +9,12 @@ use super::exit::{Exit, finish};
 use crate::base::stats::Sorted;
 use crate::base::text;
 use crate::data::input::FileKind;
-use crate::data::sparse::{Csr, layout, market};
+use crate::data::sparse::{Csr, file, layout};
 use crate::data::{CHUNK, Element, Sum, picture};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Matrix Market file (.mtx, .mtx.gz or .tar.gz) or an image (PGM, PNG, JPEG or BMP)
+    /// A matrix (.mtx, .mtx.gz, .tar.gz or SciPy's .npz) or an image (PGM, PNG, JPEG or BMP)
     file: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -49,7 +49,7 @@ fn of_image(path: &Path) -> anyhow::Result<Value> {
 }
 
 fn of_matrix(path: &Path) -> anyhow::Result<Value> {
-    let matrix = market::read(path)?;
+    let matrix = file::read(path)?;
     let ([sum_abs, checksum], lengths) = rayon::join(
         || totals(&matrix),
         || Sorted::new(matrix.row_lengths().map(|length| length as f64)),

@@ -9,7 +9,7 @@ use anyhow::{bail, ensure};
 use super::exit::Exit;
 use crate::base::note::Note;
 use crate::base::outcome::Status;
-use crate::base::text;
+use crate::base::{linux, text};
 use crate::plan::Shard;
 use crate::report::{self, Destination, Row, samples, shards, summary};
 
@@ -31,7 +31,13 @@ pub fn main(args: &Args) -> Exit {
     if let Destination::File { keeps_history, .. } = &mut destination {
         *keeps_history = args.keep_history;
     }
-    destination.check_name()?;
+    destination.check()?;
+    if let Some(path) = args.reports.iter().find(|path| linux::is_same_file(path, &args.out)) {
+        bail!(
+            "{} is one of the reports to merge; give the merged report another name",
+            path.display()
+        );
+    }
     let (name, is_shard) = (args.out.display(), Shard::in_name(&args.out).is_some());
     ensure!(!is_shard, "{name} has the name of a shard; give the merged report another");
 
@@ -48,7 +54,7 @@ pub fn main(args: &Args) -> Exit {
     let rows: Vec<_> = reports.iter().flat_map(|(_, rows)| *rows).cloned().collect();
     let is_timed = rows.iter().any(|row| row.time.median_s.is_some());
     destination.write(&rows, is_timed.then_some(&|into| samples::join(into, &reports)))?;
-    if let Some(path) = destination.path() {
+    if let Destination::File { path, .. } = &destination {
         let (from, tally) = (text::count(reports.len(), "report"), summary::tally(rows.iter()));
         text::notice(format!("wrote {} from {from}; {tally}", path.display()));
     }

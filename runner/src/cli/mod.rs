@@ -17,11 +17,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::base::text;
+use crate::base::{linux, text, threads};
 use crate::cli::exit::Exit;
+use crate::report::{Destination, Kind};
 use crate::{spec, worker};
 
 const EXAMPLES: &str = "\
@@ -134,9 +134,7 @@ fn man(folder: &Path) -> Exit {
             (clap_mangen::Man::new(command.clone().after_help(None)), Vec::new());
         page.render(&mut text)?;
         text.extend(format!(".SH EXAMPLES\n.nf\n{examples}\n.fi\n").bytes());
-        let path = folder.join(page.get_filename());
-        crate::report::save(&path, &text)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        Destination::named(&folder.join(page.get_filename())).save(Kind::ManualPage, &text)?;
     }
     let first = folder.join("benchrun.1");
     text::notice(format!("wrote {} and a page for each command", first.display()));
@@ -145,6 +143,7 @@ fn man(folder: &Path) -> Exit {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
+    linux::adapt_to_limits();
     let mut words: Vec<OsString> = std::env::args_os().collect();
     if words.get(1).is_some_and(|word| word == worker::ARGUMENT) {
         return if worker::serve().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
@@ -152,17 +151,19 @@ pub fn main() -> ExitCode {
     if words.get(1).is_some_and(implies_run) {
         words.insert(1, "run".into());
     }
+    let pooled = |command: &(dyn Fn() -> Exit + Sync)| threads::with_pool(command);
     let result = match Cli::parse_from(words).command {
+        // These two copy their process, so they start and end their threads themselves.
         Command::Run(args) => run::main(&args),
         Command::Check(args) => run::check(&args),
-        Command::Compare(args) => compare::main(&args),
-        Command::Report(args) => report::main(&args),
-        Command::Devices(args) => devices::main(&args),
-        Command::List(args) => list::main(&args),
-        Command::Inspect(args) => inspect::main(&args),
-        Command::New(args) => new::main(&args),
-        Command::Merge(args) => merge::main(&args),
-        Command::Submit(args) => submit::main(&args),
+        Command::Compare(args) => pooled(&|| compare::main(&args)),
+        Command::Report(args) => pooled(&|| report::main(&args)),
+        Command::Devices(args) => pooled(&|| devices::main(&args)),
+        Command::List(args) => pooled(&|| list::main(&args)),
+        Command::Inspect(args) => pooled(&|| inspect::main(&args)),
+        Command::New(args) => pooled(&|| new::main(&args)),
+        Command::Merge(args) => pooled(&|| merge::main(&args)),
+        Command::Submit(args) => pooled(&|| submit::main(&args)),
         Command::Schema => exit::finish(spec::schema()),
         Command::Completions { shell } => completions(shell),
         Command::Man { dir } => man(&dir),

@@ -4,12 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
-
-use super::exit::{Exit, finish};
+use super::exit::Exit;
 use crate::base::text;
 use crate::data::input;
-use crate::report::{self, Row, page};
+use crate::report::{self, Destination, Kind, Row, page};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,11 +20,6 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Exit {
-    let (name, is_input) = (args.out.display(), input::has_suffix(&args.out, &[".csv", ".toml"]));
-    ensure!(
-        !is_input,
-        "{name} has the name of a report or spec; give the page one that ends in .html"
-    );
     let paths: indexmap::IndexSet<&Path> = args.reports.iter().map(PathBuf::as_path).collect();
     let labels = input::labels(paths.iter().copied(), &[]);
     let reports = paths.iter().map(|path| Ok((labels[path].as_str(), report::read(path)?)));
@@ -35,11 +28,11 @@ pub fn main(args: &Args) -> Exit {
     let title = text::join(reports.iter().map(|(label, _)| label), ", ");
     let html =
         page::render(&title, &Vec::from_iter(reports.into_iter().flat_map(|(_, rows)| rows)));
-    if args.out == Path::new("-") {
-        return finish(html);
+    let destination = Destination::named(&args.out);
+    destination.save(Kind::Page, format!("{html}\n").as_bytes())?;
+    if let Destination::File { .. } = destination {
+        text::notice(format!("wrote {}", args.out.display()));
     }
-    report::save(&args.out, html.as_bytes()).with_context(|| format!("cannot write {name}"))?;
-    text::notice(format!("wrote {name}"));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -129,7 +129,7 @@ impl Request {
         let has_reference = workloads.any(|spec| spec.workload.reference().kernel().is_some());
         let wanted = if has_reference { &[][..] } else { &self.backend };
         let machine = worker::discover(&self.plugin, wanted, mode == Mode::Sanitize)?;
-        self.check_machine(&machine)?;
+        self.check_machine(&machine, &specs)?;
         let selection = Selection {
             backends: self.backend.clone(),
             devices: self.device.clone(),
@@ -170,11 +170,15 @@ impl Request {
         Ok((machine, jobs))
     }
 
-    /// Refuses missing backends and devices that are asked for, and mentions the others.
-    fn check_machine(&self, machine: &Machine) -> anyhow::Result<()> {
+    /// Refuses missing backends and devices that the flags ask for, and mentions those that the
+    /// specs do.
+    fn check_machine(&self, machine: &Machine, specs: &[Spec]) -> anyhow::Result<()> {
+        let workloads = || specs.iter().flat_map(|spec| &spec.workloads);
         // These notes come first, as a plugin that did not load may be why a name is unknown.
-        for Backend { name, plugin, devices } in &machine.backends {
-            let is_chosen = self.backend.is_empty() || matches!(plugin, PluginSource::File(_));
+        for Backend { name, plugin, devices, has_failed } in &machine.backends {
+            let is_missed = *has_failed || workloads().any(|spec| spec.asks_for(name));
+            let is_chosen =
+                self.backend.is_empty() && is_missed || matches!(plugin, PluginSource::File(_));
             if is_chosen && let Err(reason) = devices {
                 text::notice(text::paragraph(
                     &format!("note: going on without {name}: {reason}"),

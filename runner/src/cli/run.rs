@@ -2,21 +2,21 @@
 
 use std::collections::HashSet;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 
 use super::exit::{Exit, finish, is_closed_pipe};
 use super::request::{Job, Mode, Request};
 use crate::base::outcome::Status;
-use crate::base::{interrupt, linux, text};
-use crate::device::Machine;
+use crate::base::{interrupt, linux, text, threads};
 use crate::plan::{Case, Shard, Split};
 use crate::report::compare;
 use crate::report::compare::gate::{self, Gate, Revisions};
 use crate::report::{Destination, Row, RunFacts, samples, summary};
-use crate::{run, spec};
+use crate::run::{self, Supervisor};
+use crate::spec;
 
 #[derive(clap::Args)]
 pub struct SharedArgs {
@@ -72,54 +72,84 @@ pub fn check(args: &CheckArgs) -> Exit {
 }
 
 fn execute(args: &SharedArgs, mode: Mode, against: Option<&str>, gate: Option<&Gate>) -> Exit {
-    let (machine, jobs) = args.request.jobs(mode, args.out.as_deref(), args.shard, against)?;
+    let request = &args.request;
+    let (machine, jobs) =
+        threads::with_pool(|| request.jobs(mode, args.out.as_deref(), args.shard, against))?;
     if args.dry_run {
         return finish(dry_run(&jobs));
     }
-    interrupt::listen()?;
+    let options = run::Options { timed: mode == Mode::Time, dump: request.dump.as_deref() };
+    options.dump.map_or(Ok(()), |folder| prepare_dump(folder, &jobs))?;
     let journal = |job: &Job| {
         let destination = job.destination.as_ref().unwrap_or(&Destination::StandardOutput);
         destination.prepare(job.cases(), args.resume)
     };
     let journals = jobs.iter().map(journal).collect::<anyhow::Result<Vec<_>>>()?;
-    if let Some(folder) = &args.request.dump {
-        std::fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
+    if args.resume && !journals.iter().any(|journal| journal.is_resumed) {
+        text::notice("note: no interrupted run was writing this report, so every case runs");
     }
+    let runs = jobs.iter().zip(journals);
+    let mut runs = Vec::from_iter(runs.map(|(job, it)| Supervisor::new(&job.groups, &options, it)));
+    // Until here there was nothing to save, so a signal could end the process at once.
+    interrupt::listen()?;
 
     // There can be more shards than problems.
     let is_empty_shard = !jobs.is_empty() && jobs.iter().all(|job| job.groups.is_empty());
-    let (mut any_ran, mut any_failed) = (is_empty_shard, false);
-    for (job, mut journal) in jobs.iter().zip(journals).take_while(|_| !interrupt::requested()) {
-        let (rows, saved) = carry_out(job, &machine, args, mode, &mut journal);
-        if saved && !interrupt::requested() {
-            journal.finish();
-        } else if let Some(Destination::File { .. }) = job.destination {
-            text::notice("to go on from here, add --resume to the same command");
+    let (mut any_ran, mut any_failed, mut all_saved) = (is_empty_shard, false, true);
+    for (job, run) in jobs.iter().zip(&mut runs).take_while(|_| !interrupt::requested()) {
+        run.run();
+        if !request.no_peaks {
+            run.measure_peaks(&machine.tables);
         }
-        for complaint in job.own_kernels.iter().flat_map(|own| own.complaint(&job.groups, &rows)) {
-            any_failed = true;
-            if !interrupt::requested() {
-                text::notice(complaint);
-            }
-        }
-        any_ran |= rows.iter().any(|row| row.outcome.status.ran());
-        let is_failure =
-            |status: Status| status.failed() || args.request.strict && status == Status::Skipped;
-        // What was wrong in an earlier revision is past mending, and a gate is for the user's kernels.
-        let counts = |case: &Case| {
-            case.columns.revision.is_empty()
-                && (gate.is_none() || case.rival.iter().all(|rival| rival.table.is_users))
-        };
-        let mut outcomes = job.groups.iter().flat_map(|group| &group.cases).zip(&rows);
-        any_failed |=
-            !saved || outcomes.any(|(case, row)| counts(case) && is_failure(row.outcome.status));
-        if let Some(gate) = gate.filter(|_| !interrupt::requested()) {
-            any_failed |= !passes(gate, &rows);
+        threads::with_pool(|| {
+            let (rows, saved) = report(job, args, mode, run);
+            any_ran |= rows.iter().any(|row| row.outcome.status.ran());
+            any_failed |= has_failed(job, &rows, request.strict, gate);
+            all_saved &= saved;
+        });
+    }
+    // The journals of finished specs are kept until the last one ends, or they would run again.
+    if all_saved && !interrupt::requested() {
+        runs.iter_mut().for_each(|run| run.journal.finish());
+    } else if jobs.iter().any(|job| matches!(job.destination, Some(Destination::File { .. }))) {
+        text::notice("to go on from here, add --resume to the same command");
+    }
+    let status = u8::from(any_failed || !any_ran || !all_saved);
+    Ok(ExitCode::from(if interrupt::requested() { interrupt::EXIT_STATUS } else { status }))
+}
+
+/// Makes the folder of `--dump`, unless dumping would write over a file that a spec reads.
+fn prepare_dump(root: &Path, jobs: &[Job]) -> anyhow::Result<()> {
+    let groups = || jobs.iter().flat_map(|job| &job.groups);
+    let read: HashSet<_> = groups().flat_map(|it| it.problem.workload.declared_files()).collect();
+    let read: Vec<_> = read.into_iter().flat_map(|file| file.canonicalize()).collect();
+    for case in groups().flat_map(|group| &group.cases).filter(|_| !read.is_empty()) {
+        let folder = run::case_folder(root, case).canonicalize();
+        if let Some(file) = read.iter().find(|file| file.parent() == folder.as_deref().ok()) {
+            let advice = "copy it elsewhere, or dump into another folder";
+            bail!("--dump would write over {}, which the spec reads; {advice}", file.display());
         }
     }
-    let status = u8::from(any_failed || !any_ran);
-    Ok(ExitCode::from(if interrupt::requested() { interrupt::EXIT_STATUS } else { status }))
+    std::fs::create_dir_all(root).with_context(|| format!("cannot create {}", root.display()))
+}
+
+/// Returns whether a job's rows fail the command, and says why where the rows do not.
+fn has_failed(job: &Job, rows: &[Row], is_strict: bool, gate: Option<&Gate>) -> bool {
+    if interrupt::requested() {
+        return true;
+    }
+    let complaints = job.own_kernels.iter().flat_map(|own| own.complaint(&job.groups, rows));
+    let has_complaint = complaints.inspect(|it| text::notice(it)).count() > 0;
+    let is_failure = |status: Status| status.failed() || is_strict && status == Status::Skipped;
+    // What was wrong in an earlier revision is past mending, and a gate is for the user's kernels.
+    let counts = |case: &Case| {
+        case.columns.revision.is_empty()
+            && (gate.is_none() || case.rival.iter().all(|rival| rival.table.is_users))
+    };
+    let mut outcomes = job.groups.iter().flat_map(|group| &group.cases).zip(rows);
+    gate.is_some_and(|gate| !passes(gate, rows))
+        || has_complaint
+        || outcomes.any(|(case, row)| counts(case) && is_failure(row.outcome.status))
 }
 
 /// Returns whether the working tree passes the gate, and says why if it does not.
@@ -153,18 +183,10 @@ fn dry_run(jobs: &[Job]) -> String {
     format!("{table}\n\n{total}; memory is that of the operands, before a format's padding")
 }
 
-/// Returns the rows, and whether they were saved.
-fn carry_out(
-    job: &Job,
-    machine: &Machine,
-    args: &SharedArgs,
-    mode: Mode,
-    journal: &mut run::Journal,
-) -> (Vec<Row>, bool) {
-    let (request, timed) = (&args.request, mode == Mode::Time);
-    let records =
-        run::run(&job.groups, &run::Options { timed, dump: request.dump.as_deref() }, journal);
-    let cases = job.groups.iter().zip(&records).flat_map(|(group, records)| {
+/// Saves and shows a job's results. It returns the rows, and whether they were saved.
+fn report(job: &Job, args: &SharedArgs, mode: Mode, run: &mut Supervisor) -> (Vec<Row>, bool) {
+    let (request, Supervisor { records, journal, .. }) = (&args.request, run);
+    let cases = job.groups.iter().zip(&*records).flat_map(|(group, records)| {
         group.cases.iter().zip(records).map(|(case, record)| (&group.problem, case, record))
     });
     let cases: Vec<_> = cases.collect();
@@ -173,7 +195,6 @@ fn carry_out(
     let plugins =
         request.plugin.iter().flat_map(|at| ["--plugin".into(), at.display().to_string()]);
     let sanitize = (mode == Mode::Sanitize).then(|| "--sanitize".into());
-    let wants_peaks = !request.no_peaks && !interrupt::requested();
     let specs: HashSet<_> = cases.iter().map(|(_, case, _)| &case.spec).collect();
     let facts = RunFacts {
         stamp: journal.stamp.clone(),
@@ -185,20 +206,24 @@ fn carry_out(
             .into_iter()
             .filter_map(|path| Some((path.clone(), spec::commit_of(path)?)))
             .collect(),
-        peaks: run::peaks::measure(if wants_peaks { &cases } else { &[] }, &machine.tables),
+        peaks: journal.peaks.clone().filter(|_| !request.no_peaks).unwrap_or_default(),
     };
     let rows: Vec<_> =
         cases.iter().map(|(problem, case, record)| facts.row(problem, case, record)).collect();
 
-    let save = || {
+    let mut save = || {
         let samples = cases.iter().map(|(_, case, record)| (&*case.id, *record));
-        if let Some(destination) = &job.destination {
-            destination
-                .write(&rows, timed.then_some(&|into| samples::write(into, samples.clone())))?;
+        let samples = |into: &mut dyn Write| samples::write(into, samples.clone());
+        let samples = (mode == Mode::Time).then_some(&samples as _);
+        let write =
+            |to: &Destination| to.write_run(&rows, samples, journal, interrupt::requested());
+        let path = job.destination.as_ref().map(write).transpose()?.flatten();
+        if let Some(folder) = &request.dump {
+            let mut dumped = cases.iter().zip(&rows);
+            dumped
+                .try_for_each(|((_, case, _), row)| run::write_case(folder, case, &row.json()))?;
         }
-        let Some(folder) = &request.dump else { return Ok(()) };
-        let mut dumped = cases.iter().zip(&rows);
-        dumped.try_for_each(|((_, case, _), row)| run::write_case(folder, case, &row.json()))
+        anyhow::Ok(path)
     };
     let saved = save();
     // The report matters more than its summary, so a closed pipe here is no failure.
@@ -206,9 +231,9 @@ fn carry_out(
         Some(Destination::StandardOutput) => text::notice(summary::of(&rows)),
         _ => _ = writeln!(std::io::stdout(), "{}", summary::of(&rows)),
     }
-    match (&saved, job.destination.as_ref().and_then(Destination::path)) {
-        (Err(error), _) if !is_closed_pipe(error) => text::notice(format!("error: {error:#}")),
-        (Ok(()), Some(path)) => text::notice(format!("wrote {}", path.display())),
+    match &saved {
+        Err(error) if !is_closed_pipe(error) => text::notice(format!("error: {error:#}")),
+        Ok(Some(path)) => text::notice(format!("wrote {}", path.display())),
         _ => {}
     }
     (rows, saved.err().is_none_or(|error| is_closed_pipe(&error)))

@@ -46,7 +46,7 @@ pub fn main(args: &Args) -> Exit {
         (None, [spec]) => Destination::default_for(spec, None),
         (None, _) => bail!("several specs are merged into one report; name it with -o"),
     };
-    destination.check_name()?;
+    destination.check()?;
     let Destination::File { path: report, keeps_history } = destination else {
         bail!("the merged report must be a file, as it is written after this command has ended");
     };

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Element, Native, Random, Stream, with_native};
-use crate::base::linux::{MemoryHandle, SharedMemory};
-use crate::base::outcome::{Attempt, Status};
+use crate::base::linux::{self, MemoryHandle, SharedMemory};
+use crate::base::outcome::Attempt;
 
 /// One task fills this many elements. Random arrays depend on the number, so it can never change.
 pub const CHUNK: usize = 1 << 14;
@@ -39,9 +39,8 @@ pub struct Array {
 impl Array {
     /// Makes an array of zeros, changed by `fill`.
     pub fn build<T: Native>(len: usize, fill: impl FnOnce(&mut [T])) -> Attempt<Self> {
-        let mut memory = SharedMemory::new(len * size_of::<T>()).map_err(|error| {
-            Status::Skipped.because(format!("no memory for {len} elements: {error}"))
-        })?;
+        let bytes = len * size_of::<T>();
+        let mut memory = SharedMemory::new(bytes).map_err(|error| linux::no_room(bytes, error))?;
         fill(bytemuck::cast_slice_mut(memory.bytes_mut()));
         Ok(Self { element: T::ELEMENT, memory: Arc::new(memory) })
     }

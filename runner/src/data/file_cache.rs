@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::picture::{self, Picture};
-use super::sparse::{Csr, market};
+use super::sparse::{Csr, file};
 use crate::base::hash;
 use crate::base::outcome::Attempt;
 
@@ -30,7 +30,7 @@ impl FileCache {
     }
 
     pub fn matrix(&mut self, path: &Path) -> Attempt<Csr> {
-        self.turn_to(path).matrix.get_or_insert_with(|| market::read(path)).clone()
+        self.turn_to(path).matrix.get_or_insert_with(|| file::read(path)).clone()
     }
 
     pub fn picture(&mut self, path: &Path) -> Attempt<&Picture> {

@@ -1,7 +1,12 @@
 //! Input files: finding them, telling their kind, and naming them in reports.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
+
+/// Matrices come in these formats too. benchrun does not read them, and says how to convert them.
+const FOREIGN_SUFFIXES: [&str; 10] =
+    [".mtx.bz2", ".mtx.xz", ".mtx.zst", ".mat", ".hb", ".rb", ".rua", ".rsa", ".pua", ".psa"];
 
 /// What a workload can read in place of a generated input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,7 +18,7 @@ pub enum FileKind {
 impl FileKind {
     pub fn suffixes(self) -> &'static [&'static str] {
         match self {
-            Self::Matrix => &[".mtx.gz", ".tar.gz", ".tgz", ".mtx"],
+            Self::Matrix => &[".mtx.gz", ".tar.gz", ".tgz", ".mtx", ".npz"],
             Self::Image => &[".pgm", ".png", ".jpg", ".jpeg", ".bmp", ".ppm"],
         }
     }
@@ -42,6 +47,17 @@ pub fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
     suffixes.iter().any(|suffix| name.ends_with(suffix))
 }
 
+/// Fails on a pipe or a device, without opening it, as that could wait for ever.
+pub fn refuse_stream(path: &Path) -> io::Result<()> {
+    if path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        return Err(io::Error::other(
+            "this is a pipe or a device, and such a stream cannot be read twice, as an input is; \
+             save it as a file, which for a matrix may be a .mtx.gz",
+        ));
+    }
+    Ok(())
+}
+
 /// Hidden files include the `._name` files that macOS leaves beside the real ones.
 pub fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
@@ -66,10 +82,17 @@ pub fn find(folder: &Path, pattern: &Path) -> Result<Vec<InputFile>, String> {
     let mut files = Vec::new();
     for found in roots.iter().flat_map(|root| walkdir::WalkDir::new(root).sort_by_file_name()) {
         let path = found.map_err(|error| error.to_string())?.into_path();
-        if FileKind::of(&path).is_some() && !is_hidden(&path) && !path.is_dir() {
+        let is_input = FileKind::of(&path).is_some() || has_suffix(&path, &FOREIGN_SUFFIXES);
+        if is_input && !is_hidden(&path) && !path.is_dir() {
             files.push(InputFile { path, named: false });
         }
     }
+    // A matrix in a foreign format gets a row that says so, unless it is here in a known one too.
+    let known = files.iter().filter(|file| FileKind::of(&file.path).is_some());
+    let known: HashSet<_> = known.map(|file| file.path.with_file_name(stem(&file.path))).collect();
+    files.retain(|InputFile { path, .. }| {
+        FileKind::of(path).is_some() || !known.contains(&path.with_file_name(stem(path)))
+    });
     if files.is_empty() {
         return Err(format!(
             "{shown}: no matrix or image there; names end in {}",
@@ -111,23 +134,28 @@ fn real_path(path: &Path) -> PathBuf {
     folder.zip(path.file_name()).map_or(absolute, |(folder, name)| folder.join(name))
 }
 
+/// Returns a file's name without the endings that tell its format.
+fn stem(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let suffixes = FileKind::of(path).map_or(&FOREIGN_SUFFIXES[..], FileKind::suffixes);
+    match suffixes.iter().find(|suffix| has_suffix(path, &[suffix])) {
+        Some(suffix) => name[..name.len() - suffix.len()].into(),
+        None => path.file_stem().unwrap_or_default().to_string_lossy().into(),
+    }
+}
+
 /// Lists a file's possible labels, from the shortest to the longest.
 fn label_choices(path: &Path) -> Vec<String> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let suffixes = FileKind::of(path).map_or(&[][..], FileKind::suffixes);
-    let stem = match suffixes.iter().find(|suffix| has_suffix(path, &[suffix])) {
-        Some(suffix) => name[..name.len() - suffix.len()].into(),
-        None => path.file_stem().unwrap_or_default().to_string_lossy(),
-    };
     let mut choices = Vec::new();
-    for mut label in [stem.into_owned(), name.into_owned()] {
+    for mut label in [stem(path), name.into_owned()] {
         choices.push(label.clone());
         for folder in path.ancestors().skip(1).filter_map(Path::file_name) {
             label = format!("{}/{label}", folder.to_string_lossy());
             choices.push(label.clone());
         }
     }
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     choices.retain(|label| seen.insert(label.clone()));
     choices
 }

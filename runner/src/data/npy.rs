@@ -1,37 +1,65 @@
 //! NumPy's `.npy` files.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter, Read};
 use std::path::Path;
 
+use npyz::half::f16;
 use npyz::{DType, NpyFile, Order, TypeChar, WriterBuilder};
 
-use super::{Array, Native, with_native};
+use super::{Array, Native, input, with_native};
+use crate::base::linux;
 
 const CUT_SHORT: &str = "the file is shorter than its header promises";
 
+/// NumPy itself refuses a header of over 10,000 bytes.
+const MAX_HEADER_BYTES: u64 = 1 << 16;
+
 /// Returns the values in row-major order, as f32, f64 or i64, and their shape.
 pub fn read(path: &Path) -> io::Result<(Array, Vec<usize>)> {
+    input::refuse_stream(path)?;
     let file = File::open(path)?;
     let file_bytes = file.metadata()?.len();
-    let file = NpyFile::new(BufReader::new(file)).map_err(|error| {
+    values(open(file)?, file_bytes)
+}
+
+/// Reads the header, and leaves the values to come.
+pub fn open(mut bytes: impl Read) -> io::Result<NpyFile<impl Read>> {
+    let mut start = Vec::new();
+    bytes.by_ref().take(MAX_HEADER_BYTES).read_to_end(&mut start)?;
+    blank_long_suffixes(&mut start);
+    NpyFile::new(BufReader::new(io::Cursor::new(start).chain(bytes))).map_err(|error| {
         io::Error::other(format!("it is not one array as `numpy.save` writes it ({error})"))
-    })?;
+    })
+}
+
+/// Python 2 wrote a shape as `(3L, 4L)`, which the header's parser does not know.
+fn blank_long_suffixes(start: &mut [u8]) {
+    let Some(shape) = memchr::memmem::find(start, b"'shape': (") else { return };
+    let sides = start[shape..].iter_mut().take_while(|byte| **byte != b')');
+    sides.filter(|byte| **byte == b'L').for_each(|byte| *byte = b' ');
+}
+
+/// Reads the values of a file of `file_bytes`, as [`read`] returns them.
+pub fn values(file: NpyFile<impl Read>, file_bytes: u64) -> io::Result<(Array, Vec<usize>)> {
     let (dtype, shape) =
         (file.dtype(), Vec::from_iter(file.shape().iter().map(|&side| side as usize)));
     let unsupported = || {
         io::Error::other(format!(
-            "its type is {}; save it as floats of 32 or 64 bits, or as integers",
+            "its type is {}; save it as floats of 16, 32 or 64 bits, or as integers",
             dtype.descr()
         ))
     };
     let DType::Plain(plain) = &dtype else { return Err(unsupported()) };
-    if file.shape().iter().fold(plain.size_field(), |bytes, &side| bytes.saturating_mul(side))
-        > file_bytes
-    {
+    let len = file.shape().iter().fold(1, |len: u64, &side| len.saturating_mul(side));
+    if len.saturating_mul(plain.size_field()) > file_bytes {
         return Err(io::Error::other(CUT_SHORT));
     }
+    let is_single = plain.type_char() == TypeChar::Float && plain.size_field() <= 4;
+    linux::require_memory(len.saturating_mul(if is_single { 4 } else { 8 }))
+        .map_err(io::Error::other)?;
     let array = match (plain.type_char(), plain.size_field()) {
+        (TypeChar::Float, 2) => row_major::<f16, f32>(file, &shape),
         (TypeChar::Float, 4) => row_major::<f32, f32>(file, &shape),
         (TypeChar::Float, 8) => row_major::<f64, f64>(file, &shape),
         (TypeChar::Int, 1) => row_major::<i8, i64>(file, &shape),
@@ -49,32 +77,27 @@ pub fn read(path: &Path) -> io::Result<(Array, Vec<usize>)> {
 }
 
 /// NumPy saves a transposed array in column-major order.
-fn row_major<Stored: npyz::Deserialize + Copy, T: Native + TryFrom<Stored>>(
-    file: NpyFile<BufReader<File>>,
+fn row_major<Stored: npyz::Deserialize, T: Native + TryFrom<Stored>>(
+    file: NpyFile<impl Read>,
     shape: &[usize],
 ) -> io::Result<Array> {
-    let (order, strides) = (file.order(), file.strides().to_vec());
-    let stored = file.into_vec::<Stored>().map_err(|error| {
-        if error.kind() == io::ErrorKind::UnexpectedEof {
-            io::Error::other(CUT_SHORT)
-        } else {
-            error
-        }
-    })?;
+    let (order, len) = (file.order(), file.len() as usize);
+    // In column-major order the first side varies fastest.
     let place = |index: usize| {
-        let from_last = shape.iter().zip(&strides).rev();
-        from_last
-            .fold((index, 0), |(rest, place), (side, &stride)| {
-                (rest / side, place + rest % side * stride as usize)
-            })
-            .1
+        let step = |(rest, place), side: &usize| (rest / side, place * side + rest % side);
+        if order == Order::C { index } else { shape.iter().fold((index, 0), step).1 }
     };
-    let values = (0..stored.len()).map(|index| {
-        T::try_from(stored[if order == Order::C { index } else { place(index) }]).ok()
-    });
-    let values: Option<Vec<T>> = values.collect();
-    let values = values.ok_or_else(|| io::Error::other("it holds an integer past 2^63"))?;
-    Array::from_slice(&values).map_err(io::Error::other)
+    let mut array = Array::zeros(T::ELEMENT, len).map_err(io::Error::other)?;
+    let slots = array.slice_mut::<T>();
+    for (index, stored) in file.data::<Stored>().map_err(io::Error::other)?.enumerate() {
+        let stored = stored.map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => io::Error::other(CUT_SHORT),
+            _ => error,
+        })?;
+        slots[place(index)] =
+            T::try_from(stored).map_err(|_| io::Error::other("it holds an integer past 2^63"))?;
+    }
+    Ok(array)
 }
 
 pub fn write(path: &Path, array: &Array, shape: &[usize]) -> io::Result<()> {
@@ -95,6 +118,22 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    fn of_header(header: &str, values: &[u8]) -> (Vec<f64>, Vec<usize>) {
+        let length = (header.len() as u16).to_le_bytes();
+        let bytes = [b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), values].concat();
+        let (array, shape) = super::values(open(&bytes[..]).unwrap(), 1000).unwrap();
+        ((0..array.len()).map(|at| array.get(at)).collect(), shape)
+    }
+
+    #[test]
+    fn headers_of_python_2_and_half_floats_are_read() {
+        let header = "{'descr': '|u1', 'fortran_order': False, 'shape': (1L, 2L), }\n";
+        assert_eq!(of_header(header, b"L)"), (vec![76.0, 41.0], vec![1, 2]));
+        let header = "{'descr': '>f2', 'fortran_order': False, 'shape': (3,), }\n";
+        let values = of_header(header, &[0xbe, 0x00, 0x7b, 0xff, 0x00, 0x01]).0;
+        assert_eq!(values, [-1.5, 65504.0, 2f64.powi(-24)]);
+    }
 
     proptest! {
         #![proptest_config(crate::base::seeded())]

@@ -19,6 +19,8 @@ pub struct Backend {
     pub plugin: PluginSource,
     /// The error says why the backend has no devices.
     pub devices: Result<Vec<Arc<Device>>, String>,
+    /// The plugin itself did not load, which is more than a driver that is not installed.
+    pub has_failed: bool,
 }
 
 pub struct Device {

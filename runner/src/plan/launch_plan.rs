@@ -165,13 +165,13 @@ impl Plan {
         for buffer in &self.buffers {
             let bytes = buffer.bytes().saturating_add(2 * buffer.guard_bytes) as u64;
             if bytes > device.max_allocation_bytes {
-                let [need, limit] = [bytes, device.max_allocation_bytes].map(text::bytes);
+                let [need, limit] = text::bytes_apart(bytes, device.max_allocation_bytes);
                 let need = format!("{} needs {need} with its guard zones", buffer.name);
                 return Some(format!("{need}; the device's largest allocation is {limit}"));
             }
         }
         (self.bytes() > device.memory_bytes).then(|| {
-            let [need, limit] = [self.bytes(), device.memory_bytes].map(text::bytes);
+            let [need, limit] = text::bytes_apart(self.bytes(), device.memory_bytes);
             format!("the buffers need {need}; the device's memory is {limit}")
         })
     }

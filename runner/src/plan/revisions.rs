@@ -1,5 +1,7 @@
 //! Pairs the cases of `--against` with those of the working tree.
 
+use std::collections::HashMap;
+
 use super::CaseColumns;
 
 /// Returns the place of each case of an earlier revision, with that of its successor if it has
@@ -9,26 +11,28 @@ use super::CaseColumns;
 /// tuning that was fastest, and that one then meets the fastest that is left. Other tunings that
 /// have gone are left out.
 pub fn pairs(cases: &[(&CaseColumns, Option<f64>)]) -> Vec<(usize, Option<usize>)> {
-    let fastest = |places: &[usize]| {
-        let median_s = |place: usize| cases[place].1.unwrap_or(f64::INFINITY);
-        places.iter().copied().min_by(|&a, &b| median_s(a).total_cmp(&median_s(b)))
+    let kernel = |place: usize| {
+        let case = cases[place].0;
+        [&case.backend, &case.device_id, &case.format, &case.kernel]
     };
-    let pair = |place: usize| {
-        let old = cases[place].0;
-        let is_same_kernel = |&other: &usize| {
-            let [a, b] = [old, cases[other].0]
-                .map(|it| [&it.backend, &it.device_id, &it.format, &it.kernel]);
-            a == b
-        };
-        let (newer, older): (Vec<_>, Vec<_>) = (0..cases.len())
-            .filter(is_same_kernel)
-            .partition(|&it| cases[it].0.revision.is_empty());
-        match newer.iter().find(|&&it| cases[it].0.tuning == old.tuning) {
-            Some(&same) => Some((place, Some(same))),
-            None => (fastest(&older) == Some(place)).then(|| (place, fastest(&newer))),
+    let is_old = |place: usize| !cases[place].0.revision.is_empty();
+    let median_s = |place: usize| cases[place].1.unwrap_or(f64::INFINITY);
+    let (mut fastest, mut newer) = (HashMap::new(), HashMap::new());
+    for place in 0..cases.len() {
+        let best = fastest.entry((kernel(place), is_old(place))).or_insert(place);
+        if median_s(place) < median_s(*best) {
+            *best = place;
         }
+        if !is_old(place) {
+            newer.entry((kernel(place), &cases[place].0.tuning)).or_insert(place);
+        }
+    }
+    let pair = |place: usize| match newer.get(&(kernel(place), &cases[place].0.tuning)) {
+        Some(&same) => Some((place, Some(same))),
+        None => (fastest[&(kernel(place), true)] == place)
+            .then(|| (place, fastest.get(&(kernel(place), false)).copied())),
     };
-    (0..cases.len()).filter(|&place| !cases[place].0.revision.is_empty()).filter_map(pair).collect()
+    (0..cases.len()).filter(|&place| is_old(place)).filter_map(pair).collect()
 }
 
 #[cfg(test)]

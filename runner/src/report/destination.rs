@@ -1,28 +1,25 @@
-//! Where a report goes. Files are renamed into place, so an earlier report stays whole until the
-//! new one is.
+//! Where a report or a page goes, and what becomes of an earlier one.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use anyhow::{Context, bail, ensure};
-use tempfile::NamedTempFile;
+use anyhow::{Context, bail};
 
-use super::{Row, samples};
-use crate::base::text;
-use crate::data::input;
+use super::replace::{self, Writer};
+use super::{Kind, Row, samples};
+use crate::base::{cell, linux, text};
 use crate::plan::Shard;
 use crate::run::Journal;
-
-type Writer<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 const LIKELY_ROW_BYTES: usize = 1024;
 
 pub enum Destination {
     StandardOutput,
-    /// A pipe or a device cannot be renamed, and gets no samples file.
-    Stream(PathBuf),
+    /// A pipe, a device or an open descriptor is appended to, and gets no samples file.
+    Stream(PathBuf, OnceLock<File>),
     File {
         path: PathBuf,
         /// An earlier report moves to `history/` beside it.
@@ -40,28 +37,30 @@ impl Destination {
 
     pub fn named(path: &Path) -> Self {
         let file = |path| Self::File { path, keeps_history: false };
-        match path.metadata() {
-            _ if path == Path::new("-") => Self::StandardOutput,
-            Ok(found) if !found.is_file() && !found.is_dir() => Self::Stream(path.into()),
+        let (is_descriptor, kind) =
+            (linux::is_descriptor(path), path.metadata().map(|it| it.file_type()));
+        // Both can be /dev/null without the one standing for the other.
+        let is_standard_output = linux::is_same_file(path, "/proc/self/fd/1".as_ref())
+            && (is_descriptor || !kind.as_ref().is_ok_and(|kind| kind.is_char_device()));
+        match kind {
+            _ if path == Path::new("-") || is_standard_output => Self::StandardOutput,
+            Ok(kind) if !kind.is_dir() && (is_descriptor || !kind.is_file()) => {
+                Self::Stream(path.into(), OnceLock::new())
+            }
             // Renaming onto a link would replace the link, and not the report it leads to.
             Ok(_) if path.is_symlink() => file(path.canonicalize().unwrap_or(path.into())),
             _ => file(path.into()),
         }
     }
 
-    pub fn path(&self) -> Option<&Path> {
-        match self {
-            Self::StandardOutput => None,
-            Self::Stream(path) | Self::File { path, .. } => Some(path),
+    /// Fails if writing a report here would destroy a file of another kind.
+    pub fn check(&self) -> anyhow::Result<()> {
+        let Self::File { path, keeps_history } = self else { return Ok(()) };
+        Kind::Report.check_name(path)?;
+        if !keeps_history {
+            Kind::Report.check_contents(path)?;
+            Kind::Samples.check_contents(&samples::path(path))?;
         }
-    }
-
-    pub fn check_name(&self) -> anyhow::Result<()> {
-        let Self::File { path, .. } = self else { return Ok(()) };
-        let (name, is_spec) = (path.display(), input::has_suffix(path, &[".toml"]));
-        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
-        ensure!(!is_folder, "cannot write the report {name}: it is a folder; name a file in it");
-        ensure!(!is_spec, "{name} has the name of a spec; give the report one that ends in .csv");
         Ok(())
     }
 
@@ -72,95 +71,93 @@ impl Destination {
             _ if resume => bail!(
                 "--resume needs a report file, beside which the interrupted run left its journal"
             ),
-            _ => return Ok(Journal::none()),
+            // Opening a named pipe waits for its reader.
+            _ => return self.stream(b"").map(|()| Journal::none()),
         };
-        self.check_name()?;
-        draft(path, &|file| file.write_all(&vec![b'\n'; LIKELY_ROW_BYTES * (cases + 1)]))
-            .with_context(|| format!("cannot write the report {}", path.display()))?;
+        self.check()?;
+        let likely_bytes = LIKELY_ROW_BYTES * (cases + 1);
+        replace::draft(path, &|file| file.write_all(&vec![b'\n'; likely_bytes])).with_context(
+            || {
+                let size = text::bytes(likely_bytes as u64);
+                format!("cannot write the report {}, which needs about {size}", path.display())
+            },
+        )?;
         Journal::beside(path, resume)
     }
 
-    /// A run that timed nothing has no samples to write.
+    /// Writes a report. A run that timed nothing has no samples to write.
     pub fn write(&self, rows: &[Row], samples: Option<Writer>) -> anyhow::Result<()> {
-        let written = match self {
-            // The csv crate's errors would hide that of a closed pipe.
-            Self::StandardOutput => {
-                let mut bytes = Vec::new();
-                write_rows(&mut bytes, rows).and_then(|()| io::stdout().write_all(&bytes))
-            }
-            Self::Stream(path) => File::create(path).and_then(|mut to| write_rows(&mut to, rows)),
-            Self::File { path, keeps_history } => replace(path, *keeps_history, rows, samples),
+        let rows = |into: &mut dyn Write| write_rows(into, rows);
+        if let Self::File { path, keeps_history } = self {
+            return replace::report(path, *keeps_history, &rows, samples);
+        }
+        // The csv crate's errors would hide that of a closed pipe.
+        let mut bytes = Vec::new();
+        rows(&mut bytes)?;
+        self.stream(&bytes)
+    }
+
+    /// Writes the report of a run, and returns the file that it went to. What was interrupted, now
+    /// or before, never takes the place of another run's report for good.
+    pub fn write_run(
+        &self,
+        rows: &[Row],
+        samples: Option<Writer>,
+        journal: &mut Journal,
+        is_interrupted: bool,
+    ) -> anyhow::Result<Option<PathBuf>> {
+        let Self::File { path, keeps_history } = self else {
+            return self.write(rows, samples).map(|()| None);
         };
-        let name = self.path().unwrap_or("to standard output".as_ref()).display();
-        written.with_context(|| format!("cannot write the report {name}"))
+        let is_taken = |path: &Path| {
+            path.metadata().is_ok_and(|found| found.len() > 0) && !journal.has_written(path)
+        };
+        let partial = path.with_extension("partial.csv");
+        let makes_way = is_interrupted && !keeps_history && is_taken(path);
+        let target = if makes_way { &partial } else { path };
+        let keeps_history = (*keeps_history || makes_way || journal.is_resumed) && is_taken(target);
+        Self::File { path: target.clone(), keeps_history }.write(rows, samples)?;
+        if makes_way {
+            text::notice(format!(
+                "the run was interrupted, so the earlier {} stays as it is",
+                path.display()
+            ));
+        } else if journal.has_written(&partial) {
+            [samples::path(&partial), partial.clone()]
+                .iter()
+                .for_each(|it| _ = fs::remove_file(it));
+        }
+        journal.save_report(target);
+        Ok(Some(target.clone()))
     }
-}
 
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
-}
-
-/// Writes a complete file beside `path`, which is removed unless it is renamed.
-fn draft(path: &Path, write: Writer) -> io::Result<NamedTempFile> {
-    fs::create_dir_all(folder_of(path))?;
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".benchrun-").permissions(Permissions::from_mode(0o666));
-    let mut draft = builder.tempfile_in(folder_of(path))?;
-    write(draft.as_file_mut())?;
-    draft.as_file().sync_all()?;
-    Ok(draft)
-}
-
-/// Writes any other file as safely as a report.
-pub fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let Destination::File { path, .. } = Destination::named(path) else {
-        return fs::write(path, bytes);
-    };
-
-    draft(&path, &|file| file.write_all(bytes))?.persist(&path)?;
-    Ok(())
-}
-
-fn replace(
-    path: &Path,
-    keeps_history: bool,
-    rows: &[Row],
-    samples: Option<Writer>,
-) -> io::Result<()> {
-    let report = draft(path, &|file| write_rows(file, rows))?;
-    let samples = samples.map(|write| draft(path, write)).transpose()?;
-    if keeps_history && path.exists() {
-        archive(path)?;
+    /// Writes any other kind of file as safely as a report.
+    pub fn save(&self, kind: Kind, bytes: &[u8]) -> anyhow::Result<()> {
+        let Self::File { path, .. } = self else { return self.stream(bytes) };
+        kind.check_name(path).and_then(|()| kind.check_contents(path))?;
+        let draft = replace::draft(path, &|file| file.write_all(bytes));
+        let saved = draft.and_then(|draft| Ok(draft.persist(path)?));
+        saved.map(drop).with_context(|| format!("cannot write {}", path.display()))
     }
-    match samples {
-        Some(samples) => _ = samples.persist(samples::path(path))?,
-        // Those of an earlier run would pass for this one's.
-        None if samples::path(path).exists() => fs::remove_file(samples::path(path))?,
-        None => {}
-    }
-    report.persist(path)?;
-    Ok(())
-}
 
-/// Moves a report and its samples to `history/NAME.TIME.csv`.
-fn archive(path: &Path) -> io::Result<()> {
-    let folder = folder_of(path).join("history");
-    fs::create_dir_all(&folder)?;
-    let time = text::timestamp_for_names(path.metadata()?.modified()?);
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let endings = [String::new()].into_iter().chain((2..).map(|count| format!("-{count}")));
-    let mut names = endings.map(|ending| folder.join(format!("{stem}.{time}{ending}.csv")));
-    let kept = names.find(|name| !name.exists()).expect("the names never end");
-    if samples::path(path).exists() {
-        fs::rename(samples::path(path), samples::path(&kept))?;
+    fn stream(&self, bytes: &[u8]) -> anyhow::Result<()> {
+        let Self::Stream(path, opened) = self else {
+            return io::stdout().write_all(bytes).context("cannot write to standard output");
+        };
+        let write = || {
+            if opened.get().is_none() {
+                let _ = opened.set(File::options().append(true).open(path)?);
+            }
+            opened.get().map_or(Ok(()), |mut file| file.write_all(bytes))
+        };
+        write().with_context(|| format!("cannot write to {}", path.display()))
     }
-    fs::rename(path, kept)
 }
 
 pub fn write_rows(into: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     // The csv crate names the columns only with a first row, and a report may have none.
     let columns = Row::default().json();
-    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(into);
+    let mut writer = cell::writer().has_headers(false).from_writer(into);
     writer.write_record(columns.as_object().into_iter().flat_map(|columns| columns.keys()))?;
     rows.iter().try_for_each(|row| writer.serialize(row.record()))?;
     writer.flush()

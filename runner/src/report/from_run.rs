@@ -43,7 +43,7 @@ impl RunFacts {
         let is_checked = *problem.workload.reference() != Reference::Nothing;
         let errors = record.errors.filter(|_| is_checked);
         let outcome = Outcome {
-            status: if is_checked && !record.notes.contains(&Note::AcceptsZeros)
+            status: if is_checked && !record.notes.iter().any(Note::voids_checks)
                 || record.failure.is_some()
             {
                 record.status()

@@ -3,17 +3,20 @@
 pub mod compare;
 mod destination;
 mod from_run;
+mod kind;
 pub mod noise;
 pub mod page;
 mod read;
 mod remarks;
+mod replace;
 mod row;
 pub mod samples;
 pub mod shards;
 pub mod summary;
 
-pub use destination::{Destination, save};
+pub use destination::Destination;
 pub use from_run::RunFacts;
+pub use kind::Kind;
 pub use read::read;
 pub use row::{Row, flat_json};
 #[cfg(test)]

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::remarks::Remarks;
 use super::row::{REPORT_VERSION, RevisionColumn, Row};
-use crate::base::{stats, text};
+use crate::base::{cell, stats, text};
 use crate::plan::CaseColumns;
 use crate::workloads;
 
@@ -68,6 +68,12 @@ fn position_of(header: &StringRecord, column: &str) -> Option<usize> {
 
 fn is_header(record: &StringRecord) -> bool {
     position_of(record, "workload").and(position_of(record, "backend")).is_some()
+}
+
+/// Returns whether a text starts as a report does. A comparison in CSV has no `run_id`.
+pub fn starts_report(text: &str) -> bool {
+    let mut starts = SEPARATORS.into_iter().flat_map(|it| records(text, it).take(MOST_TITLE_ROWS));
+    starts.any(|record| is_header(&record) && position_of(&record, "run_id").is_some())
 }
 
 /// Parses a report. The text of an error is meant to follow the file's name.
@@ -158,6 +164,15 @@ impl Layout {
         cells.flat_map(str::chars).find(|c| [',', '.'].contains(c))
     }
 
+    /// Returns whether a row always has a name in this column, so that `NA` there is one.
+    fn is_named(&self, column: &str, record: &StringRecord) -> bool {
+        // Only the row of a missing device can lack a kernel.
+        let device = self.columns.iter().find(|(name, ..)| name == "device");
+        let device = device.and_then(|(.., position)| record.get((*position)?));
+        let has_device = device.is_some_and(|name| !["", cell::MISSING].contains(&name.trim()));
+        ["workload", "input"].contains(&column) || column == "kernel" && has_device
+    }
+
     fn row(&self, record: &StringRecord) -> anyhow::Result<Row> {
         let mut clean = ByteRecord::with_capacity(record.as_slice().len(), self.columns.len());
         for (name, kind, position) in &self.columns {
@@ -169,6 +184,9 @@ impl Layout {
                 format!("the row ends before its `{name}`; is the file cut short?")
             })?;
             let cleaned = match (*kind, name.as_str(), cell.trim()) {
+                (Kind::Text, _, cell::MISSING) if !self.is_named(name, record) => Some("".into()),
+                // A column of sizes with one number each is saved as numbers, such as `1e+05`.
+                (_, "size", size) if !size.is_empty() => whole_number(size).or(Some(size.into())),
                 (_, "status" | "type" | "cache" | "backend" | "device_id" | "format", word) => {
                     Some(word.to_lowercase().into())
                 }
@@ -189,7 +207,7 @@ impl Layout {
 
                 (Kind::Text, _, trimmed) => Some(trimmed.into()),
                 (Kind::Count, "seed" | "report_version", "") => Some("0".into()),
-                (_, _, "" | "NA" | "NaN" | "nan") => Some("".into()),
+                (_, _, "" | cell::MISSING | "NaN" | "nan") => Some("".into()),
                 (Kind::Count, _, count) => whole_number(count),
                 (Kind::Figure, _, figure) => decimal(figure, self.mark)
                     .with_context(|| format!("`{name}` is `{cell:.40}`"))?,
@@ -310,6 +328,20 @@ mod tests {
         assert_eq!(parse(&text.replace(",\n", "\n")).unwrap().len(), 1);
         assert!(fault(text[..text.len() - 9].into()).contains("cut short"));
         assert!(fault(text.repeat(2)).starts_with(", line 4: the same case is on line 2"));
+    }
+
+    #[test]
+    fn the_missing_values_of_r_are_empty_cells_but_a_name_is_kept() {
+        let (mut row, _) = written("NA");
+        (row.case.workload, row.case.input) = ("spmv".into(), "NA".into());
+        (row.case.device, row.case.size) = ("a device".into(), "100000".into());
+        let mut bytes = Vec::new();
+        super::super::destination::write_rows(&mut bytes, &[row.clone()]).unwrap();
+        let text = String::from_utf8(bytes).unwrap().replace("100000", "1e+05");
+        let text = text.replace(",,", ",NA,").replace(",,", ",NA,").replace(",\n", ",NA\n");
+        for text in [text.replace("'NA", "NA"), text] {
+            assert_eq!(parse(&text).unwrap()[0].json(), row.json());
+        }
     }
 
     proptest! {

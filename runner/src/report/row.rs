@@ -193,7 +193,7 @@ pub fn flat_json(groups: &impl Serialize) -> serde_json::Value {
         columns.extend(group.as_object_mut().map(std::mem::take).unwrap_or_default());
     }
     for value in columns.values_mut() {
-        if let Some(text) = value.as_str().filter(|cell| cell.starts_with('\'')) {
+        if let Some(text) = value.as_str().filter(|cell| cell.contains('\'')) {
             *value = cell::unescape(text).into();
         }
     }

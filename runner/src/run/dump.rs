@@ -13,10 +13,14 @@ use crate::data::{Array, npy};
 use crate::plan::Case;
 use crate::workloads::{Problem, validate};
 
-fn folder_of(root: &Path, case: &Case) -> anyhow::Result<PathBuf> {
+pub fn case_folder(root: &Path, case: &Case) -> PathBuf {
     let name = format!("{} {}", case.columns.problem_name(), case.columns.rival_name());
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let folder = root.join(format!("{name:.150}-{}", case.id));
+    root.join(format!("{name:.150}-{}", case.id))
+}
+
+fn made_folder(root: &Path, case: &Case) -> anyhow::Result<PathBuf> {
+    let folder = case_folder(root, case);
     fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
     Ok(folder)
 }
@@ -36,7 +40,7 @@ fn write_arrays(
     dataset: &mut Dataset,
 ) -> anyhow::Result<()> {
     let (folder, (operands, _)) =
-        (folder_of(root, case)?, dataset.layout(case.runnable()?, problem)?);
+        (made_folder(root, case)?, dataset.layout(case.runnable()?, problem)?);
     let write = |name: String, array: &Array, shape: &[usize]| {
         let path = folder.join(name);
         npy::write(&path, array, shape).with_context(|| format!("cannot write {}", path.display()))
@@ -63,7 +67,7 @@ fn write_arrays(
 
 /// Writes `case.json`.
 pub fn write_case(root: &Path, case: &Case, columns: &serde_json::Value) -> anyhow::Result<()> {
-    let path = folder_of(root, case)?.join("case.json");
+    let path = made_folder(root, case)?.join("case.json");
     fs::write(&path, format!("{columns:#}\n"))
         .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,27 +1,22 @@
-//! Keeps results as they arrive, for `--resume`. The file also locks its report against other runs.
+//! Keeps results as they arrive, for `--resume`.
 
 use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::time::SystemTime;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::Record;
-use super::record::Round;
-use crate::base::linux::Noise;
-use crate::base::outcome::{Attempt, Status};
+use super::events::CaseKey;
+use super::journal_file::JournalFile;
+use super::peaks::Peaks;
+use super::record::Update;
+use super::{Record, fingerprint};
+use crate::base::outcome::Status;
 use crate::base::{hash, linux, text};
 use crate::data::FileCache;
-use crate::plan::{CaseGroup, Rival};
-
-use crate::workloads::Source;
-
-/// This text goes into every entry's hash, so nothing of another release's journal is read.
-const FORMAT: &str = concat!("journal 5 of benchrun ", env!("CARGO_PKG_VERSION"));
+use crate::plan::CaseGroup;
 
 /// The report's `run_id`, `started` and `host`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -39,141 +34,108 @@ impl RunStamp {
     }
 }
 
-/// Cases go by their fingerprints.
 #[derive(Serialize, Deserialize)]
 enum Entry {
     Start(RunStamp),
-    Record(u64, Box<Record>),
-    Round(u64, Round),
-    /// The rounds of `rounds = "auto"` have ended.
-    End {
-        case: u64,
-        budget_s: Option<f64>,
-        budget_spent_at: Option<u32>,
-    },
-    Noise(u64, Noise),
+    Update(CaseKey, Update),
+    Peaks(HashMap<String, Peaks>),
+    /// The run has written a report, whose bytes have this hash.
+    Report(u64),
 }
 
 pub struct Journal {
     /// There is no journal file where there is no report file.
-    file: Option<(File, PathBuf)>,
+    file: Option<JournalFile>,
     /// A run that continues an interrupted one has that one's stamp.
     pub stamp: RunStamp,
     /// This is the stamp of the present process.
     own_stamp: RunStamp,
-    earlier: HashMap<u64, Record>,
+    /// The peaks go by device id. A further round may be on another device, so it drops them.
+    pub peaks: Option<HashMap<String, Peaks>>,
+    /// These are the results of an interrupted run that no case has taken yet.
+    earlier: HashMap<CaseKey, Record>,
+    report_hashes: Vec<u64>,
+    pub is_resumed: bool,
     is_started: bool,
-    is_broken: bool,
-}
-
-/// Opens a report's journal, and locks it until it is closed.
-fn open_locked(path: &Path, report: &Path) -> anyhow::Result<File> {
-    loop {
-        let file = File::options().read(true).append(true).create(true).open(path);
-        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-        // A file system without locks cannot tell, and the report is still replaced whole.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            let report = report.display();
-            bail!("another run is writing {report}; wait for it, or name another report with -o");
-        }
-        // The run that held the lock removes the file as it ends.
-        if path.metadata().ok().map(|named| named.ino()) == Some(file.metadata()?.ino()) {
-            return Ok(file);
-        }
-    }
 }
 
 impl Journal {
     pub fn none() -> Self {
-        let (stamp, earlier) = (RunStamp::now(), HashMap::new());
-        let own_stamp = stamp.clone();
-        Self { file: None, stamp, own_stamp, earlier, is_started: false, is_broken: false }
+        let (stamp, (file, peaks, earlier, report_hashes)) = (RunStamp::now(), Default::default());
+        let (own_stamp, is_resumed, is_started) = (stamp.clone(), false, false);
+        Self { file, stamp, own_stamp, peaks, earlier, report_hashes, is_resumed, is_started }
     }
 
+    /// Results that are in the way are set aside, and never overwritten.
     pub fn beside(report: &Path, resume: bool) -> anyhow::Result<Self> {
-        let name = report.file_name().unwrap_or_default().to_string_lossy();
-        let path = report.with_file_name(format!(".{name}.journal"));
-        let mut file = open_locked(&path, report)?;
-        let (mut journal, mut bytes) = (Self::none(), Vec::new());
-        if resume {
-            file.read_to_end(&mut bytes)?;
+        let (mut file, mut journal) = (JournalFile::open(report)?, Self::none());
+        let context = format!("cannot use {}", file.path.display());
+        let entries = file.read::<Entry>().context(context.clone())?;
+        let is_result = |entry: &Entry| matches!(entry, Entry::Update(..));
+        match entries {
+            Some(entries) if resume => entries.into_iter().for_each(|entry| journal.replay(entry)),
+            Some(entries) if !entries.iter().any(is_result) => file.clear().context(context)?,
+            _ => {
+                let whose = if entries.is_some() { "" } else { " of another release" };
+                let what =
+                    format!("this run starts over, and the results of an interrupted one{whose}");
+                file.set_aside(&what).context(context)?;
+                file = JournalFile::open(report)?;
+            }
         }
-        file.set_len(journal.replay(&bytes) as u64)?;
-        if resume && !journal.is_started {
-            let report = report.display();
-            text::notice(format!(
-                "note: no interrupted run was writing {report}, so every case runs"
-            ));
-        }
-        journal.file = Some((file, path));
+        (journal.file, journal.is_resumed) = (Some(file), journal.is_started);
         // A scheduler can start the run again elsewhere.
         if journal.stamp.host != journal.own_stamp.host {
             journal.stamp = journal.own_stamp.clone();
-            journal.append(&Entry::Start(journal.stamp.clone()));
+            journal.append(Entry::Start(journal.stamp.clone()));
         }
         Ok(journal)
     }
 
-    /// Returns the length of what was whole. A kill can cut the last entry short.
-    fn replay(&mut self, bytes: &[u8]) -> usize {
-        let mut rest = bytes;
-        while let Ok(((check, body), after)) = postcard::take_from_bytes::<(u64, &[u8])>(rest)
-            && check == hash::number([FORMAT.as_bytes(), body])
-            && let Ok(entry) = postcard::from_bytes(body)
-        {
-            match entry {
-                Entry::Start(stamp) => (self.stamp, self.is_started) = (stamp, true),
-                Entry::Record(case, mut record) => {
-                    record.stamp.get_or_insert_with(|| self.stamp.clone());
-                    self.earlier.insert(case, *record);
-                }
-                Entry::Round(case, round) => {
-                    self.earlier.entry(case).or_default().rounds.push(round)
-                }
-                Entry::End { case, budget_s, budget_spent_at } => {
-                    let record = self.earlier.entry(case).or_default();
-                    (record.has_ended, record.budget_s) = (true, budget_s);
-                    record.budget_spent_at = budget_spent_at;
-                }
-                Entry::Noise(case, noise) => {
-                    self.earlier.entry(case).or_default().noise = Some(noise)
-                }
+    fn replay(&mut self, entry: Entry) {
+        match entry {
+            Entry::Start(stamp) => (self.stamp, self.is_started) = (stamp, true),
+            Entry::Update(case, update) => {
+                self.peaks.take_if(|_| matches!(update, Update::Round { .. }));
+                let record = self.earlier.entry(case).or_default();
+                record.apply(update);
+                record.stamp.get_or_insert_with(|| self.stamp.clone());
             }
-            rest = after;
+            Entry::Peaks(peaks) => self.peaks = Some(peaks),
+            Entry::Report(hash) => self.report_hashes.push(hash),
         }
-        bytes.len() - rest.len()
     }
 
-    /// Gives a group's records their fingerprints, and what the interrupted run found for them.
-    pub fn recall(
-        &mut self,
-        group: &CaseGroup,
-        records: &mut [Record],
-        timed: bool,
-        files: &mut FileCache,
-    ) {
-        if self.file.is_none() || records.iter().all(Record::is_settled) {
-            return;
-        }
-        let problem = &group.problem;
-        let file =
-            if let Source::File { path, .. } = &problem.source { files.hash(path) } else { None };
-        let reference = group.reference.iter().flat_map(|case| &case.rival).next();
-        let reference = reference.map(Rival::kernel_hash);
-        let inputs = (problem.seed, file, problem.workload.fingerprint(), reference, timed);
-        for (case, record) in group.cases.iter().zip(&mut *records) {
-            let Ok(rival @ Rival { device, .. }) = &case.rival else { continue };
-            let hardware = (&device.facts.name, &device.facts.driver, device.facts.compute_units);
-            let how = (&inputs, case.settings, device.plugin_hash, hardware, device.sanitizers());
-            let fingerprint = hash::number([&case.id, &rival.kernel_hash(), &format!("{how:?}")]);
-            *record =
-                Record { fingerprint, ..self.earlier.remove(&fingerprint).unwrap_or_default() };
+    /// Returns a record for each case of each group, with what the interrupted run found for it.
+    pub(super) fn recall(&mut self, groups: &[CaseGroup], timed: bool) -> Vec<Vec<Record>> {
+        let mut files = FileCache::default();
+        let recall = |group: &CaseGroup| {
+            let mut records = Vec::from_iter(group.cases.iter().map(Record::new));
+            if records.iter().any(|record| self.earlier.contains_key(&record.key)) {
+                fingerprint::assign(group, &mut records, timed, &mut files);
+                self.recall_problem(&mut records);
+            }
+            records
+        };
+        groups.iter().map(recall).collect()
+    }
+
+    fn recall_problem(&mut self, records: &mut [Record]) {
+        for record in &mut *records {
+            let earlier = self.earlier.remove(&record.key);
+            if let Some(earlier) = earlier.filter(|it| it.fingerprint == record.fingerprint) {
+                *record = earlier;
+            }
         }
         // What another host finished stands, but a case's rounds must all come from one host.
         let is_foreign = |record: &Record| record.stamp.iter().any(|it| it.host != self.stamp.host);
         if records.iter().any(|record| is_foreign(record) && record.awaits_round()) {
             for record in records.iter_mut().filter(|record| is_foreign(record)) {
-                *record = Record { fingerprint: record.fingerprint, ..Record::default() };
+                *record = Record {
+                    key: record.key,
+                    fingerprint: record.fingerprint,
+                    ..Record::default()
+                };
             }
         }
         // Rounds are paired within a run, and those of a case that starts over were not run beside
@@ -184,80 +146,72 @@ impl Journal {
         }
     }
 
-    /// Returns whether the interrupted run found anything that has not been recalled.
-    pub fn has_more(&self) -> bool {
-        !self.earlier.is_empty()
+    pub(super) fn has_file(&self) -> bool {
+        self.file.is_some()
     }
 
-    /// Saves a verdict. A skip can be for want of memory, so a resumed run decides it afresh.
-    pub fn save(&mut self, record: &Record) {
-        let is_final = !matches!(record.status(), Status::Interrupted | Status::Skipped);
-        if is_final && !record.awaits_verdict() {
-            self.append(&Entry::Record(record.fingerprint, record.clone().into()));
+    /// Closes the file in a copy of the process, which must not hold the lock. It returns the
+    /// present command's stamp.
+    pub(super) fn leave_to_supervisor(&mut self) -> RunStamp {
+        self.file = None;
+        self.own_stamp.clone()
+    }
+
+    /// A skip can be for want of memory, so it is not saved, and a resumed run decides it afresh.
+    pub(super) fn save(&mut self, case: CaseKey, update: &Update) {
+        self.peaks.take_if(|_| matches!(update, Update::Round { .. }));
+        if !matches!(update, Update::Whole(record) if record.status() == Status::Skipped) {
+            self.append(Entry::Update(case, update.clone()));
         }
     }
 
-    /// Adds the result of a round to its record, and saves it.
-    pub fn save_round(&mut self, record: &mut Record, round: Attempt<Round>) {
-        record.failure = round.as_ref().err().cloned();
-        let Ok(round) = round else { return self.save(record) };
-        self.append(&Entry::Round(record.fingerprint, round.clone()));
-        record.rounds.push(round);
+    pub(super) fn save_peaks(&mut self, peaks: HashMap<String, Peaks>) {
+        self.append(Entry::Peaks(peaks.clone()));
+        self.peaks = Some(peaks);
     }
 
-    /// Ends the rounds of a case with `rounds = "auto"`.
-    pub fn save_end(&mut self, record: &mut Record) {
-        record.has_ended = true;
-        let Record { fingerprint: case, budget_s, budget_spent_at, .. } = *record;
-        self.append(&Entry::End { case, budget_s, budget_spent_at });
-    }
-
-    pub fn save_noise(&mut self, record: &mut Record, noise: Noise) {
-        record.noise = Some(noise);
-        self.append(&Entry::Noise(record.fingerprint, noise));
-    }
-
-    /// Starts the rounds of `rounds = "auto"` again if a rival has joined since they began, as its
-    /// problem could not be settled without rounds that it shares with the others.
-    pub fn restart_unpaired(&mut self, records: &mut [Record]) {
-        let is_auto = |record: &Record| record.is_in_rounds() && record.planned_rounds.is_none();
-        let has =
-            |rounds: bool| records.iter().any(|it| is_auto(it) && it.rounds.is_empty() != rounds);
-        if has(true) && has(false) {
-            for record in records.iter_mut().filter(|record| is_auto(record)) {
-                (record.rounds, record.has_ended, record.budget_spent_at) =
-                    (Vec::new(), false, None);
-                record.stamp = Some(self.own_stamp.clone());
-                self.save(record);
-            }
+    /// Notes a report that the run has written, so that it is known for its own when it resumes.
+    pub fn save_report(&mut self, report: &Path) {
+        if let Ok(hash) = hash::of_file(report) {
+            self.append(Entry::Report(hash));
+            self.report_hashes.push(hash);
         }
     }
 
-    fn append(&mut self, entry: &Entry) {
+    /// Returns whether a file is an earlier state of this run's report, and has not been edited.
+    pub fn has_written(&self, report: &Path) -> bool {
+        let is_known = |hash| self.report_hashes.contains(&hash);
+        !self.report_hashes.is_empty()
+            && report.is_file()
+            && hash::of_file(report).is_ok_and(is_known)
+    }
+
+    fn append(&mut self, entry: Entry) {
+        let Some(file) = &mut self.file else { return };
         if !std::mem::replace(&mut self.is_started, true) {
-            self.append(&Entry::Start(self.stamp.clone()));
+            file.append(&Entry::Start(self.stamp.clone()));
         }
-        let Some((file, path)) = self.file.as_mut().filter(|_| !self.is_broken) else { return };
-        let frame =
-            |body: Vec<u8>| postcard::to_stdvec(&(hash::number([FORMAT.as_bytes(), &body]), &body));
-        let framed = postcard::to_stdvec(entry).and_then(frame).map_err(io::Error::other);
-        if let Err(error) = framed.and_then(|framed| file.write_all(&framed)) {
-            let advice = "the run goes on, but make room for its report";
-            text::notice(format!("warning: cannot write {}: {error}; {advice}", path.display()));
-            self.is_broken = true;
-        }
+        file.append(&entry);
     }
 
     /// Marks the report as whole, so that there is nothing to resume.
     pub fn finish(&mut self) {
         self.is_started = false;
+        if let Some(file) = self.file.take_if(|_| !self.earlier.is_empty()) {
+            let what = format!(
+                "the results of {} that this command leaves out",
+                text::count(self.earlier.len(), "case")
+            );
+            // If it cannot be renamed, it is kept where it is.
+            let _ = file.set_aside(&what);
+        }
     }
 }
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        if let Some((_, path)) = self.file.as_ref().filter(|_| !self.is_started) {
-            let _ = fs::remove_file(path);
+        if let Some(file) = self.file.as_ref().filter(|_| !self.is_started) {
+            let _ = fs::remove_file(&file.path);
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::Record;
 use super::dataset::Dataset;
+use super::events::Events;
 use super::variations::Variations;
 use crate::data::{FileCache, MemoryUse};
 use crate::plan::CaseGroup;
@@ -16,21 +17,28 @@ pub struct LoadedProblem<'a> {
 }
 
 impl<'a> LoadedProblem<'a> {
-    /// Returns `None` if no case is left to run, or if the problem cannot be made. The records then
-    /// say why.
+    /// Returns `None` if the problem cannot be made. The records then say why.
     pub fn new(
         group: &'a CaseGroup,
         records: &'a mut [Record],
         files: &mut FileCache,
         used_by_others: MemoryUse,
+        events: &Events,
     ) -> Option<Self> {
-        records.iter().find(|record| !record.is_settled())?;
         let timed = Dataset::of(&group.problem, files, used_by_others);
         for record in records.iter_mut().filter(|record| !record.is_settled()) {
             record.work = timed.as_ref().ok().map(|timed| timed.instance.work);
             record.failure = timed.as_ref().err().cloned();
+            if timed.is_err() {
+                events.save(record);
+            }
         }
         Some(Self { group, records, timed: timed.ok()?, variations: Variations::default() })
+    }
+
+    /// Returns what this problem and those that were loaded before it take together.
+    pub fn memory_in_use(&self) -> MemoryUse {
+        self.variations.memory_beside(&self.timed)
     }
 
     pub fn awaits_round(&self) -> bool {

@@ -6,19 +6,19 @@
 use std::time::{Duration, Instant};
 
 use super::contest::{self, Contest, Rival};
+use super::events::Events;
 use super::heat::{self, Entry, Heats};
 use super::loaded_problem::LoadedProblem;
 use super::pool::WorkerPool;
-use super::progress::Progress;
 use super::recheck::Recheck;
-use super::record::Round;
+use super::record::{Round, RoundTimes, Update};
 use super::schedule::{self, BRIEF_SAMPLING_S, Entrant, Estimate, Turns};
 use super::standby::Standby;
-use super::{Journal, Options, Record};
+use super::{Options, Record};
 use crate::base::linux::CpuTimes;
 use crate::base::outcome::Attempt;
+use crate::base::stats;
 use crate::base::verdict::MOST_ROUNDS;
-use crate::base::{interrupt, stats};
 use crate::plan::CaseGroup;
 use crate::spec::{Cache, Rounds};
 use crate::worker::{SamplingPlan, Worker};
@@ -40,17 +40,19 @@ pub fn pilot(worker: &mut Worker) -> Attempt<Estimate> {
 /// Takes the rounds of a batch. The whole run has `gate_claims` cases of an earlier revision.
 pub struct Timer<'a> {
     pub options: &'a Options<'a>,
-    pub progress: &'a Progress,
-    pub journal: &'a mut Journal,
+    pub events: &'a Events,
     pub gate_claims: usize,
     pub standby: Standby,
 }
 
+/// A case's place in its group, and what came of its round.
+type Timed = (usize, Attempt<RoundTimes>);
+
 impl Timer<'_> {
     pub fn measure(&mut self, batch: &mut [LoadedProblem]) {
         let (before, mut overhead_s) = (CpuTimes::now(), 0.0);
-        batch.iter_mut().for_each(|loaded| self.journal.restart_unpaired(loaded.records));
-        while batch.iter().any(LoadedProblem::awaits_round) && !interrupt::requested() {
+        batch.iter_mut().for_each(|loaded| self.restart_unpaired(loaded.records));
+        while batch.iter().any(LoadedProblem::awaits_round) {
             let ((mut pool, starting_s), mut visited) = (self.standby.next_pool(), 0);
             for loaded in batch.iter_mut() {
                 // A report sets only the cases of one cache state against each other.
@@ -71,8 +73,51 @@ impl Timer<'_> {
         for record in
             batch.iter_mut().flat_map(|loaded| &mut *loaded.records).filter(|it| it.is_timed())
         {
-            self.journal.save_noise(record, noise);
+            self.events.update(record, Update::Noise(noise));
         }
+    }
+
+    /// Starts the rounds of `rounds = "auto"` again if a rival has joined since they began, as its
+    /// problem could not be settled without rounds that it shares with the others.
+    fn restart_unpaired(&self, records: &mut [Record]) {
+        let is_auto = |record: &Record| record.is_in_rounds() && record.planned_rounds.is_none();
+        let has =
+            |rounds: bool| records.iter().any(|it| is_auto(it) && it.rounds.is_empty() != rounds);
+        if has(true) && has(false) {
+            for record in records.iter_mut().filter(|record| is_auto(record)) {
+                (record.rounds, record.has_ended, record.budget_spent_at) =
+                    (Vec::new(), false, None);
+                record.stamp = Some(self.events.stamp.clone());
+                self.events.save(record);
+            }
+        }
+    }
+
+    /// Gives a brief round to each validated case that has no time yet. It is checked like any
+    /// other round, but shared with only some of the case's rivals.
+    pub fn take_early_round(&mut self, loaded: &mut LoadedProblem, pool: &mut WorkerPool) {
+        for cache in [Cache::Warm, Cache::Cold] {
+            let is_due = |&index: &usize| {
+                let record = &loaded.records[index];
+                let has_time = !record.rounds.is_empty() || record.early_round.is_some();
+                loaded.group.cases[index].cache == cache && record.awaits_round() && !has_time
+            };
+            let due: Vec<_> = (0..loaded.records.len()).filter(is_due).collect();
+            if due.is_empty() {
+                continue;
+            }
+            self.events.step("early round", loaded.group);
+            for (index, result) in self.time(loaded, &due, BRIEF_SAMPLING_S, 1, pool) {
+                let record = &mut loaded.records[index];
+                record.failure = result.as_ref().err().cloned();
+                record.early_round =
+                    result.ok().map(|times| Round { number: 1, spent_s: 0.0, times });
+                self.events.save(record);
+            }
+        }
+        loaded.variations.release();
+        // The rounds to come need not be those of these programs.
+        self.standby = Standby::default();
     }
 
     /// Gives a problem its next round, and returns whether it needed one.
@@ -89,30 +134,44 @@ impl Timer<'_> {
         };
         let rivals: Vec<_> = (0..group.cases.len()).filter(is_rival).collect();
         let (due, sampling_s) = self.due(group, loaded.records, &rivals);
-        if due.is_empty() || interrupt::requested() {
+        if due.is_empty() {
             return false;
         }
         let last_round = |index: &usize| loaded.records[*index].rounds.last().map(|it| it.number);
         let number = 1 + rivals.iter().filter_map(last_round).max().unwrap_or(0);
-        self.progress.show(&format!("round {number}"), &group.cases[due[0]].columns);
+        self.events.step(&format!("round {number}"), group);
         let (start, earlier_overhead_s) = (Instant::now(), pool.overhead_s());
+        let results = self.time(loaded, &due, sampling_s, number, pool);
+        let own_s =
+            start.elapsed().as_secs_f64() - (pool.overhead_s() - earlier_overhead_s).max(0.0);
+        for (index, result) in results {
+            let round = result.map(|times| Round { number, spent_s: own_s + overhead_s, times });
+            self.events.save_round(&mut loaded.records[index], round);
+        }
+        true
+    }
 
+    /// Times the cases at the places `due`, which have one cache state, in the round of this number.
+    fn time(
+        &mut self,
+        loaded: &mut LoadedProblem,
+        due: &[usize],
+        sampling_s: f64,
+        number: u32,
+        pool: &mut WorkerPool,
+    ) -> Vec<Timed> {
+        let group = loaded.group;
         let entrant = |&index: &usize| {
-            let record = &loaded.records[index];
-            let (settings, rounds_done) = (group.cases[index].settings, record.rounds.len() as u32);
+            let (case, record) = (&group.cases[index], &loaded.records[index]);
             Entrant {
-                settings,
-                cold: cache == Cache::Cold,
+                settings: case.settings,
+                cold: case.cache == Cache::Cold,
                 estimate: record.estimate(),
-                rounds_done,
+                rounds_done: record.rounds.len() as u32,
             }
         };
-
-        let mut due: Vec<_> = due
-            .iter()
-            .copied()
-            .zip(schedule::turns(&Vec::from_iter(due.iter().map(entrant)), sampling_s))
-            .collect();
+        let turns = schedule::turns(&Vec::from_iter(due.iter().map(entrant)), sampling_s);
+        let mut due: Vec<_> = due.iter().copied().zip(turns).collect();
         let mut random = group.problem.stream(&group.cases[0].id).part(number as usize);
         random.shuffle(&mut due);
 
@@ -134,17 +193,7 @@ impl Timer<'_> {
             (heat, waiting) = waiting.split_at(heat::fitting(waiting));
             results.extend(heat.iter().map(|entry| entry.index).zip(heats.run(heat, pool)));
         }
-
-        let own_s =
-            start.elapsed().as_secs_f64() - (pool.overhead_s() - earlier_overhead_s).max(0.0);
-        for (index, result) in results {
-            let record = &mut loaded.records[index];
-            let steps_left = record.steps_left();
-            let round = result.map(|times| Round { number, spent_s: own_s + overhead_s, times });
-            self.journal.save_round(record, round);
-            self.progress.advance(steps_left - record.steps_left());
-        }
-        true
+        results
     }
 
     /// Returns those of a problem's rivals that are due a round, and how long those with
@@ -182,10 +231,9 @@ impl Timer<'_> {
         for &index in &auto {
             records[index].budget_s = Some(budget_s);
             if next.contenders.is_empty() {
-                records[index].budget_spent_at =
+                let budget_spent_at =
                     spent.keys().last().copied().filter(|_| !contest.has_budget_left);
-                self.progress.advance(records[index].steps_left());
-                self.journal.save_end(&mut records[index]);
+                self.events.update(&mut records[index], Update::End { budget_s, budget_spent_at });
             }
         }
         due.extend(next.contenders.iter().map(|&place| auto[place]));

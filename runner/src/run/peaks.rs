@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
 use super::Record;
 use super::dataset::Dataset;
 use crate::base::outcome::{Attempt, Status};
-use crate::base::{interrupt, text};
+use crate::base::text;
 use crate::data::{Element, FileCache, MemoryUse};
 use crate::device::Device;
-use crate::plan::{Case, Rival};
+use crate::plan::{CaseGroup, Rival};
 use crate::spec::KernelTable;
 use crate::worker::{SamplingPlan, Worker};
 use crate::workloads::{self, OptionValue, Problem, Tolerance, Work};
@@ -21,7 +22,7 @@ use crate::workloads::{self, OptionValue, Problem, Tolerance, Work};
 const TIME_BUDGET: Duration = Duration::from_millis(1200);
 
 /// What one device can do at best. A plugin without the kernels has no peaks.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Peaks {
     pub launch_floor_s: Option<f64>,
     pub bytes_per_s: Option<f64>,
@@ -29,12 +30,14 @@ pub struct Peaks {
 }
 
 /// Measures each device that timed a case, with its arithmetic peak in the types that it ran.
-pub fn measure(
-    cases: &[(&Problem, &Case, &Record)],
+pub(super) fn measure(
+    groups: &[CaseGroup],
+    records: &[Vec<Record>],
     tables: &[Arc<KernelTable>],
 ) -> HashMap<String, Peaks> {
     let mut devices: BTreeMap<&str, (&Arc<Device>, IndexSet<Element>)> = BTreeMap::new();
-    for (problem, case, _) in cases.iter().filter(|(.., record)| record.is_timed()) {
+    let cases = groups.iter().flat_map(|it| it.cases.iter().map(move |case| (&it.problem, case)));
+    for ((problem, case), _) in cases.zip(records.iter().flatten()).filter(|it| it.1.is_timed()) {
         let Ok(Rival { device, .. }) = &case.rival else { continue };
         let (_, types) = devices.entry(&device.id).or_insert((device, IndexSet::new()));
         types.extend(problem.element.is_float().then_some(problem.element));
@@ -44,7 +47,7 @@ pub fn measure(
         let peaks = found.entry(device.id.clone()).or_default();
         let fill = |worker| PeakMeter { device, tables, worker, datasets }.fill(peaks, &types);
         let result = Worker::open(device, None).and_then(fill);
-        if let Some(failure) = result.err().filter(|_| !interrupt::requested()) {
+        if let Err(failure) = result {
             let id = &device.id;
             text::notice(format!("note: not all the peaks of {id} could be measured: {failure}"));
         }

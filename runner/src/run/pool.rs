@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use crate::base::interrupt;
 use crate::base::outcome::{Attempt, Status};
 use crate::device::{Device, Sanitizer};
 use crate::plan::Case;
@@ -86,7 +85,7 @@ impl WorkerPool {
     ) -> Attempt<T> {
         let key = (device.id.clone(), sanitizer.cloned());
         let is_watched = sanitizer.is_some() || device.facts.simulated;
-        while !interrupt::requested() {
+        loop {
             let used = self.workers.remove(&key);
             let is_fresh = used.is_none();
             let mut worker = used.map_or_else(|| Worker::open(device, sanitizer), Ok)?;
@@ -103,11 +102,11 @@ impl WorkerPool {
                 Status::Skipped | Status::BuildFailed if worker.unload().is_ok() => {
                     _ = self.workers.insert(key, worker)
                 }
-                Status::Crashed if !is_fresh => continue,
+                // A worker that ran out of memory is skipped, and earlier cases had their part in it.
+                Status::Crashed | Status::Skipped if !is_fresh => continue,
                 _ => {}
             }
             return result;
         }
-        Err(interrupt::failure())
     }
 }

@@ -1,33 +1,84 @@
-//! The progress bar. It is hidden unless standard error is a terminal, and has no thread of its
-//! own, so it never draws while a kernel is timed.
+//! Shows on standard error how far a run is, and its failures as they happen. A terminal gets a
+//! bar, which is drawn only between turns, and anything else gets a plain line now and then.
+
+use std::collections::HashSet;
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::Record;
 use crate::base::text;
 use crate::plan::{Case, CaseColumns, CaseGroup};
 use crate::spec::Settings;
 
-pub struct Progress(ProgressBar);
+/// Plain lines come at half the time so far, but no closer or further apart than these.
+const LINE_INTERVALS: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(300)];
+
+/// Further failures are left to the closing summary and the report.
+const MOST_FAILURES: usize = 30;
+
+pub struct Progress {
+    bar: ProgressBar,
+    timed: bool,
+    next_line: Duration,
+    /// A kernel that fails at many sizes or tunings is shown once.
+    shown_failures: HashSet<String>,
+}
+
+/// A step is a case's validation or one of its rounds. With `rounds = "auto"` their number is not
+/// known, so the usual one stands in.
+fn steps_left(case: &Case, record: &Record, timed: bool) -> u64 {
+    let rounds = u64::from(case.settings.fixed_rounds().unwrap_or(Settings::USUAL_ROUNDS));
+    match record.awaits_verdict() {
+        true => 1 + u64::from(timed) * rounds,
+        false => {
+            u64::from(record.awaits_round()) * rounds.saturating_sub(record.rounds.len() as u64)
+        }
+    }
+}
 
 impl Progress {
-    /// A step is a case's validation or one of its rounds. With `rounds = "auto"` their number is
-    /// not known, so the usual one stands in.
-    pub fn new(groups: &[CaseGroup], timed: bool) -> Self {
-        let steps = |Case { settings, rival, .. }: &Case| {
-            let rounds = settings.fixed_rounds().unwrap_or(Settings::USUAL_ROUNDS);
-            1 + if timed && rival.is_ok() { u64::from(rounds) } else { 0 }
-        };
+    pub fn new(groups: &[CaseGroup], records: &[Vec<Record>], timed: bool) -> Self {
+        let cases = groups.iter().flat_map(|group| &group.cases).zip(records.iter().flatten());
+        let steps = cases.map(|(case, record)| steps_left(case, record, timed)).sum();
         let template = "{elapsed:>3} [{bar:30}] {percent:>3}% {wide_msg}";
         let style = ProgressStyle::with_template(template).expect("the template is sound");
-        let bar = ProgressBar::new(groups.iter().flat_map(|group| &group.cases).map(steps).sum());
-        Self(bar.with_style(style.progress_chars("=> ")).with_finish(ProgressFinish::AndClear))
+        let bar = ProgressBar::new(steps).with_style(style.progress_chars("=> "));
+        let bar = bar.with_finish(ProgressFinish::AndClear);
+        Self { bar, timed, next_line: LINE_INTERVALS[0], shown_failures: HashSet::new() }
     }
 
     pub fn show(&self, doing: &str, columns: &CaseColumns) {
-        self.0.set_message(text::printable(&format!("{doing}: {}", columns.problem_name())));
+        self.bar.set_message(text::printable(&format!("{doing}: {}", columns.problem_name())));
     }
 
-    pub fn advance(&self, steps: usize) {
-        self.0.inc(steps as u64);
+    pub fn print_if_due(&mut self) {
+        let (elapsed, steps) = (self.bar.elapsed(), self.bar.length().unwrap_or(0));
+        if self.bar.is_hidden() && elapsed >= self.next_line && steps > 0 {
+            let percent = (100 * self.bar.position() / steps).min(99);
+            let time = humantime::format_duration(Duration::from_secs(elapsed.as_secs()));
+            text::notice(format!("progress: {percent}% after {time}; {}", self.bar.message()));
+            self.next_line = elapsed + (elapsed / 2).clamp(LINE_INTERVALS[0], LINE_INTERVALS[1]);
+        }
+    }
+
+    /// Makes a change to a case's record, and shows what came of it.
+    pub fn follow(&mut self, case: &Case, record: &mut Record, change: impl FnOnce(&mut Record)) {
+        let before = steps_left(case, record, self.timed);
+        change(record);
+        self.bar.inc(before.saturating_sub(steps_left(case, record, self.timed)));
+
+        let Some(failure) = record.failure.as_ref().filter(|it| it.status.failed()) else { return };
+        let (columns, status) = (&case.columns, failure.status);
+        // A problem that could not be made has no work, and fails every rival alike.
+        let cause = match record.work {
+            Some(_) => text::words([&*columns.workload, &columns.device_id, &columns.kernel]),
+            None => failure.message.clone(),
+        };
+        if self.shown_failures.len() < MOST_FAILURES && self.shown_failures.insert(cause) {
+            let reason = failure.message.lines().next().unwrap_or_default();
+            self.bar
+                .suspend(|| text::notice(format!("{status}: {}: {reason:.200}", columns.name())));
+        }
     }
 }

@@ -92,7 +92,6 @@ impl Recheck {
                 let tolerance = tolerance.or_derived();
                 return Ok(Some(Self { changes, uploads, expected, extent, tolerance, words }));
             }
-            Some(Err(failure)) if failure.status == Status::Interrupted => return Err(failure),
             Some(Err(failure)) => records[index].note(Note::NotVaried(failure.message)),
             None => {}
         }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::RunStamp;
+use super::events::{self, CaseKey};
 use super::schedule::Estimate;
 use crate::base::interrupt;
 use crate::base::linux::Noise;
@@ -11,15 +12,15 @@ use crate::base::outcome::{Failure, Status};
 use crate::base::stats;
 use crate::base::verdict::{RoundTime, Series, Stopping};
 use crate::plan::Case;
-use crate::spec::Settings;
 use crate::worker::Sample;
 use crate::workloads::Work;
 use crate::workloads::validate::Errors;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Record {
-    /// The journal knows a case by this hash of everything that its result depends on.
-    pub fingerprint: u64,
+    pub key: CaseKey,
+    /// A case gets its fingerprint only when it is needed, as that reads its input file.
+    pub fingerprint: Option<u64>,
     /// This is the run that the record belongs to, where that may not be the journal's.
     pub stamp: Option<RunStamp>,
     pub failure: Option<Failure>,
@@ -46,7 +47,26 @@ pub struct Record {
     /// The budget ran out in the round of this number.
     pub budget_spent_at: Option<u32>,
     pub rounds: Vec<Round>,
+    /// This round was taken before all rivals were validated, and serves only if no other follows.
+    pub early_round: Option<Round>,
     pub noise: Option<Noise>,
+}
+
+/// A change to a record, as the journal keeps it.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Update {
+    Whole(Box<Record>),
+    Round {
+        round: Round,
+        notes: Vec<Note>,
+        budget_s: Option<f64>,
+    },
+    /// The rounds of `rounds = "auto"` have ended.
+    End {
+        budget_s: f64,
+        budget_spent_at: Option<u32>,
+    },
+    Noise(Noise),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -80,7 +100,23 @@ impl RoundTimes {
 
 impl Record {
     pub fn new(case: &Case) -> Self {
-        Self { failure: case.rival.as_ref().err().cloned(), ..Self::default() }
+        let (key, failure) = (events::key_of(&case.id), case.rival.as_ref().err().cloned());
+        Self { key, failure, ..Self::default() }
+    }
+
+    pub fn apply(&mut self, update: Update) {
+        match update {
+            Update::Whole(record) => *self = *record,
+            Update::Round { round, notes, budget_s } => {
+                self.rounds.push(round);
+                (self.notes, self.budget_s) = (notes, budget_s);
+            }
+            Update::End { budget_s, budget_spent_at } => {
+                (self.has_ended, self.budget_s) = (true, Some(budget_s));
+                self.budget_spent_at = budget_spent_at;
+            }
+            Update::Noise(noise) => self.noise = Some(noise),
+        }
     }
 
     pub fn note(&mut self, note: Note) {
@@ -117,12 +153,6 @@ impl Record {
         self.is_in_rounds() && !self.planned_rounds.map_or(self.has_ended, has_all)
     }
 
-    /// Returns how many steps of the progress bar its rounds have yet to take.
-    pub fn steps_left(&self) -> usize {
-        let planned = self.planned_rounds.unwrap_or(Settings::USUAL_ROUNDS) as usize;
-        if self.awaits_round() { planned.saturating_sub(self.rounds.len()) } else { 0 }
-    }
-
     /// Returns the rounds so far of a case with `rounds = "auto"`.
     pub fn series(&self) -> Option<Series> {
         let time = |Round { number, times, .. }: &Round| RoundTime {
@@ -150,7 +180,10 @@ impl Record {
 
     /// Keeps the rounds that an interrupted case has, since each was followed by a check.
     pub fn cut_short(&mut self) {
-        if self.status() == Status::Interrupted || !self.is_settled() {
+        if !self.is_settled() {
+            if self.rounds.is_empty() {
+                self.rounds.extend(self.early_round.take());
+            }
             self.failure = self.rounds.is_empty().then(interrupt::failure);
             self.note(Note::CutShort { rounds: self.rounds.len(), planned: self.planned_rounds });
         }

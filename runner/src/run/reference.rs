@@ -65,7 +65,7 @@ fn room_like(arrays: &[Array]) -> Attempt<Vec<Array>> {
 /// The reference kernel's own row gets its failure, and the other rows say that it is to blame.
 pub fn blame(failure: &Failure, reference: Option<&Case>, case: &Case) -> Failure {
     let is_reference = reference.is_some_and(|it| it.columns.rival() == case.columns.rival());
-    if is_reference || failure.status == Status::Interrupted {
+    if is_reference {
         return failure.clone();
     }
     let status = if failure.status == Status::Skipped { Status::Skipped } else { Status::Error };

@@ -1,16 +1,18 @@
 //! Decides whether each rival of a problem is right, before any is timed.
 
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use super::dataset::Dataset;
+use super::events::Events;
 use super::loaded_problem::LoadedProblem;
 use super::pool::WorkerPool;
 use super::recheck::{self, Recheck};
 use super::record::Record;
-use super::{Journal, Options, dump, measure, probing, reference, refill, variations};
+use super::{Options, dump, measure, probing, reference, refill, variations};
 use crate::base::note::Note;
 use crate::base::outcome::{Attempt, Status};
-use crate::base::{interrupt, text};
+use crate::base::text;
 use crate::plan::{Case, Plan};
 use crate::worker::{Launching, Scrutiny, Worker};
 use crate::workloads::variation::Extent;
@@ -20,17 +22,20 @@ use crate::workloads::{Problem, Reference, Tolerance, validate};
 const RECHECKED_ROUNDS: [u32; 2] = [1, 0];
 
 /// Takes the cases through the checks in stages, so that one other instance at a time is in memory.
+/// Those whose first stage has not begun within `slice` are left for another call.
 pub fn verify(
     loaded: &mut LoadedProblem,
     pool: &mut WorkerPool,
     options: &Options,
-    journal: &mut Journal,
+    events: &Events,
+    slice: Duration,
 ) {
     let (group, problem) = (loaded.group, &loaded.group.problem);
     if let Err(failure) = reference::run(group, &mut loaded.timed, None, pool) {
         let cases = group.cases.iter().zip(&mut *loaded.records);
         for (case, record) in cases.filter(|(_, record)| !record.is_settled()) {
             record.failure = Some(reference::blame(&failure, group.reference.as_ref(), case));
+            events.save(record);
         }
         return;
     }
@@ -40,13 +45,19 @@ pub fn verify(
     let is_missed =
         |round: &u32| group.cases.iter().any(|case| misses_round(case, *round, options));
     let missed_rounds: Vec<_> = RECHECKED_ROUNDS.into_iter().filter(is_missed).collect();
-    let mut stages = Stages { left: 1 + missed_rounds.len() + probes.len(), journal };
+    let mut stages =
+        Stages { left: 1 + missed_rounds.len() + probes.len(), reached: usize::MAX, events };
     let mut checker = Checker { problem, pool, options };
 
+    let start = Instant::now();
     for index in stages.begin(loaded.records) {
         let record = &mut loaded.records[index];
         let result = checker.unless_hung(&group.cases[index], &mut loaded.timed, record);
         stages.settle(record, result);
+        if start.elapsed() > slice {
+            stages.reached = index;
+            break;
+        }
     }
     for round in missed_rounds {
         for index in stages.begin(loaded.records) {
@@ -57,7 +68,7 @@ pub fn verify(
     }
     for probe in &probes {
         let waiting = stages.begin(loaded.records);
-        if waiting.is_empty() || interrupt::requested() {
+        if waiting.is_empty() {
             break;
         }
         let mut try_all = |mut dataset: Attempt<&mut Dataset>| {
@@ -110,19 +121,23 @@ fn make_kept_variations(
 /// Counts the stages down, so that a case is saved as soon as it has passed the last.
 struct Stages<'a> {
     left: usize,
-    journal: &'a mut Journal,
+    /// The cases after this place are left for the next slice.
+    reached: usize,
+    events: &'a Events,
 }
 
 impl Stages<'_> {
     /// Begins the next stage, and returns the places of the cases that are still in the running.
     fn begin(&mut self, records: &[Record]) -> Vec<usize> {
         self.left -= 1;
-        (0..records.len()).filter(|&index| records[index].awaits_verdict()).collect()
+        (0..records.len())
+            .filter(|&it| it <= self.reached && records[it].awaits_verdict())
+            .collect()
     }
 
     fn settle(&mut self, record: &mut Record, result: Attempt<()>) {
         (record.verified, record.failure) = (self.left == 0 && result.is_ok(), result.err());
-        self.journal.save(record);
+        self.events.save(record);
     }
 }
 

@@ -22,6 +22,9 @@ pub(super) fn read(
     file: &SourceFile,
 ) -> Parsed<(Arc<Custom>, Vec<u64>)> {
     let keys: CustomKeys = table.read_part()?;
+    let named = keys.inputs.values().flat_map(|input| &input.file);
+    let named = named.chain(keys.outputs.values().flat_map(|output| &output.expected));
+    let paths = named.map(|name| file.folder.join(name.as_str())).collect();
     let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
     for (name, input) in &keys.inputs {
         inputs.push((name.0.clone(), declare(input, file.folder)?));
@@ -87,6 +90,7 @@ pub(super) fn read(
         flops: keys.flops,
         bytes: keys.bytes,
         reference,
+        files: paths,
         sources: file.sources.clone(),
     };
     Ok((Arc::new(custom), size))

@@ -10,7 +10,7 @@ use crate::base::diagnostic::{Located, Parsed};
 use crate::base::outcome::Attempt;
 use crate::data::input::{self, FileKind, InputFile};
 use crate::data::picture;
-use crate::data::sparse::market;
+use crate::data::sparse;
 use crate::workloads::{self, Source};
 
 /// A file comes with the item of `files` that named it, unless `--file` did.
@@ -73,7 +73,7 @@ fn read_header(file: &InputFile) -> (Source, Attempt<Vec<u64>>) {
             picture::read_header(&path).map(|it| (it.rows, it.cols, it.rows * it.cols))
         }
         FileKind::Matrix => {
-            market::read_header(&path).map(|it| (it.rows, it.cols, it.most_entries()))
+            sparse::file::read_shape(&path).map(|it| (it.rows, it.cols, it.most_entries))
         }
     };
     let elements = header.as_ref().map_or(0, |(.., elements)| *elements);

@@ -10,6 +10,9 @@ use super::values::Literal;
 use crate::base::diagnostic::{Located, Parsed, Span, SpecError};
 use crate::base::text;
 
+/// No key nests nearly this deep, and the work on a tree grows with the square of its depth.
+const MAX_DEPTH: usize = 32;
+
 pub type Node = Located<Value>;
 
 #[derive(Clone, Debug)]
@@ -32,16 +35,20 @@ impl Node {
     /// Parses a whole file, whose text begins at `start` in its source map.
     pub fn parse_document(text: &str, start: usize) -> Parsed<Self> {
         let table = DeTable::parse(text).map_err(|error| syntax_error(&error, start))?;
-        Self::convert(Spanned::new(0..0, DeValue::Table(table.into_inner())), start)
+        Self::convert(&Spanned::new(0..0, DeValue::Table(table.into_inner())), start, 0)
     }
 
     /// Parses what could stand after a key's `=`, if the text is that.
     pub fn parse_value(text: &Located<String>) -> Option<Self> {
-        Self::convert(DeValue::parse(text).ok()?, text.span.start).ok()
+        Self::convert(&DeValue::parse(text).ok()?, text.span.start, 0).ok()
     }
 
-    fn convert(parsed: Spanned<DeValue>, start: usize) -> Parsed<Self> {
+    fn convert(parsed: &Spanned<DeValue>, start: usize, depth: usize) -> Parsed<Self> {
         let span = shifted(parsed.span(), start);
+        if depth > MAX_DEPTH {
+            let message = format!("tables and lists are nested too deep: the limit is {MAX_DEPTH}");
+            return Err(SpecError::new(message).or_at(&span));
+        }
         let number = || ValueDeserializer::from(parsed.clone());
         let failed = |error| syntax_error(&error, start);
         let value = match parsed.get_ref() {
@@ -57,14 +64,14 @@ impl Node {
             DeValue::Array(items) => Value::List(
                 items
                     .iter()
-                    .map(|item| Self::convert(item.clone(), start))
+                    .map(|item| Self::convert(item, start, depth + 1))
                     .collect::<Parsed<_>>()?,
             ),
             DeValue::Table(table) => {
                 let mut entries = Vec::new();
                 for (key, value) in table {
                     let key = Located { value: key.to_string(), span: shifted(key.span(), start) };
-                    entries.push((key, Self::convert(value.clone(), start)?));
+                    entries.push((key, Self::convert(value, start, depth + 1)?));
                 }
                 entries.sort_by_key(|(key, _)| key.span.start);
                 Value::Table(entries)

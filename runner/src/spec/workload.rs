@@ -121,6 +121,14 @@ impl WorkloadSpec {
         self.own_kernels.iter().map(rivals).sum()
     }
 
+    /// Returns whether it names a backend, one of its devices or a kernel for it.
+    pub fn asks_for(&self, backend: &str) -> bool {
+        let of_devices = self.devices.iter().filter_map(|pattern| pattern.split(':').next());
+        let of_kernels = self.own_kernels.iter().flat_map(|table| &table.backends);
+        let named = self.backends.iter().map(|name| name.as_str()).chain(of_devices);
+        named.chain(of_kernels.map(String::as_str)).any(|name| text::is_word(name, backend))
+    }
+
     pub fn is_from_command_line<T>(&self, value: &Located<T>) -> bool {
         layers::is_override(value, &self.sources)
     }

@@ -13,8 +13,9 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{self, HEARTBEAT_INTERVAL, KernelRequest, Phase, Reply, Request};
 use super::{Change, CheckTimes, Launching, LoadTimes, Sample, SamplingPlan, Scrutiny, sanitizer};
+use crate::base::linux::{self, MemoryKills};
 use crate::base::outcome::{Attempt, Failure, Status};
-use crate::base::{interrupt, linux, text};
+use crate::base::text;
 use crate::data::Array;
 use crate::device::{Description, Device, PluginSource, Sanitizer};
 use crate::plan::{Plan, ProgramPlan};
@@ -25,6 +26,10 @@ const DRIVER_TIMEOUT: Duration = Duration::from_secs(120);
 /// What a kernel prints past this is lost, and takes no memory.
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
+/// These are the last words of Rust, C++ and LLVM when they cannot allocate.
+const OUT_OF_MEMORY: [&str; 3] =
+    ["memory allocation of", "std::bad_alloc", "LLVM ERROR: out of memory"];
+
 pub struct Worker {
     child: Child,
     socket: UnixStream,
@@ -32,6 +37,7 @@ pub struct Worker {
     log: File,
     /// One build or one launch sequence may take this long.
     pub timeout: Duration,
+    memory_kills: MemoryKills,
     loaded: usize,
     /// Requests go to the kernel in this slot. Loading a kernel gives it the next slot, from 0 on,
     /// and selects it.
@@ -43,8 +49,10 @@ pub struct Worker {
 impl Worker {
     fn start(sanitizer: Option<&Sanitizer>) -> Attempt<Self> {
         let start = || -> io::Result<Self> {
-            let ((socket, theirs), log) =
-                (UnixStream::pair()?, linux::bounded_file(MAX_LOG_BYTES)?);
+            let ((socket, theirs), log) = (
+                UnixStream::pair()?,
+                linux::bounded_file(MAX_LOG_BYTES.min(linux::file_size_limit()))?,
+            );
             socket.set_read_timeout(Some(HEARTBEAT_INTERVAL))?;
             let mut command = sanitizer::command(sanitizer);
             // In a process group of its own, the worker does not get the terminal's Ctrl-C.
@@ -55,6 +63,7 @@ impl Worker {
                 socket,
                 log,
                 timeout: DRIVER_TIMEOUT,
+                memory_kills: MemoryKills::now(),
                 loaded: 0,
                 selected: 0,
                 overhead_s: 0.0,
@@ -160,9 +169,6 @@ impl Worker {
     }
 
     fn explain(&mut self, error: &io::Error, phase: Phase) -> Failure {
-        if interrupt::requested() {
-            return interrupt::failure();
-        }
         let doing = match phase {
             Phase::Build => "the build",
             Phase::Launch => "a launch sequence",
@@ -176,9 +182,14 @@ impl Worker {
         }
         // A process that is already dying keeps its own cause of death.
         linux::kill_group(&self.child);
-        let end =
-            self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let log = self.log();
+        let (end, log) = (self.child.wait(), self.log());
+        let is_killed = end.as_ref().is_ok_and(|end| self.memory_kills.explain(*end));
+        if is_killed || OUT_OF_MEMORY.iter().any(|words| log.contains(words)) {
+            let limit = linux::memory_limit_in_words();
+            return Status::Skipped
+                .because(format!("the worker ran out of host memory in {doing}; {limit}"));
+        }
+        let end = end.map_or_else(|error| error.to_string(), |status| status.to_string());
         let last_line = log.lines().rfind(|line| !line.trim().is_empty());
         let last_words = last_line.map(|line| format!(": {line:.300}")).unwrap_or_default();
         let message = format!("the worker died in {doing} ({end}){last_words}");
@@ -195,7 +206,7 @@ impl Drop for Worker {
     }
 }
 
-/// This reads from a worker until its deadline passes or the run is interrupted.
+/// This reads from a worker until its deadline passes.
 struct Waiting<'a> {
     socket: &'a UnixStream,
     deadline: Instant,
@@ -203,15 +214,16 @@ struct Waiting<'a> {
 
 impl Read for Waiting<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        while !interrupt::requested() {
+        loop {
             match self.socket.read(into) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error)
                     if error.kind() == ErrorKind::WouldBlock && Instant::now() < self.deadline => {}
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    return Err(ErrorKind::TimedOut.into());
+                }
                 result => return result,
             }
         }
-        Err(ErrorKind::TimedOut.into())
     }
 }

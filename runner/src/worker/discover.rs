@@ -28,7 +28,8 @@ pub fn discover(plugins: &[PathBuf], wanted: &[String], sanitize: bool) -> anyho
             PluginSource::File(path) => (path.display().to_string(), true),
         };
         let ask = || Worker::describe(source, oclgrind.as_ref()).map_err(|failure| failure.message);
-        let backend = Backend { name, plugin: source.clone(), devices: Ok(Vec::new()) };
+        let backend =
+            Backend { name, plugin: source.clone(), devices: Ok(Vec::new()), has_failed: false };
         (backend, (is_wanted || wanted.is_empty()).then(ask))
     };
     let (tables, described): (_, Vec<_>) =
@@ -38,6 +39,7 @@ pub fn discover(plugins: &[PathBuf], wanted: &[String], sanitize: bool) -> anyho
         let adopted = description.map(|found| adopt(&mut machine, &mut backend, found?, sanitize));
         if let Some(Err(reason)) = adopted {
             backend.devices = Err(format!("the plugin did not load: {reason}"));
+            backend.has_failed = true;
         }
         // A plugin with the name of a built-in one takes its place.
         match machine.backends.iter_mut().find(|other| other.name == backend.name) {

@@ -17,4 +17,5 @@ pub use discover::discover;
 pub use protocol::{
     ARGUMENT, Change, CheckTimes, Launching, LoadTimes, Sample, SamplingPlan, Scrutiny,
 };
+pub use protocol::{receive, send};
 pub use serve::serve;

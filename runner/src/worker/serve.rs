@@ -13,7 +13,7 @@ use crate::device::Plugin;
 
 /// The socket is standard input, because kernels can print to the other two streams.
 pub fn serve() -> io::Result<()> {
-    linux::become_worker()?;
+    linux::follow_parent()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut server = Server::default();
     while let Ok(request) = protocol::receive(&socket) {

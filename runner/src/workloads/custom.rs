@@ -1,5 +1,7 @@
 //! Work outside the catalogue, whose operands a spec declares.
 
+use std::path::PathBuf;
+
 use indexmap::IndexMap;
 
 use super::shapes::{GRID, UNIFORM, VECTOR};
@@ -26,6 +28,7 @@ pub struct Custom {
     pub reference: Reference,
     /// The fingerprint covers the declaration and its files.
     pub fingerprint: u64,
+    pub files: Vec<PathBuf>,
     pub sources: SourceMap,
 }
 
@@ -224,6 +227,10 @@ impl Workload for Custom {
 
     fn fingerprint(&self) -> u64 {
         self.fingerprint
+    }
+
+    fn declared_files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     fn operand_names(&self, _: &Problem, _: &str) -> Attempt<Vec<String>> {

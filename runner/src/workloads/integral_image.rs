@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::bounds::exact_term_limit;
 use super::{Bound, Expect, Instance, Output, Probe, Problem, Workload, WorkloadInfo, images};
+use crate::base::note::Note;
 use crate::base::outcome::Attempt;
 use crate::data::input::FileKind;
 use crate::data::{Array, Element, FileCache, Native, Operands, Sum, with_native};
@@ -44,7 +45,9 @@ impl Workload for IntegralImage {
         let (x, cols, element) = (operands.array("x").clone(), problem.side(1), problem.element);
         if element == Element::U32 {
             let sums = sums(&x, cols, |sum| sum as u64 as u32)?;
-            return Ok(judged(problem, x, Expect::Equal(sums)));
+            let total: u64 = x.slice::<u32>().par_iter().map(|&level| u64::from(level)).sum();
+            let note = (total > u32::MAX.into()).then_some(Note::SumsWrap);
+            return Ok(Instance { note, ..judged(problem, x, Expect::Equal(sums)) });
         }
         let sums = sums(&x, cols, f64::from)?;
         let expect = Expect::near("(i+j+2)*u*S", vec![sums.clone()], move |at| {

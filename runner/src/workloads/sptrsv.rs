@@ -3,6 +3,7 @@
 use super::{
     Bound, Expect, Instance, Output, Probe, Problem, Work, Workload, WorkloadInfo, matrices,
 };
+use crate::base::note::Note;
 use crate::base::outcome::{Attempt, Status};
 use crate::data::input::FileKind;
 use crate::data::sparse::{Csr, layout, levels};
@@ -118,6 +119,9 @@ fn judged(problem: &Problem, operands: Operands) -> Attempt<Instance> {
     let bytes = used * (width + 4) + 4 * (rows as u64 + 1) + 2 * rows as u64 * width;
     let work = Work { flops: Some(2 * used), bytes, items: used, nnz: Some(matrix.nnz() as u64) };
 
+    // A generated matrix is that empty only at the smallest sizes, where it is meant to be.
+    let note = (used == 0 && problem.generator().is_none()).then_some(Note::SolvesIdentity);
+
     let arrays = lower.arrays().map(Array::clone).into();
     let solution = Some(Box::new({
         let (lower, b) = (lower.clone(), b.clone());
@@ -133,7 +137,7 @@ fn judged(problem: &Problem, operands: Operands) -> Attempt<Instance> {
     let bounds = Bound::each(move |row, x| substitute(&lower, &b, row, |col| x.get(col)));
     let expect = Expect::Near { rule: "2(m+2)*u*S", bounds, arrays, solution };
     let x = Output::new("x", element, &[rows], expect);
-    Ok(Instance { operands, outputs: vec![x], work, note: None })
+    Ok(Instance { operands, outputs: vec![x], work, note })
 }
 
 /// Returns what x must be in `row`, given its earlier elements.

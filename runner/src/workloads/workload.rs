@@ -1,5 +1,7 @@
 //! The trait that the workloads of the catalogue and those of specs implement alike.
 
+use std::path::PathBuf;
+
 use super::{Generator, Instance, Probe, Problem, WorkloadInfo};
 use crate::base::outcome::Attempt;
 use crate::data::{FileCache, Operands};
@@ -43,6 +45,11 @@ pub trait Workload: Send + Sync {
     /// Returns a hash of whatever a spec declared about the workload itself.
     fn fingerprint(&self) -> u64 {
         0
+    }
+
+    /// Returns the files from which a spec took the workload's operands and expected values.
+    fn declared_files(&self) -> &[PathBuf] {
+        &[]
     }
 
     /// Estimates the operands' bytes without making them. The estimate is a float so that no shape

@@ -76,7 +76,9 @@ pub struct SharedMemory {
 
 impl SharedMemory {
     pub fn new(bytes: usize) -> io::Result<Self> {
-        let footprint = bytes.max((bytes + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE);
+        let rounded = (bytes + HUGE_PAGE / 2) / HUGE_PAGE * HUGE_PAGE;
+        let footprint =
+            if rounded as u64 <= super::file_size_limit() { bytes.max(rounded) } else { bytes };
         let file = super::bounded_file(footprint as u64)?;
         // SAFETY: the file is sealed. Others reach it only through `MemoryHandle::map_mut`, whose
         // caller promises that no slice of this mapping is held meanwhile.

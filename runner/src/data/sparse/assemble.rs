@@ -7,14 +7,41 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use super::csr::{exclusive_sum, split};
-use super::{Csr, Entry};
-use crate::base::outcome::Attempt;
+use super::{Csr, Entry, MAX_INDEX};
+use crate::base::linux;
+use crate::base::outcome::{Attempt, Status};
 use crate::data::{Array, Element};
 
 /// Where entries come in no order, every band reads them all.
 const MOST_BANDS: usize = 16;
 
 const BATCH: usize = 128;
+
+/// Assembling takes this many bytes for each row.
+const BYTES_PER_ROW: u64 = 12;
+
+pub const COMPLEX: &str =
+    "the matrix is complex, which is not supported; real, integer and pattern matrices are";
+
+/// Skips a matrix that cannot be assembled. Its file lists `declared` entries, which may stand for
+/// up to `most_entries`, and its reader takes `bytes_per_entry` at its peak.
+pub fn check_room(
+    [rows, cols]: [u64; 2],
+    declared: u64,
+    most_entries: u64,
+    bytes_per_entry: u64,
+) -> Attempt<()> {
+    let skip = |message: String| Err(Status::Skipped.because(message));
+    let promise = format!("the header promises {rows}x{cols} with {declared} entries");
+    if rows == 0 || cols == 0 {
+        return skip(format!("a {rows}x{cols} matrix has nothing to compute with"));
+    }
+    if rows.max(cols).max(most_entries) > MAX_INDEX {
+        return skip(format!("{promise}; the limit is {MAX_INDEX}, for 32-bit indices"));
+    }
+    linux::require_memory(bytes_per_entry * most_entries + BYTES_PER_ROW * rows)
+        .map_err(|failure| failure.after(&format!("{promise}, and reading it ")))
+}
 
 /// Makes an f64 matrix from at most [`super::MAX_INDEX`] entries in any order. `entries(part)` is
 /// asked more than once, so that they need not be stored. Duplicates add up in the order given, so

@@ -2,10 +2,12 @@
 
 mod assemble;
 mod csr;
+pub mod file;
 pub mod generate;
 pub mod layout;
 pub mod levels;
 pub mod market;
+mod npz;
 mod packed;
 
 use assemble::assemble;

@@ -1,6 +1,7 @@
 //! Verdicts on reports: which rival is faster, by how much, and whether that is real.
 //! `docs/method.md` explains the method.
 
+mod baselines;
 mod between;
 mod devices;
 pub mod gate;
@@ -11,8 +12,11 @@ pub mod render;
 mod simulations;
 mod standings;
 
+use std::collections::HashMap;
+
 use rayon::prelude::*;
 
+use baselines::Baselines;
 pub use between::Changes;
 pub use metric::Metric;
 pub use order::sort;
@@ -122,31 +126,30 @@ pub fn rivals<'a>(
             [] => first_with(Status::Ok).or(first_with(Status::Unchecked)).into_iter().collect(),
             _ => rivals.iter().copied().filter(matches).collect(),
         };
-        let pairs = rivals.iter().map(|row| (*row, most_alike(row, &candidates)));
+        let baselines = Baselines::new(&candidates);
+        let pairs = rivals.iter().map(|row| (*row, baselines.most_like(row)));
         Terms::new(rivals, margin).compare_in_problem(pairs)
     };
     Vec::from_iter(problems(rows)).into_par_iter().flat_map_iter(compare).collect()
 }
 
-/// Returns the candidate that is most like `row`. Of equally alike ones, the first that ran wins.
-fn most_alike<'a>(row: &Row, candidates: &[&'a Row]) -> Option<&'a Row> {
-    let likeness = |other: &&Row| {
-        let (a, b) = (&row.case, &other.case);
-        let place = [a.format == b.format, a.device_id == b.device_id];
-        (place, a.kernel == b.kernel, a.tuning == b.tuning, other.outcome.status.ran())
-    };
-    candidates.iter().rev().copied().max_by_key(likeness)
-}
-
-/// Returns after how many launches a sparse format has paid for its conversion, against the fastest
-/// plain CSR on its device. The count is infinite if the format is no faster.
-fn launches_to_pay_off(row: &Row, rivals: &[&Row]) -> Option<f64> {
-    if row.case.format.is_empty() || &*row.case.format == "csr" {
-        return None;
+/// Returns, for each row, after how many launches its sparse format has paid for its conversion,
+/// against the fastest plain CSR on its device. The count is infinite if the format is no faster.
+fn launches_to_pay_off(rivals: &[&Row]) -> Vec<Option<f64>> {
+    let is_plain = |row: &Row| &*row.case.format == "csr";
+    let mut fastest_plain: HashMap<&str, &Row> = HashMap::new();
+    for &row in rivals.iter().filter(|row| is_plain(row) && row.checked_time().is_some()) {
+        let fastest = fastest_plain.entry(&row.case.device_id).or_insert(row);
+        if row.checked_time() < fastest.checked_time() {
+            *fastest = row;
+        }
     }
-    let on_device = rivals.iter().copied().filter(|it| it.case.device_id == row.case.device_id);
-    let plain = standings::fastest(on_device.filter(|other| &*other.case.format == "csr"))?;
-    let saved = plain.checked_time()? - row.checked_time()?;
-    let extra = row.costs.setup_s.zip(plain.costs.setup_s).map(|(own, plain)| own - plain);
-    Some(if saved > 0.0 { (extra? / saved).ceil().max(1.0) } else { f64::INFINITY })
+    let launches = |row: &&Row| {
+        let has_conversion = !row.case.format.is_empty() && !is_plain(row);
+        let plain = fastest_plain.get(&*row.case.device_id).filter(|_| has_conversion)?;
+        let saved = plain.checked_time()? - row.checked_time()?;
+        let extra = row.costs.setup_s.zip(plain.costs.setup_s).map(|(own, plain)| own - plain);
+        Some(if saved > 0.0 { (extra? / saved).ceil().max(1.0) } else { f64::INFINITY })
+    };
+    rivals.iter().map(launches).collect()
 }

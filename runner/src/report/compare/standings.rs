@@ -47,7 +47,7 @@ pub struct Overview<'a> {
     pub devices: Vec<&'a str>,
 }
 
-pub(super) fn fastest<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<&'a Row> {
+fn fastest<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<&'a Row> {
     let timed = rows.filter_map(|row| Some((row, row.checked_time()?)));
     timed.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(row, _)| row)
 }

@@ -6,7 +6,7 @@ use std::io::{BufRead, Read};
 use rayon::prelude::*;
 
 use super::header::{Header, Symmetry};
-use super::{ReadError, line};
+use super::{ReadError, line, triangles};
 use crate::base::linux;
 use crate::data::CHUNK;
 use crate::data::sparse::csr::split;
@@ -33,9 +33,10 @@ fn entry(&[place, value]: &Stored) -> Entry {
 pub fn read(header: &Header, text: &mut dyn BufRead) -> Result<Csr, ReadError> {
     // A block, with the line carried into it, may hold this many entries too many.
     let slots = header.declared as usize + BLOCK_BYTES + PIECE_BYTES;
-    let mut pages = linux::lazy_pages(slots * size_of::<Stored>())?;
-    let mut body =
-        Body { header, slots: bytemuck::cast_slice_mut(&mut pages), present: 0, line: header.line };
+    let bytes = slots * size_of::<Stored>();
+    let mut pages = linux::lazy_pages(bytes).map_err(|error| linux::no_room(bytes, error))?;
+    let slots = bytemuck::cast_slice_mut(&mut pages);
+    let mut body = Body { header, slots, present: 0, line: header.line, runs: Vec::new() };
     body.read(text)?;
     if (body.present as u64) < header.declared {
         let message = format!(
@@ -44,6 +45,7 @@ pub fn read(header: &Header, text: &mut dyn BufRead) -> Result<Csr, ReadError> {
         );
         return Err(ReadError::at(body.line, message));
     }
+    body.refuse_both_triangles()?;
     let entries = &mut body.slots[..body.present];
     if header.is_array {
         number_by_columns(header, entries);
@@ -73,9 +75,30 @@ struct Body<'a> {
     present: usize,
     /// This is the last line that has been parsed.
     line: u64,
+    /// Entries come in runs on consecutive lines. These are the first entry and line of each, kept
+    /// only where [`Self::refuse_both_triangles`] may need them.
+    runs: Vec<(usize, u64)>,
 }
 
 impl Body<'_> {
+    fn can_be_mirrored(&self) -> bool {
+        self.header.symmetry != Symmetry::General && !self.header.is_array
+    }
+
+    fn refuse_both_triangles(&self) -> Result<(), ReadError> {
+        let find = || triangles::first_mirrored(self.present, |at| entry(&self.slots[at]));
+        let Some(pair) = self.can_be_mirrored().then(find).flatten() else { return Ok(()) };
+        let [line, earlier_line] = pair.map(|at| {
+            let (first, line) = self.runs[self.runs.partition_point(|run| run.0 <= at) - 1];
+            line + (at - first) as u64
+        });
+        let message = format!(
+            "this repeats the entry of line {earlier_line} across the diagonal, which is ambiguous \
+             in a symmetric file; list one triangle only, or write `general` in the banner"
+        );
+        Err(ReadError::at(line, message))
+    }
+
     fn read(&mut self, text: &mut dyn BufRead) -> Result<(), ReadError> {
         let mut fill = |block: &mut Vec<u8>| {
             text.take(BLOCK_BYTES as u64).read_to_end(block).map(|read| read == BLOCK_BYTES)
@@ -111,26 +134,37 @@ impl Body<'_> {
             lines.min(piece.len().div_ceil(2))
         };
         let shares: Vec<_> = pieces.par_iter().map(most_entries).collect();
+        let keeps_runs = self.can_be_mirrored();
         let parsed: Vec<_> =
             (&pieces, split(&mut self.slots[self.present..], shares.iter().copied()))
                 .into_par_iter()
                 .map(|(piece, slots)| {
-                    line::parse(header, piece, usize::MAX, |at, entry| slots[at] = stored(entry))
+                    let (mut runs, mut next_line) = (Vec::new(), 0);
+                    let parsed = line::parse(header, piece, usize::MAX, |at, line, entry| {
+                        if keeps_runs && std::mem::replace(&mut next_line, line + 1) != line {
+                            runs.push((at, line));
+                        }
+                        slots[at] = stored(entry)
+                    });
+                    (parsed, runs)
                 })
                 .collect();
 
         let mut start = self.present;
-        for ((piece, share), parsed) in pieces.iter().zip(shares).zip(parsed) {
+        for ((piece, share), (parsed, runs)) in pieces.iter().zip(shares).zip(parsed) {
             // Only now is it known where the surplus starts, so that piece is parsed again.
             let room = header.declared as usize - self.present;
             let (entries, lines) = match parsed {
-                Ok((entries, _)) if entries > room => line::parse(header, piece, room, |_, _| ()),
+                Ok((entries, _)) if entries > room => {
+                    line::parse(header, piece, room, |_, _, _| ())
+                }
                 parsed => parsed,
             }
             .map_err(|fault| ReadError {
                 line: fault.line.map(|within| self.line + within),
                 ..fault
             })?;
+            self.runs.extend(runs.iter().map(|(at, line)| (self.present + at, self.line + line)));
             // Blank lines and comments leave a gap.
             if start != self.present {
                 self.slots.copy_within(start..start + entries, self.present);

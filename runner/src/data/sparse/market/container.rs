@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
 
-use super::ReadError;
+use super::{ReadError, foreign};
 use crate::base::{linux, text};
 use crate::data::input::has_suffix;
 
@@ -38,7 +38,10 @@ pub fn open<T>(
             .utf8_passthru(true)
             .strip_bom(true)
             .build(bytes);
-        read(&mut BufReader::new(decoder))
+        // A format's signature must be seen whole, and a decoder's first read can be short.
+        let (mut text, mut start) = (decoder, Vec::new());
+        text.by_ref().take(foreign::SIGNATURE_BYTES).read_to_end(&mut start)?;
+        read(&mut BufReader::new(start.chain(text)))
     };
     let unzipped = || File::open(path).map(MultiGzDecoder::new);
     if !has_suffix(path, &[".tar.gz", ".tgz"]) {
@@ -53,12 +56,12 @@ pub fn open<T>(
     // such member is read again for its only matrix.
     let mut only: Option<PathBuf> = None;
     loop {
-        let mut others = Vec::new();
+        let (mut others, mut has_harwell_boeing) = (Vec::new(), false);
         let allowed = Cell::new(MAX_BYTES_BETWEEN_MEMBERS);
         for member in tar::Archive::new(Rationed(unzipped()?, &allowed)).entries()? {
             let mut member = member?;
             if member.size() > linux::usable_memory() {
-                let [size, limit] = [member.size(), linux::usable_memory()].map(text::bytes);
+                let [size, limit] = text::bytes_apart(member.size(), linux::usable_memory());
                 let message = format!(
                     "the archive holds a file of {size}; the limit is the host's memory, {limit}"
                 );
@@ -66,6 +69,7 @@ pub fn open<T>(
             }
             allowed.set(member.size() + MAX_BYTES_BETWEEN_MEMBERS);
             let name = member.path()?.into_owned();
+            has_harwell_boeing |= has_suffix(&name, &[".rb"]);
             if !has_suffix(&name, &[".mtx"]) || crate::data::input::is_hidden(&name) {
                 continue;
             }
@@ -85,6 +89,7 @@ pub fn open<T>(
                 only = Some(name.clone());
                 continue;
             }
+            [] if has_harwell_boeing => format!("the archive holds {}", foreign::HARWELL_BOEING),
             [] => "the archive holds no .mtx file".into(),
             _ => format!(
                 "the archive holds several matrices ({}); unpack it and name one",

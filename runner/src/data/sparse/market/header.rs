@@ -2,19 +2,17 @@
 
 use std::io::{BufRead, Read};
 
-use super::ReadError;
-use crate::base::{linux, text};
-use crate::data::sparse::MAX_INDEX;
+use super::{ReadError, foreign};
+use crate::base::text;
+use crate::data::sparse::assemble::{COMPLEX, check_room};
 
 /// This limit ends a compressed file of comments that expands without end.
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 
-/// Reading takes this many bytes at its peak, for each entry and for each row.
+/// Reading takes this many bytes at its peak, for each entry.
 const BYTES_PER_ENTRY: u64 = 28;
-const BYTES_PER_ROW: u64 = 12;
 
-const COMPLEX: &str =
-    "the matrix is complex, which is not supported; real, integer and pattern matrices are";
+const FIELDS: [&str; 5] = ["real", "double", "integer", "unsigned-integer", "pattern"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Symmetry {
@@ -42,6 +40,9 @@ impl Header {
     }
 
     pub fn read(text: &mut dyn BufRead) -> Result<Self, ReadError> {
+        if let Some(message) = foreign::by_signature(text.fill_buf()?) {
+            return Err(ReadError::new(message).skipped());
+        }
         let (mut text, mut bytes, mut banner) = (text.take(MAX_HEADER_BYTES), Vec::new(), None);
         for number in 1.. {
             bytes.clear();
@@ -55,9 +56,6 @@ impl Header {
                         "no size line in the first {}",
                         text::bytes(MAX_HEADER_BYTES)
                     ));
-                }
-                (None, _) if bytes.starts_with(&[0x1f, 0x8b]) => {
-                    return fault("this is gzip data; give the file a name that ends in .gz");
                 }
                 (None, Some(_)) if line.contains('\r') => {
                     return fault(
@@ -78,6 +76,13 @@ impl Header {
                 (None, None)
                     if line.is_empty() || line.starts_with('%') && !line.starts_with("%%") => {}
                 (None, None) => {
+                    // Two of its lines of 80 columns tell a Harwell-Boeing file.
+                    bytes.clear();
+                    text.take(200).read_to_end(&mut bytes)?;
+                    if foreign::is_harwell_boeing(&String::from_utf8_lossy(&bytes)) {
+                        let message = format!("this is {}", foreign::HARWELL_BOEING);
+                        return Err(ReadError::new(message).skipped());
+                    }
                     return fault(
                         "not a Matrix Market banner; the file should start like `%%MatrixMarket matrix coordinate real general`",
                     );
@@ -106,7 +111,7 @@ impl Header {
         };
         next("object", &["matrix"])?;
         let is_array = next("format", &["coordinate", "array"])? == "array";
-        let is_pattern = next("field", &["real", "double", "integer", "pattern"])? == "pattern";
+        let is_pattern = next("field", &FIELDS)? == "pattern";
         let symmetry =
             match next("symmetry", &["general", "symmetric", "skew-symmetric", "hermitian"])? {
                 "general" => Symmetry::General,
@@ -139,34 +144,14 @@ impl Header {
                 )));
             }
         };
-        if rows == 0 || cols == 0 {
-            return Err(
-                fault(format!("a {rows}x{cols} matrix has nothing to compute with")).skipped()
-            );
-        }
         if self.symmetry != Symmetry::General && rows != cols {
             return Err(fault(format!(
                 "a symmetric matrix must be square, but this is {rows}x{cols}"
             )));
         }
         let header = Self { rows, cols, declared, line, ..self };
-        let promise = format!("the header promises {rows}x{cols} with {declared} entries");
-        if rows.max(cols).max(header.most_entries()) > MAX_INDEX {
-            return Err(
-                fault(format!("{promise}; the limit is {MAX_INDEX}, for 32-bit indices")).skipped()
-            );
-        }
-        let (need, limit) = (
-            BYTES_PER_ENTRY * header.most_entries() + BYTES_PER_ROW * rows,
-            linux::usable_memory(),
-        );
-        if need > limit {
-            let [need, limit] = [need, limit].map(text::bytes);
-            return Err(fault(format!(
-                "{promise}, which take {need} to read; the host's memory allows {limit}"
-            ))
-            .skipped());
-        }
+        check_room([rows, cols], declared, header.most_entries(), BYTES_PER_ENTRY)
+            .map_err(|failure| ReadError { line: Some(line), ..failure.into() })?;
         Ok(header)
     }
 }

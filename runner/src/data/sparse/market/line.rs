@@ -4,13 +4,13 @@ use super::ReadError;
 use super::header::{Header, Symmetry};
 use crate::data::sparse::Entry;
 
-/// Passes the entries of lines that may hold `room` of them to `store`, with their numbers. Returns
-/// how many entries and lines there were. A fault's line counts from the text's start.
+/// Passes the entries of lines that may hold `room` of them to `store`, with their numbers and
+/// lines. Returns how many entries and lines there were. Lines count from the text's start.
 pub fn parse(
     header: &Header,
     text: &[u8],
     room: usize,
-    mut store: impl FnMut(usize, Entry),
+    mut store: impl FnMut(usize, u64, Entry),
 ) -> Result<(usize, u64), ReadError> {
     let (mut cursor, mut entries, mut lines) = (Cursor(text), 0, 0);
     while !cursor.0.is_empty() {
@@ -25,6 +25,7 @@ pub fn parse(
             }
             store(
                 entries,
+                lines,
                 cursor.entry(header).map_err(|fault| ReadError { line: Some(lines), ..fault })?,
             );
             entries += 1;

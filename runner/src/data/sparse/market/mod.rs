@@ -2,10 +2,12 @@
 
 pub mod body;
 mod container;
+mod foreign;
 mod header;
 mod line;
 #[cfg(test)]
 mod tests;
+mod triangles;
 
 use std::io::{self, BufRead};
 use std::path::Path;
@@ -69,7 +71,6 @@ pub fn read_header(path: &Path) -> Attempt<Header> {
     with_text(path, Header::read)
 }
 
-/// Reads the matrix in f64, with symmetry expanded, duplicates added up and explicit zeros kept.
 pub fn read(path: &Path) -> Attempt<Csr> {
     with_text(path, parse)
 }

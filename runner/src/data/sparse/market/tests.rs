@@ -27,6 +27,12 @@ fn each_form_is_expanded() {
             "2 2 1\n2.0e0 1.0 -1.5D+01 % note\n",
             [[0.0, 0.0], [-15.0, 0.0]],
         ),
+        ("coordinate real symmetric", "2 2 2\n1 2 3\n1 2 2\n", [[0.0, 5.0], [5.0, 0.0]]),
+        (
+            "coordinate unsigned-integer general",
+            "2 2 1\n2 1 4294967295",
+            [[0.0, 0.0], [4294967295.0, 0.0]],
+        ),
         ("array real general", "2 2\n1\n2\n3\n4\n", [[1.0, 3.0], [2.0, 4.0]]),
         ("array real symmetric", "2 2\n1\n2\n3\n", [[1.0, 2.0], [2.0, 3.0]]),
         ("array real skew-symmetric", "2 2\n7\n", [[0.0, -7.0], [7.0, 0.0]]),
@@ -57,6 +63,20 @@ fn faults_give_their_line_and_cause() {
     }
     assert!(of_kind("coordinate complex general", "").unwrap_err().contains("is complex"));
     assert!(dense("My matrix\n").unwrap_err().starts_with("line 1: not a Matrix Market banner"));
+}
+
+#[test]
+fn an_entry_in_both_triangles_is_refused_with_both_lines() {
+    let scattered = "3 3 3\n2 1 1\n% a comment\n\n1 3 1\n3 2 1\n";
+    assert_eq!(of_kind("coordinate real symmetric", scattered).unwrap()[0], [0.0, 1.0, 1.0]);
+    // The filling spans several pieces of text.
+    let filling = "2 1 1\n\n".repeat(50_000);
+    let rest = format!("3 3 50004\n{filling}1 3 1\n%\n3 2 1\n3 1 1\n1 2 1\n");
+    for kind in ["coordinate real symmetric", "coordinate real skew-symmetric"] {
+        let message = of_kind(kind, &rest).unwrap_err();
+        let start = "line 100006: this repeats the entry of line 100003 across the diagonal";
+        assert!(message.starts_with(start), "{message}");
+    }
 }
 
 #[test]

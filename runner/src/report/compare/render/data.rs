@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Subject, by_problem};
-use crate::base::cell::Text;
+use crate::base::cell::{self, Text};
 use crate::base::outcome::Status;
 use crate::base::verdict::Verdict;
 use crate::plan::CaseColumns;
@@ -80,7 +80,7 @@ impl Subject<'_> {
     }
 
     pub fn csv(&self) -> anyhow::Result<String> {
-        let mut writer = csv::Writer::from_writer(Vec::new());
+        let mut writer = cell::writer().from_writer(Vec::new());
         self.lines().iter().try_for_each(|line| writer.serialize(line))?;
         Ok(String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n').into())
     }

@@ -25,7 +25,7 @@ fn by_problem<'a, 'b>(
 ) -> impl Iterator<Item = Vec<(&'b Comparison<'a>, Option<f64>)>> {
     comparisons.chunk_by(Comparison::shares_problem).map(|rivals| {
         let rows: Vec<&Row> = rivals.iter().map(|rival| rival.row).collect();
-        rivals.iter().map(|rival| (rival, launches_to_pay_off(rival.row, &rows))).collect()
+        rivals.iter().zip(launches_to_pay_off(&rows)).collect()
     })
 }
 

@@ -1,0 +1,193 @@
+//! Keeps a run's results while a copy of its process does the work.
+//!
+//! A reference cannot be interrupted, and a process that runs out of memory cannot say so. The
+//! supervisor does neither kind of work, so it can always stop the copy at once, or outlive it.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::events::{CaseKey, Event, Events};
+use super::progress::Progress;
+use super::record::Update;
+use super::sweep::Sweep;
+use super::{Journal, Options, Record, peaks};
+use crate::base::linux::{self, Fork, MemoryKills};
+use crate::base::outcome::{Failure, Status};
+use crate::base::{interrupt, text, threads};
+use crate::plan::CaseGroup;
+use crate::spec::KernelTable;
+use crate::worker;
+
+/// A signal cuts a wait short, so this only bounds the wait for one that came just before it.
+const WAKE_INTERVAL: Duration = Duration::from_millis(500);
+
+pub struct Supervisor<'a> {
+    groups: &'a [CaseGroup],
+    options: &'a Options<'a>,
+    pub journal: Journal,
+    /// These say what became of each case of each group.
+    pub records: Vec<Vec<Record>>,
+    places: HashMap<CaseKey, (usize, usize)>,
+    /// The copy last worked on the group at this place.
+    current: usize,
+}
+
+/// Why a copy ended before its work was done.
+enum Death {
+    OutOfMemory,
+    Other(String),
+}
+
+impl<'a> Supervisor<'a> {
+    /// The records start with what the journal has.
+    pub fn new(groups: &'a [CaseGroup], options: &'a Options<'a>, mut journal: Journal) -> Self {
+        let records = journal.recall(groups, options.timed);
+        let places = records.iter().enumerate().flat_map(|(group, records)| {
+            records.iter().enumerate().map(move |(case, record)| (record.key, (group, case)))
+        });
+        Self { groups, options, journal, places: places.collect(), records, current: 0 }
+    }
+
+    /// Runs the cases until all are settled, or the run is interrupted.
+    pub fn run(&mut self) {
+        let mut progress = Progress::new(self.groups, &self.records, self.options.timed);
+        let mut isolated = HashSet::new();
+        while let Some(first_open) = (0..self.groups.len()).find(|&place| self.is_open(place))
+            && !interrupt::requested()
+        {
+            self.current = first_open;
+            let (groups, options) = (self.groups, self.options);
+            let makes_fingerprints = self.journal.has_file();
+            let sweep = |records: &mut [Vec<Record>], events: &Events| {
+                Sweep { groups, options, makes_fingerprints, isolated: &isolated, events }
+                    .run(records)
+            };
+            let Err(death) = self.watch(sweep, &mut progress) else { break };
+            // The rest of its batch may have taken the memory, so a problem is first tried alone.
+            let place = (self.current..groups.len()).find(|&place| self.is_open(place));
+            let place = place.unwrap_or(first_open);
+            if !isolated.insert(place) {
+                self.give_up(place, &death, &mut progress);
+            }
+        }
+        self.records.iter_mut().flatten().for_each(Record::cut_short);
+    }
+
+    /// Measures the devices' peaks into the journal, unless it has them.
+    pub fn measure_peaks(&mut self, tables: &[Arc<KernelTable>]) {
+        let groups = self.groups;
+        let is_needed =
+            self.journal.peaks.is_none() && self.records.iter().flatten().any(Record::is_timed);
+        let measure = |records: &mut [Vec<Record>], events: &Events| {
+            events.send(&Event::Peaks(peaks::measure(groups, records, tables)));
+        };
+        if is_needed && !interrupt::requested() {
+            let reason = match self.watch(measure, &mut Progress::new(&[], &[], false)) {
+                Ok(()) => return,
+                Err(Death::Other(reason)) => reason,
+                Err(Death::OutOfMemory) => {
+                    format!("memory ran out; {}", linux::memory_limit_in_words())
+                }
+            };
+            text::notice(format!("note: the devices' peaks could not be measured: {reason}"));
+        }
+    }
+
+    fn is_open(&self, place: usize) -> bool {
+        !self.records[place].iter().all(Record::is_settled)
+    }
+
+    /// Has a copy of this process do `work`, and follows it until it ends or the run is interrupted.
+    fn watch(
+        &mut self,
+        work: impl FnOnce(&mut [Vec<Record>], &Events) + Send,
+        progress: &mut Progress,
+    ) -> Result<(), Death> {
+        let (kills, failed) =
+            (MemoryKills::now(), |error: io::Error| Death::Other(error.to_string()));
+        let copy = Fork::start(|socket| {
+            let events = Events { socket, stamp: self.journal.leave_to_supervisor() };
+            threads::with_pool(|| work(&mut self.records, &events));
+        });
+        let copy = copy.map_err(failed)?;
+        copy.socket.set_read_timeout(Some(WAKE_INTERVAL)).map_err(failed)?;
+        while let Ok(event) = worker::receive(Listening { socket: &copy.socket, progress }) {
+            match event {
+                Event::Step(key, doing) => {
+                    self.current = self.places[&key].0;
+                    progress.show(&doing, &self.groups[self.current].cases[0].columns);
+                }
+                Event::Update(key, update) => self.update(key, update, progress),
+                Event::Peaks(peaks) => self.journal.save_peaks(peaks),
+            }
+        }
+        if interrupt::requested() {
+            return Ok(());
+        }
+        let end = copy.wait().map_err(failed)?;
+        if end.success() { Ok(()) } else { Err(Death::of(end, kills)) }
+    }
+
+    fn update(&mut self, key: CaseKey, update: Update, progress: &mut Progress) {
+        let (group, case) = self.places[&key];
+        self.journal.save(key, &update);
+        let record = &mut self.records[group][case];
+        progress.follow(&self.groups[group].cases[case], record, |record| record.apply(update));
+    }
+
+    /// Ends the cases of a problem on which a copy has died alone.
+    fn give_up(&mut self, place: usize, death: &Death, progress: &mut Progress) {
+        let problem = &self.groups[place].problem;
+        let failure: Failure = match death {
+            Death::OutOfMemory => Status::Skipped.because(format!(
+                "host memory ran out: it needs more than the {} that were estimated, beside \
+                 benchrun's own, and {}",
+                text::bytes(problem.workload.host_bytes(problem) as u64),
+                linux::memory_limit_in_words()
+            )),
+            Death::Other(reason) => Status::Error
+                .because(format!("benchrun's own work on this problem failed: {reason}")),
+        };
+        // The journal keeps what it has, as the cause may be gone when the run is resumed.
+        for (case, record) in self.groups[place].cases.iter().zip(&mut self.records[place]) {
+            if !record.is_settled() {
+                progress.follow(case, record, |record| record.failure = Some(failure.clone()));
+            }
+        }
+    }
+}
+
+impl Death {
+    /// Rust aborts when it cannot allocate, and a panic is caught.
+    fn of(end: ExitStatus, kills: MemoryKills) -> Self {
+        match end.signal() == Some(signal_hook::consts::SIGABRT) || kills.explain(end) {
+            true => Self::OutOfMemory,
+            false => Self::Other(format!("its process ended with {end}")),
+        }
+    }
+}
+
+/// This reads from the copy until the run is interrupted, and shows progress while it waits.
+struct Listening<'a> {
+    socket: &'a UnixStream,
+    progress: &'a mut Progress,
+}
+
+impl Read for Listening<'_> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while !interrupt::requested() {
+            self.progress.print_if_due();
+            match self.socket.read(into) {
+                Err(error)
+                    if [ErrorKind::Interrupted, ErrorKind::WouldBlock].contains(&error.kind()) => {}
+                result => return result,
+            }
+        }
+        Err(ErrorKind::TimedOut.into())
+    }
+}

@@ -5,15 +5,13 @@ use std::io::Write;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::support::{BINARY, Finished, Project, distinct, matrix};
+use crate::support::{BINARY, Finished, Project, distinct, has_namespaces, has_pocl, matrix};
 
 const SPMV: &str = "[[workload]]\nname = 'spmv'\nformats = 'csr'\nrepetitions = 1\nwarmup = 0\n";
 
 /// With 1 GB of address space, 30 seconds of CPU time and 256 open files.
 fn capped(project: &Project, arguments: &str) -> Finished {
     let mut command = project.command_of("prlimit");
-    // Each thread takes address space for its stack and its heap.
-    command.envs([("RAYON_NUM_THREADS", "2"), ("MALLOC_ARENA_MAX", "2")]);
     command.args(["--as=1000000000", "--cpu=30", "--nofile=256", BINARY]);
     Finished::of(command.args(shlex::split(arguments).unwrap()))
 }
@@ -51,9 +49,9 @@ fn png_of_side(side: u32) -> Vec<u8> {
 #[test]
 fn files_that_promise_or_expand_too_much_get_a_row_that_says_so() {
     let files = [
-        ("entries.mtx", matrix("9 9 4000000000").into(), "the host's memory allows"),
+        ("entries.mtx", matrix("9 9 4000000000").into(), "of host memory; the limit is"),
         ("indices.mtx", matrix("9 9 5000000000").into(), "32-bit indices"),
-        ("rows.mtx", matrix("4000000000 9 0").into(), "the host's memory allows"),
+        ("rows.mtx", matrix("4000000000 9 0").into(), "of host memory; the limit is"),
         ("cols.mtx", matrix("9 4000000000 0").into(), "of host memory"),
         ("short.mtx", matrix("9 9 10000000\n1 1 1").into(), "the file ends early"),
         ("zeros.mtx.gz", bomb(b"", "\0"), "no size line"),
@@ -125,6 +123,14 @@ fn specs_that_are_too_large_or_deep_are_refused() {
         ),
         (dot(&format!("sizes = {}", "[".repeat(100_000))), "recursion"),
         (dot(&format!("{}a = 1", "a.".repeat(100_000))), "recursion"),
+        (
+            dot(&format!(
+                "a = {}1{}",
+                format!("{{ {}a = ", "a.".repeat(70)).repeat(70),
+                "}".repeat(70)
+            )),
+            "nested too deep",
+        ),
         (kernel(&format!("when = '{}1'\n{launch}", "(".repeat(100_000))), "at most 400 characters"),
         (kernel(&format!("source = '/dev/zero'\n{launch}")), "the limit is 16.0 MiB"),
         (dot("sizes = -1"), "is not a size"),
@@ -134,7 +140,7 @@ fn specs_that_are_too_large_or_deep_are_refused() {
     }
     for (arguments, reason) in [
         ("run /dev/zero", "the limit is"),
-        ("inspect /dev/zero", "no size line"),
+        ("inspect /dev/zero", "a pipe or a device"),
         ("compare /dev/zero", "is a device"),
     ] {
         capped(&Project::new(), arguments).exits(2).says(reason);
@@ -178,4 +184,74 @@ fn a_thousand_matrices_with_bad_ones_among_them_run_to_the_end() {
     let rows = capped(&project, "spec.toml -b cpu --file in --no-peaks -o -").exits(1).rows();
     let count = |status: &str| rows.iter().filter(|row| row["status"] == status).count();
     assert_eq!(["ok", "error", "skipped"].map(count), [940, 40, 20]);
+}
+
+const SMALL_AND_LARGE: &str =
+    "[[workload]]\nname = 'dot'\nsizes = [1000, '2^25', 2000]\nrepetitions = 1\nbackends = 'cpu'";
+
+/// Checks that only the large problem was skipped, and returns why.
+#[track_caller]
+fn reason_for_skip(run: Finished) -> String {
+    let rows = run.exits(0).rows();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["status"])), ["ok", "skipped", "ok"]);
+    rows[1]["message"].clone()
+}
+
+#[test]
+fn a_problem_past_a_limit_of_the_process_is_skipped_and_the_rest_go_on() {
+    let project = Project::with_spec(SMALL_AND_LARGE);
+    // The second limit lets the estimate pass, and the third is one page short of an array.
+    for (flag, kibibytes) in [("v", 200_000), ("v", 560_000), ("f", 131_068)] {
+        let script = format!("ulimit -{flag} {kibibytes} && benchrun spec.toml -o -");
+        let reason = reason_for_skip(project.shell(&script));
+        assert!(
+            reason.contains("needs") && reason.contains(&format!("ulimit -{flag}")),
+            "{reason}"
+        );
+        let figures = reason.split(" MiB").filter_map(|before| before.rsplit(' ').next());
+        let figures = Vec::from_iter(figures);
+        assert_ne!(figures[0], figures[1], "{reason}");
+    }
+    // No thread has room for its stack.
+    let starved = "ulimit -v 900000 && RAYON_NUM_THREADS=999 benchrun spec.toml --only size=1000";
+    project.shell(&format!("{starved} --no-peaks")).exits(0);
+}
+
+/// Runs a script in which `folder` is an empty file system of this size.
+fn with_mount(project: Project, folder: &str, size: &str, script: &str) -> Finished {
+    let script =
+        format!("mkdir -p {folder} && mount -t tmpfs -o size={size} none {folder}\n{script}");
+    project.file("inside.sh", script).shell("unshare --map-root-user --mount bash -e inside.sh")
+}
+
+#[test]
+fn the_limit_of_a_control_group_is_kept_to() {
+    if has_namespaces() {
+        let script = "echo 200000000 > /sys/fs/cgroup/memory.max && benchrun spec.toml -o -";
+        let run = with_mount(Project::with_spec(SMALL_AND_LARGE), "/sys/fs/cgroup", "1m", script);
+        assert!(reason_for_skip(run).contains("the limit is 190.7 MiB (the control group's)"));
+    }
+}
+
+#[test]
+fn a_full_kernel_cache_is_replaced_or_named() {
+    if has_namespaces() && has_pocl() {
+        let run = |temporary: &str| {
+            let script = format!(
+                "cat /dev/zero > full/filling || true\n\
+                 POCL_CACHE_DIR=$PWD/full TMPDIR=$PWD/{temporary} benchrun check spec.toml -b opencl"
+            );
+            let project = Project::with_spec("[[workload]]\nname = 'empty-launch'");
+            with_mount(project, "full", "64k", &script)
+        };
+        run(".").exits(0);
+        run("full").exits(1).says("kernel cache").says("POCL_CACHE_DIR");
+    }
+}
+
+#[test]
+fn more_threads_than_cpus_run_or_are_skipped() {
+    let spec = SMALL_AND_LARGE.replace("[1000, '2^25', 2000]", "'2^20'\nthreads = [1, 40960, 64]");
+    let reason = reason_for_skip(Project::with_spec(&spec).run("spec.toml -o -"));
+    assert!(reason.contains("lower `threads`"), "{reason}");
 }

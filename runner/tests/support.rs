@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::OnceLock;
 use std::{env, fs};
 
@@ -62,12 +62,13 @@ pub fn has_simulator() -> bool {
     require("NVRTC", succeeds(Command::new(in_checkout("scripts/install-nvrtc")).arg("--find")))
 }
 
+pub fn has_namespaces() -> bool {
+    let arguments = ["--map-root-user", "--net", "--mount", "true"];
+    require("namespaces", succeeds(Command::new("unshare").args(arguments)))
+}
+
 pub fn has_slurm() -> bool {
-    let is_allowed = succeeds(Command::new("unshare").args(["--map-root-user", "--net", "true"]));
-    require(
-        "Slurm and namespaces",
-        is_allowed && succeeds(Command::new("/usr/sbin/slurmd").arg("-V")),
-    )
+    has_namespaces() && require("Slurm", succeeds(Command::new("/usr/sbin/slurmd").arg("-V")))
 }
 
 pub fn has_python_module(name: &str) -> bool {
@@ -162,6 +163,12 @@ impl Project {
     pub fn run(&self, arguments: &str) -> Finished {
         Finished::of(&mut self.command(arguments))
     }
+
+    /// Runs a bash script, in which `benchrun` is the binary under test.
+    pub fn shell(&self, script: &str) -> Finished {
+        let script = format!("PATH=${{0%/*}}:$PATH\n{script}");
+        Finished::of(self.command_of("bash").args(["-c", &script, BINARY]))
+    }
 }
 
 pub fn rows(csv: &str) -> Vec<Row> {
@@ -179,12 +186,17 @@ pub struct Finished {
     pub stderr: String,
 }
 
-impl Finished {
-    pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
+impl From<Output> for Finished {
+    fn from(output: Output) -> Self {
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: output.status.code(), stdout, stderr }
+    }
+}
+
+impl Finished {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
     }
 
     #[track_caller]

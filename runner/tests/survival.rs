@@ -1,5 +1,7 @@
-//! Interrupts, kills and outputs that cannot be written lose no finished work.
+//! Interrupts and kills lose no finished work.
 
+use std::fs;
+use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -7,7 +9,7 @@ use std::time::{Duration, Instant};
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Project, Row, distinct, has_pocl};
+use crate::support::{Finished, Project, Row, distinct, has_pocl};
 
 /// Long enough to be caught in the middle.
 const SPEC: &str = "rounds = 40\nrepetitions = 80\n[[workload]]\nname = 'spmv'\nsizes = [300, 3000]\n[[workload]]\nname = 'sptrsv'\nsizes = '9x5'";
@@ -52,8 +54,10 @@ fn outcomes(rows: &[Row]) -> Vec<[String; 6]> {
 fn a_run_killed_twenty_times_ends_with_the_rows_of_one_left_alone() {
     let project = Project::with_spec(SPEC);
     let alone = project.run("spec.toml -b cpu -o -").exits(0).rows();
+    project.run("spec.toml -b cpu -o out.csv --set rounds=1").exits(0);
+    let earlier = project.read("out.csv");
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-    for _ in 0..20 {
+    for turn in 0..20 {
         // The moments are set by the journal's growth, so they are spread on a machine of any
         // speed.
         let (target, mut run) = (
@@ -64,8 +68,15 @@ fn a_run_killed_twenty_times_ends_with_the_rows_of_one_left_alone() {
             journal_bytes(&project) >= target || run.try_wait().unwrap().is_some()
         });
         sleep(Duration::from_micros(random.next_u64() % 500));
-        run.kill().and_then(|()| run.wait()).unwrap();
+        // A run that has just been waited for cannot be signalled.
+        if run.try_wait().unwrap().is_none() {
+            kill_process(Pid::from_child(&run), [Signal::KILL, Signal::TERM][turn % 2]).unwrap();
+        }
+        run.wait().unwrap();
         wait_until("the workers die", || processes_in(&project) == 0);
+        let kept =
+            files_like(&project, "history/*Z.csv").into_iter().chain([project.path("out.csv")]);
+        assert!(kept.flat_map(fs::read_to_string).any(|text| text == earlier));
     }
     project.run("spec.toml -b cpu -o out.csv --resume").exits(0);
     assert_eq!(outcomes(&project.rows("out.csv")), outcomes(&alone));
@@ -125,23 +136,74 @@ fn an_edited_header_is_not_resumed_and_a_hung_worker_dies_with_the_runner() {
     assert_eq!(distinct(&project.rows("out.csv"), "status"), ["wrong", "ok"]);
 }
 
+/// Starts a run, and sends it SIGTERM once its journal has this many bytes.
+fn interrupt_at(project: &Project, arguments: &str, journal: &str, bytes: u64) -> Finished {
+    let mut command = project.command(arguments);
+    let run = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let has_grown = || project.path(journal).metadata().is_ok_and(|found| found.len() >= bytes);
+    wait_until("the journal grows", has_grown);
+    kill_process(Pid::from_child(&run), Signal::TERM).unwrap();
+    Finished::from(run.wait_with_output().unwrap()).exits(130)
+}
+
+fn files_like(project: &Project, pattern: &str) -> Vec<PathBuf> {
+    glob::glob(project.path(pattern).to_str().unwrap()).unwrap().flatten().collect()
+}
+
 #[test]
-fn a_report_that_cannot_be_written_is_found_early_and_the_last_stays_whole() {
-    let project =
-        Project::with_spec(&SPEC.replace("[300, 3000]", "{ from = 1, to = 3000, step = 1 }"))
-            .file("out.csv", "the last report");
-    let mut limited = project.command_of("bash");
-    limited.args([
-        "-c",
-        "ulimit -f 16384 && exec \"$0\" spec.toml -b cpu -o out.csv",
-        crate::support::BINARY,
-    ]);
-    crate::support::Finished::of(&mut limited)
-        .exits(2)
-        .says("cannot write the report out.csv: File too large");
-    assert_eq!(project.read("out.csv"), "the last report");
-    project
-        .run("spec.toml -b cpu --only size=1 --set repetitions=1 -o /dev/full")
-        .exits(1)
-        .says("No space left on device");
+fn an_interrupted_run_keeps_the_earlier_report_and_its_journal_outlives_a_fresh_start() {
+    let (project, long) = (Project::with_spec(SPEC), "spec.toml -b cpu -o out.csv");
+    let short = format!("{long} --set rounds=1");
+    project.run(&short).exits(0);
+    let earlier = [project.read("out.csv"), project.read("out.samples.csv")];
+    interrupt_at(&project, long, JOURNAL, 8000).says("out.csv stays").says("out.partial.csv");
+    assert_eq!([project.read("out.csv"), project.read("out.samples.csv")], earlier);
+    let run_id = distinct(&project.rows("out.partial.csv"), "run_id");
+
+    let fresh = project.run(&short).exits(0).says("are kept in .out.csv.");
+    let earlier = project.read("out.csv");
+    project.shell(fresh.stderr.lines().find(|line| line.contains("mv --")).unwrap()).exits(0);
+    project.run(&format!("{long} --resume")).exits(0).says("kept the earlier out.csv as history/");
+    assert_eq!(distinct(&project.rows("out.csv"), "run_id"), run_id);
+    let kept = files_like(&project, "history/*Z.csv");
+    assert_eq!(fs::read_to_string(&kept[0]).unwrap(), earlier);
+    assert!(files_like(&project, "*.partial.*").is_empty());
+}
+
+#[test]
+fn a_finished_spec_is_not_run_again_when_a_later_one_resumes() {
+    let project = Project::with_spec(SPEC).file("first.toml", SPEC.replace("= 40", "= 1"));
+    let arguments = "first.toml spec.toml -b cpu";
+    interrupt_at(&project, arguments, "reports/.spec.csv.journal", 1000).says("add --resume");
+    let first = project.read("reports/first.csv");
+    project.run(&format!("{arguments} --resume")).exits(0);
+    assert_eq!(project.read("reports/first.csv"), first);
+    assert_eq!(distinct(&project.rows("reports/spec.csv"), "status"), ["ok"]);
+    assert!(files_like(&project, "reports/*.journal").is_empty());
+    assert!(!project.path("reports/history").exists());
+}
+
+/// The reference of the second problem takes minutes, and the run would be given up for lost.
+#[test]
+#[ignore = "it waits for a line of progress"]
+fn a_long_reference_shows_progress_and_stops_with_the_times_and_failures_so_far() {
+    let wrong = "[[workload.kernel]]\nname = 'idle'\nbackends = 'cpu'\n\
+                 launch = { entry = '@copy', args = ['z', 'x'] }";
+    let spec = format!(
+        "repetitions = 3\n[[workload]]\nname = 'scale'\nsizes = 100\n{wrong}\n\
+         [[workload]]\nname = 'matmul'\nsizes = 5000"
+    );
+    let project = Project::with_spec(&spec).variable("RAYON_NUM_THREADS", "1");
+    let mut command = project.command("spec.toml -b cpu -o out.csv");
+    let log = fs::File::create(project.path("log")).unwrap();
+    let mut run = command.stdout(Stdio::null()).stderr(log).spawn().unwrap();
+    wait_until("progress is shown", || project.read("log").contains("checking: matmul"));
+    let log = project.read("log");
+    assert!(log.starts_with("wrong: scale") && log.contains("\nprogress: "), "{log}");
+    kill_process(Pid::from_child(&run), Signal::TERM).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+    let rows = project.rows("out.csv");
+    assert_eq!(distinct(&rows, "status"), ["ok", "wrong", "interrupted"]);
+    assert_eq!(rows[0]["samples"], "3");
+    wait_until("the reference is given up", || processes_in(&project) == 0);
 }

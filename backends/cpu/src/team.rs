@@ -1,8 +1,8 @@
 //! This module starts threads and splits work among them.
 //!
 //! The threads sleep between calls of [`Pool::with_team`] and spin during one, so a timed launch
-//! never pays for a wake-up. Part i of a split always runs on thread i, whose cache still holds it
-//! from the launch before.
+//! never pays for a wake-up. Only threads that outnumber the CPUs also sleep during a call. Part i
+//! of a split always runs on thread i, whose cache still holds it from the launch before.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -15,7 +15,10 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::host;
 use crate::simd::Simd;
 
-const MAX_THREADS: usize = 4096;
+/// Any host may start this many threads, or `MAX_THREADS_PER_CPU` for each CPU if that is more. An
+/// idle thread looks for work at every other, so thousands on a few CPUs take minutes to wake.
+const MAX_THREADS_ANYWHERE: usize = 256;
+const MAX_THREADS_PER_CPU: usize = 4;
 
 /// A part moves at least this many bytes, because handing a thread less costs more than it saves.
 const MIN_PART_BYTES: usize = 96 << 10;
@@ -30,6 +33,8 @@ const SPINS_PER_YIELD: u32 = 1 << 10;
 pub struct Pool {
     /// This is `None` for a pool of one thread, whose work runs on the caller's thread.
     threads: Option<ThreadPool>,
+    /// There are more threads than CPUs, so one that spun would hold up one that has work.
+    is_oversubscribed: bool,
     simd: Simd,
 }
 
@@ -39,24 +44,30 @@ impl Pool {
             ErrorKind::Unsupported
                 .because(format!("cannot start {count} threads: {why}; lower `threads`"))
         };
-        if count > MAX_THREADS {
-            return Err(refuse(format!("the limit is {MAX_THREADS}")));
+        let cpus = host::allowed_cpus();
+        let (allowed, is_oversubscribed) = (cpus.len(), count > cpus.len());
+        let limit = MAX_THREADS_ANYWHERE.max(MAX_THREADS_PER_CPU * allowed);
+        if count > limit {
+            return Err(refuse(format!("the limit is {limit} where the CPUs number {allowed}")));
         }
         let start = || {
             // Threads are pinned only if they fill the allowed CPUs. With CPUs to spare, the
             // scheduler knows better which ones are idle or share a core.
-            let cpus = Some(host::allowed_cpus()).filter(|cpus| cpus.len() == count);
+            let cpus = Some(cpus).filter(|cpus| cpus.len() == count);
             let pin = move |index: usize| cpus.iter().for_each(|cpus| host::pin_to(cpus[index]));
             let built = ThreadPoolBuilder::new().num_threads(count).start_handler(pin).build();
             built.map_err(|error| refuse(error.to_string()))
         };
-        Ok(Self { threads: (count > 1).then(start).transpose()?, simd })
+        Ok(Self { threads: (count > 1).then(start).transpose()?, is_oversubscribed, simd })
     }
 
     /// Calls `work` once every thread is spinning.
     pub fn with_team<R: Send>(&self, work: impl FnOnce(&Team) -> R + Send) -> R {
         let Some(pool) = &self.threads else { return work(&Team { size: 1, simd: self.simd }) };
         let team = Team { size: pool.current_num_threads(), simd: self.simd };
+        if self.is_oversubscribed {
+            return pool.install(|| work(&team));
+        }
         let (asleep, working) = (Countdown::new(team.size), Countdown::new(1));
         let work = Mutex::new(Some(work));
         let mut results = pool.broadcast(|thread| {

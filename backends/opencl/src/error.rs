@@ -2,9 +2,12 @@
 
 use benchrun_api::{Error, ErrorKind, Result};
 use opencl3::error_codes::{
-    CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_INVALID_BUFFER_SIZE, CL_INVALID_COMMAND_QUEUE,
-    CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES, ClError,
+    CL_BUILD_PROGRAM_FAILURE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_INVALID_BUFFER_SIZE,
+    CL_INVALID_COMMAND_QUEUE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY,
+    CL_OUT_OF_RESOURCES, ClError,
 };
+
+use crate::pocl;
 
 /// NVIDIA's driver gives this code for an access to an illegal address.
 const NVIDIA_ILLEGAL_ACCESS: i32 = -9999;
@@ -46,6 +49,8 @@ fn failed_call(code: i32, action: &str) -> Error {
         | NVIDIA_ILLEGAL_ACCESS => fault(code),
         _ if code == CL_OUT_OF_RESOURCES || is_out_of_memory(code) => ErrorKind::Unsupported
             .because(format!("{message}; the device has no room, so try a smaller size")),
+        // A library builds its kernels inside its own calls.
+        CL_BUILD_PROGRAM_FAILURE => ErrorKind::Failed.because(pocl::with_cache_fault(&message)),
         _ => ErrorKind::Failed.because(message),
     }
 }

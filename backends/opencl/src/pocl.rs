@@ -1,4 +1,5 @@
-//! This module sets environment variables that PoCL reads when it loads. Other drivers ignore them.
+//! This module sets environment variables that PoCL reads when it loads, and looks after its cache.
+//! Other drivers ignore both.
 #![allow(unsafe_code)]
 
 use std::ffi::OsStr;
@@ -6,7 +7,7 @@ use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
-use std::{env, path, process};
+use std::{env, io, path, process};
 
 /// With one of these set, the user has chosen how PoCL's threads run.
 const THREAD_SETTINGS: [&str; 5] = [
@@ -17,6 +18,9 @@ const THREAD_SETTINGS: [&str; 5] = [
     "POCL_CPU_MIN_CU_COUNT",
 ];
 
+/// One build of CLBlast's kernels, with its temporary files, takes less of the cache than this.
+const BUILD_BYTES: u64 = 16 << 20;
+
 /// Sets the variables. It must be called before the first OpenCL call.
 pub fn configure() {
     static ONCE: Once = Once::new();
@@ -26,9 +30,10 @@ pub fn configure() {
         if THREAD_SETTINGS.iter().all(|name| env::var_os(name).is_none()) && may_pin() {
             set("POCL_AFFINITY", "1".as_ref());
         }
-        // PoCL lists no devices, and gives no reason, if it cannot write its cache.
-        if !can_write(&cache_folder())
+        // Without its cache, PoCL lists no devices or builds nothing, and gives no reason.
+        if check_room(&cache_folder()).is_err()
             && let Some(folder) = private_folder(&env::temp_dir())
+            && check_room(&folder).is_ok()
         {
             set("POCL_CACHE_DIR", folder.as_ref());
         }
@@ -67,15 +72,33 @@ fn cache_folder() -> PathBuf {
     })
 }
 
-/// Returns whether `folder` is writable or could be created, without creating it.
-fn can_write(folder: &Path) -> bool {
-    let Ok(folder) = path::absolute(folder) else { return false };
-    folder.ancestors().find(|path| path.exists()).is_some_and(|path| {
-        // Only a real write can tell, because root passes every permission check and a quota can be
-        // used up.
-        let probe = path.join(format!(".benchrun-{}", process::id()));
-        fs::create_dir(&probe).and_then(|()| fs::remove_dir(&probe)).is_ok()
-    })
+/// Adds to the message of a failed build that PoCL's cache has no room, if that is so.
+pub fn with_cache_fault(message: &str) -> String {
+    let folder = cache_folder();
+    match check_room(&folder) {
+        Err(error) if folder.exists() => format!(
+            "PoCL's kernel cache {} has no room ({error}); make some, or set POCL_CACHE_DIR to \
+             another folder\n{message}",
+            folder.display()
+        ),
+        _ => message.into(),
+    }
+}
+
+/// Fails unless a build could write to `folder`, which need not exist and is not created.
+fn check_room(folder: &Path) -> io::Result<()> {
+    let folder = path::absolute(folder)?;
+    let nearest = folder.ancestors().find(|path| path.exists()).ok_or(io::ErrorKind::NotFound)?;
+    // Only a real write can tell, because root passes every permission check and a quota can be
+    // used up.
+    let probe = nearest.join(format!(".benchrun-{}", process::id()));
+    fs::write(&probe, [0; 1 << 12]).and(fs::remove_file(&probe))?;
+    // A file system that keeps no count has no blocks at all.
+    let room = rustix::fs::statvfs(nearest)?;
+    match room.f_blocks > 0 && room.f_bavail.saturating_mul(room.f_frsize) < BUILD_BYTES {
+        true => Err(io::Error::other(format!("less than {} MiB is free", BUILD_BYTES >> 20))),
+        false => Ok(()),
+    }
 }
 
 /// Returns a cache folder under `parent`, with a fixed name so that workers share compiled kernels.
@@ -108,8 +131,8 @@ mod tests {
     fn a_cache_under_a_file_is_unwritable() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("file"), "").unwrap();
-        assert!(can_write(&folder.path().join("pocl/kcache")));
-        assert!(!can_write(&folder.path().join("file/kcache")));
+        assert!(check_room(&folder.path().join("pocl/kcache")).is_ok());
+        assert!(check_room(&folder.path().join("file/kcache")).is_err());
     }
 
     #[test]

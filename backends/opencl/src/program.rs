@@ -8,6 +8,7 @@ use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE
 
 use crate::context::Context;
 use crate::error::ResultExt;
+use crate::pocl;
 use crate::type_names::Typedefs;
 
 pub struct Program {
@@ -44,7 +45,7 @@ impl Program {
             Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => {
                 let log =
                     compiled.get_build_log(context.device.id()).or_cannot("read the build log")?;
-                return Err(ErrorKind::Build.because(log.trim()));
+                return Err(ErrorKind::Build.because(pocl::with_cache_fault(log.trim())));
             }
             other => other.or_cannot("build the program")?,
         }

@@ -25,7 +25,6 @@ impl WorkerPool {
     pub fn visit<T>(
         &mut self,
         case: &Case,
-
         mut visit: impl FnMut(&mut Worker) -> Attempt<T>,
     ) -> Attempt<T> {
         let device = &case.runnable()?.device;

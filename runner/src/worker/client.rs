@@ -30,6 +30,9 @@ const MAX_LOG_BYTES: u64 = 1 << 20;
 const OUT_OF_MEMORY: [&str; 3] =
     ["memory allocation of", "std::bad_alloc", "LLVM ERROR: out of memory"];
 
+/// A compiler that cannot write a file ends its process with one of these.
+const OUT_OF_DISK: [&str; 3] = ["No space left on device", "Disk quota exceeded", "File too large"];
+
 pub struct Worker {
     child: Child,
     socket: UnixStream,
@@ -192,7 +195,10 @@ impl Worker {
         let end = end.map_or_else(|error| error.to_string(), |status| status.to_string());
         let last_line = log.lines().rfind(|line| !line.trim().is_empty());
         let last_words = last_line.map(|line| format!(": {line:.300}")).unwrap_or_default();
-        let message = format!("the worker died in {doing} ({end}){last_words}");
+        let mut message = format!("the worker died in {doing} ({end}){last_words}");
+        if OUT_OF_DISK.iter().any(|words| last_words.contains(words)) {
+            message += "; the driver's kernel cache has no room (POCL_CACHE_DIR, CUDA_CACHE_PATH)";
+        }
         Status::Crashed.because(text::printable(&message))
     }
 }

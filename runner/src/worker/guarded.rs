@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use benchrun_api::View;
 
-use crate::base::linux::MemoryHandle;
+use crate::base::linux::{self, MemoryHandle};
 use crate::base::outcome::{Attempt, Failure, Status};
 use crate::device::{Buffer, OpenDevice};
 use crate::plan::{BufferPlan, Role};
@@ -27,14 +27,17 @@ pub struct GuardedBuffer {
     saved: OnceCell<Vec<u8>>,
 }
 
-fn unmapped(error: io::Error) -> Failure {
-    Status::Error.because(format!("the worker cannot map the runner's memory: {error}"))
+fn unmapped(handle: MemoryHandle, error: io::Error) -> Failure {
+    match error.kind() {
+        io::ErrorKind::OutOfMemory => linux::no_room(handle.bytes, error),
+        _ => Status::Error.because(format!("the worker cannot map the runner's memory: {error}")),
+    }
 }
 
 fn map_input(handle: MemoryHandle) -> Attempt<impl Deref<Target = [u8]>> {
     // SAFETY: the runner keeps a plan's inputs alive and unchanged while it waits for an answer,
     // and no mapping outlives the request.
-    unsafe { handle.map() }.map_err(unmapped)
+    unsafe { handle.map() }.map_err(|error| unmapped(handle, error))
 }
 
 impl GuardedBuffer {
@@ -108,7 +111,8 @@ impl GuardedBuffer {
     /// Returns the seconds that the download took.
     pub fn download(&self, device: &OpenDevice, into: MemoryHandle) -> Attempt<f64> {
         // SAFETY: the runner holds the only reference to this array, and is waiting for the answer.
-        let (mut output, start) = (unsafe { into.map_mut() }.map_err(unmapped)?, Instant::now());
+        let mut output = unsafe { into.map_mut() }.map_err(|error| unmapped(into, error))?;
+        let start = Instant::now();
         device.read(&self.view.buffer, self.view.offset, &mut output)?;
         Ok(start.elapsed().as_secs_f64())
     }

@@ -124,7 +124,7 @@ impl SharedMemory {
 pub struct MemoryHandle {
     process: u32,
     descriptor: i32,
-    bytes: usize,
+    pub bytes: usize,
     /// The inode tells this memory from earlier memory that had the same descriptor.
     inode: u64,
 }

@@ -208,3 +208,110 @@ impl Stored {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::prelude::*;
+    use zip::write::{SimpleFileOptions, ZipWriter};
+
+    use super::*;
+
+    const ROWS: usize = 4;
+    const COLS: usize = 6;
+
+    /// An array's name, its shape and its values.
+    type Member = (&'static str, Vec<usize>, Vec<i64>);
+
+    fn list(name: &'static str, values: impl IntoIterator<Item = usize>) -> Member {
+        let values = Vec::from_iter(values.into_iter().map(|value| value as i64));
+        (name, vec![values.len()], values)
+    }
+
+    fn read_saved(format: &str, members: &[Member]) -> Attempt<Vec<Vec<f64>>> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut archive = ZipWriter::new(file.as_file());
+        let mut add = |name: &str, kind: &str, sides: &[usize], bytes: Vec<u8>| {
+            let sides = String::from_iter(sides.iter().map(|side| format!("{side},")));
+            let header =
+                format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({sides}), }}\n");
+            let start = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()];
+            archive.start_file(format!("{name}.npy"), SimpleFileOptions::default()).unwrap();
+            archive.write_all(&[start.concat(), bytes].concat()).unwrap();
+        };
+        add("format", "|S3", &[], format.into());
+        for (name, sides, values) in members.iter().chain([&list("shape", [ROWS, COLS])]) {
+            add(name, "<i8", sides, values.iter().flat_map(|value| value.to_le_bytes()).collect());
+        }
+        archive.finish().unwrap();
+        read(file.path()).map(|matrix| matrix.dense())
+    }
+
+    /// Stores the blocks that are not all zero, line by line.
+    fn compressed(
+        [lines, across]: [usize; 2],
+        [height, width]: [usize; 2],
+        at: impl Fn(usize, usize) -> i64,
+    ) -> Vec<Member> {
+        let (mut starts, mut indices, mut data) = (vec![0], Vec::new(), Vec::new());
+        for line in 0..lines / height {
+            for index in 0..across / width {
+                let value = |it: usize| at(line * height + it / width, index * width + it % width);
+                if (0..height * width).any(|it| value(it) != 0) {
+                    indices.push(index);
+                    data.extend((0..height * width).map(value));
+                }
+            }
+            starts.push(indices.len());
+        }
+        let sides = if height == 1 { vec![data.len()] } else { vec![indices.len(), height, width] };
+        vec![list("indptr", starts), list("indices", indices), ("data", sides, data)]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 32, ..crate::base::seeded() })]
+
+        #[test]
+        fn every_format_gives_the_same_matrix(
+            dense in prop::array::uniform4(prop::array::uniform6(prop_oneof![3 => Just(0), 1 => -9..9i64])),
+        ) {
+            let stored = || (0..ROWS * COLS).rev().filter(|at| dense[at / COLS][at % COLS] != 0);
+            let data = Vec::from_iter(stored().map(|at| dense[at / COLS][at % COLS]));
+            let (row, col) = (stored().map(|at| at / COLS), stored().map(|at| at % COLS));
+            let coo = vec![list("row", row), list("col", col), ("data", vec![data.len()], data)];
+            let offsets = Vec::from_iter(1 - ROWS as i64..COLS as i64);
+            // What lies outside the matrix can be anything.
+            let on_diagonal = |offset: i64| (0..COLS).map(move |col| {
+                dense.get((col as i64 - offset) as usize).map_or(77, |row| row[col])
+            });
+            let data = offsets.iter().copied().flat_map(on_diagonal).collect();
+            let count = offsets.len();
+            for (format, members) in [
+                ("coo", coo),
+                ("csr", compressed([ROWS, COLS], [1, 1], |row, col| dense[row][col])),
+                ("csc", compressed([COLS, ROWS], [1, 1], |col, row| dense[row][col])),
+                ("bsr", compressed([ROWS, COLS], [2, 3], |row, col| dense[row][col])),
+                ("dia", vec![("data", vec![count, COLS], data), ("offsets", vec![count], offsets)]),
+            ] {
+                let expected = dense.map(|row| row.map(|value| value as f64));
+                prop_assert_eq!(read_saved(format, &members).unwrap(), expected, "{}", format);
+            }
+        }
+    }
+
+    #[test]
+    fn arrays_that_do_not_fit_together_are_errors() {
+        for (starts, index, reason) in [
+            (&[0, 1, 1, 1, 1][..], 6, "indices[0] is 6, but"),
+            (&[0, 1, 0, 1, 1], 0, "never fall"),
+            (&[0, 1, 1, 1, 2], 0, "indptr[4] is 2, but"),
+            (&[0, 1], 0, "`indptr` has 2 items, but needs 5"),
+        ] {
+            let members =
+                [list("indptr", starts.to_vec()), list("indices", [index]), list("data", [1])];
+            let failure = read_saved("csr", &members).unwrap_err();
+            assert!(failure.message.contains(reason), "{failure}");
+        }
+    }
+}

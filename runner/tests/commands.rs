@@ -16,8 +16,9 @@ fn a_run_goes_on_with_the_backends_that_there_are() {
     let devices = project.run("devices --json").exits(0).json();
     assert_eq!(devices[0]["devices"][0]["device_id"], "cpu:0");
     assert!(devices[1]["reason"].as_str().unwrap().contains("install"));
-    let rows = project.run("spec.toml -o -").exits(0).says("going on without opencl").rows();
-    assert_eq!(distinct(&rows, "backend"), ["cpu"]);
+    let run = project.run("spec.toml -o -").exits(0);
+    assert_eq!(distinct(&run.rows(), "backend"), ["cpu"]);
+    assert!(!run.stderr.contains("opencl") && !run.stderr.contains("cuda"), "{}", run.stderr);
     project.run("spec.toml -b cpu,cuda").exits(2).says("cuda is unavailable");
     project.run("spec.toml -d H100").exits(2).says("no device matches `H100`");
 }
@@ -25,7 +26,7 @@ fn a_run_goes_on_with_the_backends_that_there_are() {
 #[test]
 fn a_backend_that_the_spec_lists_gets_skipped_rows() {
     let project = without_devices(&format!("{SPEC}backends = ['cpu', 'cuda']"));
-    let rows = project.run("spec.toml -o -").exits(0).rows();
+    let rows = project.run("spec.toml -o -").exits(0).says("going on without cuda").rows();
     assert_eq!(distinct(&rows, "status"), ["ok", "skipped"]);
     assert_eq!(rows[1]["median_s"], "");
     project.run("spec.toml -o - --strict").exits(1);

@@ -45,8 +45,8 @@ fn shards_merge_into_the_cases_and_samples_of_a_plain_run() {
 fn missing_repeated_and_foreign_shards_are_named() {
     let project = sharded();
     let [one, two, three] = [1, 2, 3].map(|index| format!("reports/spec.{index}-of-3.csv"));
-    project.run(&format!("merge {two} -o some.csv")).exits(1).says("missing shards 1,3 of 3");
-    project.run(&format!("merge {one} some.csv {three} -o some.csv")).exits(0);
+    project.run(&format!("merge {two} -o part.csv")).exits(1).says("missing shards 1,3 of 3");
+    project.run(&format!("merge {one} part.csv {three} -o some.csv")).exits(0);
     assert_eq!(project.rows("some.samples.csv").len(), 48);
     project
         .run(&format!("merge {one} some.csv -o no.csv"))

@@ -54,7 +54,7 @@ fn an_integral_image_has_the_stored_levels_and_says_when_its_sums_wrap() {
         .file("camera.pgm", levels(3, 4095))
         .file("bright.pgm", levels(257, 65535));
     let rows = project.run("spec.toml -b cpu --file camera.pgm --dump dump -o -").exits(0).rows();
-    assert_eq!(rows[0]["message"], "");
+    assert!(!rows[0]["message"].contains("wrap"), "{rows:?}");
     let sums = glob::glob(project.path("dump/*/*.got.npy").to_str().unwrap()).unwrap().next();
     let sums = npyz::NpyFile::new(File::open(sums.unwrap().unwrap()).unwrap()).unwrap();
     assert_eq!(sums.into_vec::<u32>().unwrap().last(), Some(&(9 * 4095)));

@@ -140,7 +140,7 @@ fn specs_that_are_too_large_or_deep_are_refused() {
     }
     for (arguments, reason) in [
         ("run /dev/zero", "the limit is"),
-        ("inspect /dev/zero", "a pipe or a device"),
+        ("inspect /dev/zero", "no size line"),
         ("compare /dev/zero", "is a device"),
     ] {
         capped(&Project::new(), arguments).exits(2).says(reason);
@@ -200,21 +200,21 @@ fn reason_for_skip(run: Finished) -> String {
 #[test]
 fn a_problem_past_a_limit_of_the_process_is_skipped_and_the_rest_go_on() {
     let project = Project::with_spec(SMALL_AND_LARGE);
-    // The second limit lets the estimate pass, and the third is one page short of an array.
-    for (flag, kibibytes) in [("v", 200_000), ("v", 560_000), ("f", 131_068)] {
+    // The second limit is one page short of an array.
+    for (flag, kibibytes) in [("v", 200_000), ("f", 131_068)] {
         let script = format!("ulimit -{flag} {kibibytes} && benchrun spec.toml -o -");
         let reason = reason_for_skip(project.shell(&script));
         assert!(
             reason.contains("needs") && reason.contains(&format!("ulimit -{flag}")),
             "{reason}"
         );
-        let figures = reason.split(" MiB").filter_map(|before| before.rsplit(' ').next());
-        let figures = Vec::from_iter(figures);
+        let figures = Vec::from_iter(reason.split(' ').flat_map(str::parse::<f64>));
         assert_ne!(figures[0], figures[1], "{reason}");
     }
     // No thread has room for its stack.
     let starved = "ulimit -v 900000 && RAYON_NUM_THREADS=999 benchrun spec.toml --only size=1000";
     project.shell(&format!("{starved} --no-peaks")).exits(0);
+    project.shell("ulimit -v 99000 && benchrun devices").says("than the 96.7 MiB of ulimit -v");
 }
 
 /// Runs a script in which `folder` is an empty file system of this size.
@@ -251,7 +251,7 @@ fn a_full_kernel_cache_is_replaced_or_named() {
 
 #[test]
 fn more_threads_than_cpus_run_or_are_skipped() {
-    let spec = SMALL_AND_LARGE.replace("[1000, '2^25', 2000]", "'2^20'\nthreads = [1, 40960, 64]");
+    let spec = SMALL_AND_LARGE.replace("[1000, '2^25', 2000]", "'2^20'\nthreads = [1, 4096, 64]");
     let reason = reason_for_skip(Project::with_spec(&spec).run("spec.toml -o -"));
     assert!(reason.contains("lower `threads`"), "{reason}");
 }

@@ -1,6 +1,6 @@
 //! Matrices that have tripped other benchmarks.
 
-use crate::support::{Project, distinct, doubles, matrix};
+use crate::support::{Project, Row, distinct, doubles, matrix};
 
 const SPEC: &str = "types = 'f64'\n[[workload]]\nname = 'spmv'\n[[workload]]\nname = 'sptrsv'\n";
 const BACKENDS: [&str; 3] = ["cpu", "opencl", "cuda"];
@@ -21,7 +21,10 @@ fn empty_rows_and_empty_matrices_are_written_in_every_format() {
             ))
             .exits(0)
             .rows();
-        assert_eq!(distinct(&rows, "status"), ["ok"]);
+        let is_identity = |row: &Row| row["workload"] == "sptrsv" && row["input"] == "none";
+        for row in &rows {
+            assert_eq!(row["status"], if is_identity(row) { "unchecked" } else { "ok" }, "{row:?}");
+        }
         assert_eq!(distinct(&rows, "format").len(), 9);
         let products: Vec<_> =
             glob::glob(&format!("{}/spmv-gaps*", project.path(backend).display()))

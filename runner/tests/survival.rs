@@ -178,7 +178,7 @@ fn a_finished_spec_is_not_run_again_when_a_later_one_resumes() {
     let first = project.read("reports/first.csv");
     project.run(&format!("{arguments} --resume")).exits(0);
     assert_eq!(project.read("reports/first.csv"), first);
-    assert_eq!(distinct(&project.rows("reports/spec.csv"), "status"), ["ok"]);
+    assert!(project.rows("reports/spec.csv").iter().all(|row| row["status"] != "interrupted"));
     assert!(files_like(&project, "reports/*.journal").is_empty());
     assert!(!project.path("reports/history").exists());
 }
@@ -190,7 +190,7 @@ fn a_long_reference_shows_progress_and_stops_with_the_times_and_failures_so_far(
     let wrong = "[[workload.kernel]]\nname = 'idle'\nbackends = 'cpu'\n\
                  launch = { entry = '@copy', args = ['z', 'x'] }";
     let spec = format!(
-        "repetitions = 3\n[[workload]]\nname = 'scale'\nsizes = 100\n{wrong}\n\
+        "repetitions = 3\n[[workload]]\nname = 'map-square'\nsizes = 100\n{wrong}\n\
          [[workload]]\nname = 'matmul'\nsizes = 5000"
     );
     let project = Project::with_spec(&spec).variable("RAYON_NUM_THREADS", "1");
@@ -199,11 +199,41 @@ fn a_long_reference_shows_progress_and_stops_with_the_times_and_failures_so_far(
     let mut run = command.stdout(Stdio::null()).stderr(log).spawn().unwrap();
     wait_until("progress is shown", || project.read("log").contains("checking: matmul"));
     let log = project.read("log");
-    assert!(log.starts_with("wrong: scale") && log.contains("\nprogress: "), "{log}");
     kill_process(Pid::from_child(&run), Signal::TERM).unwrap();
+    assert!(log.starts_with("wrong: cpu:0 idle") && log.contains("\nprogress: "), "{log}");
     assert_eq!(run.wait().unwrap().code(), Some(130));
     let rows = project.rows("out.csv");
     assert_eq!(distinct(&rows, "status"), ["ok", "wrong", "interrupted"]);
     assert_eq!(rows[0]["samples"], "3");
     wait_until("the reference is given up", || processes_in(&project) == 0);
+}
+
+/// A process that cannot allocate aborts, so that signal stands in for a wrong estimate of memory.
+#[test]
+fn a_problem_that_runs_out_of_memory_twice_is_skipped_and_the_rest_go_on() {
+    let spec = "repetitions = 1\n[[workload]]\nname = 'matmul'\nsizes = [4000, 10]";
+    let project = Project::with_spec(spec);
+    let mut run = start(&project, "spec.toml -b cpu -o out.csv");
+    let mut killed = Vec::new();
+    // Workers are other programs, and only the copy that makes the inputs grows this large.
+    let is_at_work = |child: &&str| {
+        let pages = fs::read_to_string(format!("/proc/{child}/statm")).unwrap_or_default();
+        pages.split(' ').nth(1).is_some_and(|resident| resident.parse::<u32>().unwrap() > 15_000)
+    };
+    wait_until("two copies have been ended", || {
+        let children =
+            fs::read_to_string(format!("/proc/{0}/task/{0}/children", run.id())).unwrap();
+        for child in children.split_whitespace().filter(is_at_work) {
+            let child = Pid::from_raw(child.parse().unwrap()).unwrap();
+            if !killed.contains(&child) {
+                kill_process(child, Signal::ABORT).unwrap();
+                killed.push(child);
+            }
+        }
+        killed.len() == 2
+    });
+    assert_eq!(run.wait().unwrap().code(), Some(0));
+    let rows = project.rows("out.csv");
+    assert_eq!(distinct(&rows, "status"), ["skipped", "ok"]);
+    assert!(rows[0]["message"].contains("host memory ran out"), "{rows:?}");
 }

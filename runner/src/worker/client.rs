@@ -177,11 +177,13 @@ impl Worker {
             Phase::Launch => "a launch sequence",
             Phase::Other => "a call to the driver",
         };
+        let with_limits =
+            |message| if phase == Phase::Launch { message } else { linux::with_ulimits(message) };
         if error.kind() == ErrorKind::TimedOut {
             let limit = humantime::format_duration(self.time_limit(phase));
-            return Status::Timeout.because(format!(
+            return Status::Timeout.because(with_limits(format!(
                 "{doing} did not end within {limit}; if it is only slow, raise `timeout`"
-            ));
+            )));
         }
         // A process that is already dying keeps its own cause of death.
         linux::kill_group(&self.child);
@@ -199,7 +201,7 @@ impl Worker {
         if OUT_OF_DISK.iter().any(|words| last_words.contains(words)) {
             message += "; the driver's kernel cache has no room (POCL_CACHE_DIR, CUDA_CACHE_PATH)";
         }
-        Status::Crashed.because(text::printable(&message))
+        Status::Crashed.because(text::printable(&with_limits(message)))
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use rayon::prelude::*;
 
 use super::{Worker, sanitizer};
-use crate::base::{backends, expr, text};
+use crate::base::{backends, expr, linux, text};
 use crate::device::{
     Backend, Description, Device, DeviceFacts, DeviceIdentity, Machine, PluginSource,
 };
@@ -82,7 +82,8 @@ fn adopt(
     };
     backend.devices = match description.devices {
         Ok(devices) if devices.is_empty() => Err("the plugin found no device".into()),
-        found => found.map(|all| (0..all.len()).map(|index| device(&all, index).into()).collect()),
+        Ok(all) => Ok((0..all.len()).map(|index| device(&all, index).into()).collect()),
+        Err(reason) => Err(linux::with_ulimits(reason)),
     };
     backend.name = name;
     Ok(())

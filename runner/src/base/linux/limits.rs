@@ -84,6 +84,19 @@ pub fn no_room(bytes: usize, error: io::Error) -> Failure {
     })
 }
 
+/// Adds the limits that `ulimit` has set to a message about a driver. One that reaches them can
+/// crash, hang or hide its devices, and does not say why.
+pub fn with_ulimits(message: String) -> String {
+    let limits = [("-v", Resource::As), ("-f", Resource::Fsize)];
+    limits.into_iter().fold(message, |message, (flag, resource)| {
+        let Some(limit) = process::getrlimit(resource).current else { return message };
+        format!(
+            "{message}; the driver may need more than the {} of ulimit {flag}",
+            text::bytes(limit)
+        )
+    })
+}
+
 /// Returns the memory that a run may use.
 pub fn usable_memory() -> u64 {
     memory_limit().0

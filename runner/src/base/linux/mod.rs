@@ -18,7 +18,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 pub use fork::Fork;
 pub use limits::{
     MemoryKills, adapt_to_limits, address_space_limit, file_size_limit, memory_limit_in_words,
-    no_room, raise_file_limit, require_memory, usable_memory,
+    no_room, raise_file_limit, require_memory, usable_memory, with_ulimits,
 };
 pub use memory::{MemoryHandle, SharedMemory, lazy_pages};
 pub use noise::{CpuTimes, Noise, cpus_allowed};

@@ -217,6 +217,17 @@ fn a_problem_past_a_limit_of_the_process_is_skipped_and_the_rest_go_on() {
     project.shell("ulimit -v 99000 && benchrun devices").says("than the 96.7 MiB of ulimit -v");
 }
 
+#[test]
+fn a_run_that_lacks_memory_keeps_the_report_of_one_that_had_it() {
+    let project = Project::with_spec(&SMALL_AND_LARGE.replace("2^25", "2^23"));
+    project.run("spec.toml -o out.csv").exits(0);
+    let (earlier, starved) =
+        (project.read("out.csv"), "ulimit -v 150000 && benchrun spec.toml --no-peaks -o out.csv");
+    project.shell(starved).exits(0).says("kept the earlier out.csv");
+    project.shell(starved).exits(0);
+    assert_eq!(project.shell("cat history/*Z.csv").stdout, earlier);
+}
+
 /// Runs a script in which `folder` is an empty file system of this size.
 fn with_mount(project: Project, folder: &str, size: &str, script: &str) -> Finished {
     let script =

@@ -108,24 +108,27 @@ fn an_edited_header_is_not_resumed_and_a_hung_worker_dies_with_the_runner() {
     if !has_pocl() {
         return;
     }
-    let kernel = |name: &str, entry: &str| {
+    // Each kernel has a problem of its own, so the first is saved while the second hangs.
+    let workload = |name: &str, seed: u32| {
         format!(
-            "[[workload.kernel]]\nname = '{name}'\nsource = '{name}.cl'\nlaunch = {{ entry = '{entry}', args = ['result'] }}\n"
+            "[[workload]]\nname = 'empty-launch'\nseed = {seed}\nrepetitions = 1\nkernels = []\n\
+             [[workload.kernel]]\nname = '{name}'\nsource = '{name}.cl'\n\
+             launch = {{ entry = 'k', args = ['result'] }}\n"
         )
     };
-    let project = Project::with_spec(&format!(
-        "[[workload]]\nname = 'empty-launch'\nrepetitions = 1\nkernels = []\n{}{}",
-        kernel("first", "k"),
-        kernel("second", "k")
-    ))
-    .file(
-        "first.cl",
-        "#include \"value.h\"\n__kernel void k(__global T *result) { *result = VALUE; }",
-    )
-    .file("value.h", "#define VALUE 1")
-    .file("second.cl", "__kernel void k(__global volatile T *result) { for (;;) *result = 1; }");
+    let project = Project::with_spec(&(workload("first", 1) + &workload("second", 2)))
+        .file(
+            "first.cl",
+            "#include \"value.h\"\n__kernel void k(__global T *result) { *result = VALUE; }",
+        )
+        .file("value.h", "#define VALUE 1")
+        .file(
+            "second.cl",
+            "__kernel void k(__global volatile T *result) { for (;;) *result = 1; }",
+        );
     let mut run = start(&project, "spec.toml -o out.csv");
     wait_until("the first kernel has passed", || journal_bytes(&project) > 100);
+    sleep(Duration::from_secs(1));
     run.kill().and_then(|()| run.wait()).unwrap();
     wait_until("the worker dies", || processes_in(&project) == 0);
 

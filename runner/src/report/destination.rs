@@ -1,5 +1,6 @@
 //! Where a report or a page goes, and what becomes of an earlier one.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileTypeExt;
@@ -115,7 +116,8 @@ impl Destination {
         let partial = path.with_extension("partial.csv");
         let makes_way = is_interrupted && !keeps_history && is_taken(path);
         let target = if makes_way { &partial } else { path };
-        let keeps_history = (*keeps_history || makes_way || journal.is_resumed) && is_taken(target);
+        let keeps_history = is_taken(target)
+            && (*keeps_history || makes_way || journal.is_resumed || loses_times(rows, target));
         Self::File { path: target.clone(), keeps_history }.write(rows, samples)?;
         if makes_way {
             text::notice(format!(
@@ -152,6 +154,14 @@ impl Destination {
         };
         write().with_context(|| format!("cannot write to {}", path.display()))
     }
+}
+
+/// Returns whether a report has a time for a case that has none in `rows`, as when memory ran out.
+fn loses_times(rows: &[Row], report: &Path) -> bool {
+    let untimed = rows.iter().filter(|row| row.time.median_s.is_none());
+    let untimed: HashSet<_> = untimed.map(|row| &row.origin.case_id).collect();
+    let is_lost = |row: &Row| row.time.median_s.is_some() && untimed.contains(&row.origin.case_id);
+    !untimed.is_empty() && super::read::read(report).is_ok_and(|rows| rows.iter().any(is_lost))
 }
 
 pub fn write_rows(into: &mut dyn Write, rows: &[Row]) -> io::Result<()> {

@@ -66,10 +66,22 @@ fn an_integral_image_has_the_stored_levels_and_says_when_its_sums_wrap() {
 #[test]
 fn a_solve_with_the_identity_says_so_and_has_no_winner() {
     let project = Project::with_spec("[[workload]]\nname = 'sptrsv'\nrepetitions = 9")
-        .file("lower.mtx", matrix("3 3 4\n1 1 2\n2 2 2\n3 3 2\n3 1 5"));
+        .file("lower.mtx", matrix("3 3 5\n1 2 0\n1 1 2\n2 2 2\n3 3 2\n3 1 5"));
     project.run("spec.toml -b cpu --file lower.mtx -o out.csv").exits(0);
     let rows = project.rows("out.csv");
     assert_eq!(distinct(&rows, "status"), ["unchecked"]);
     assert!(rows.iter().all(|row| row["message"].contains("L is the identity")));
     assert!(!project.run("compare out.csv").stdout.contains("fastest"));
+}
+
+#[test]
+fn rows_that_are_numbered_without_a_heading_give_the_same_comparison() {
+    let report = include_str!("fixtures/report-1.csv");
+    let numbered = report.lines().enumerate().map(|(number, line)| match number {
+        0 => format!("{line}\n"),
+        _ => format!("\"{number}\",{line}\n"),
+    });
+    let project = Project::new().file("a.csv", report).file("b.csv", String::from_iter(numbered));
+    let [plain, numbered] = ["a", "b"].map(|it| project.run(&format!("compare {it}.csv")).exits(0));
+    assert_eq!(plain.stdout, numbered.stdout);
 }

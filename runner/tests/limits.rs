@@ -121,8 +121,8 @@ fn specs_that_are_too_large_or_deep_are_refused() {
             .replace("'dot'", &format!("'dot'\nthreads = {thousand}")),
             "100000 cases",
         ),
-        (dot(&format!("sizes = {}", "[".repeat(100_000))), "recursion"),
-        (dot(&format!("{}a = 1", "a.".repeat(100_000))), "recursion"),
+        (dot(&format!("sizes = {}", "[".repeat(100_000))), "nested too deep"),
+        (dot(&format!("{}a = 1", "a.".repeat(100_000))), "nested too deep"),
         (
             dot(&format!(
                 "a = {}1{}",

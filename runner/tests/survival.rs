@@ -86,7 +86,7 @@ fn a_run_killed_twenty_times_ends_with_the_rows_of_one_left_alone() {
 
 #[test]
 fn an_interrupt_reports_the_rounds_done_and_a_second_run_is_refused() {
-    for signal in [Signal::INT, Signal::TERM] {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let project = Project::with_spec(&SPEC.replace("= 40", "= 9999").replace("= 80", "= 9999"));
         let mut run = start(&project, "spec.toml -b cpu -o out.csv");
         wait_until("some rounds are done", || journal_bytes(&project) > 8000);

@@ -1,10 +1,11 @@
-//! Ctrl-C and SIGTERM: the first asks the run to stop and report, and a second ends it at once.
+//! Ctrl-C, SIGTERM and SIGHUP: the first asks the run to stop and report, and a second ends it at once.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::linux;
 use super::outcome::{Failure, Status};
 
 pub const EXIT_STATUS: u8 = 130;
@@ -18,7 +19,9 @@ pub fn listen() -> std::io::Result<()> {
         EXIT_STATUS.into(),
         REQUESTED.clone(),
     )?;
-    for signal in [SIGINT, SIGTERM] {
+    // A run under `nohup` is meant to outlive its terminal.
+    let hang_up = (!linux::is_ignored(SIGHUP)).then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hang_up) {
         signal_hook::flag::register(signal, REQUESTED.clone())?;
     }
     Ok(())

@@ -96,10 +96,15 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<Row>> {
         let skipped = rest.iter().take_while(|byte| b"\r\n".contains(byte));
         position.line() + skipped.filter(|byte| **byte == b'\n').count() as u64
     };
-    let mut layout = Layout::of(&header).with_context(|| format!(", line {}", line_of(&header)))?;
-
     let mut records = records
-        .filter(|record| record.iter().any(|cell| !cell.trim().is_empty()) && *record != header);
+        .filter(|record| record.iter().any(|cell| !cell.trim().is_empty()) && *record != header)
+        .peekable();
+    // R's `write.table` starts each row with its number, and gives that column no heading.
+    let is_numbered =
+        |first: &StringRecord| first.len() == header.len() + 1 && first[0].parse::<u64>().is_ok();
+    let unnamed = records.peek().is_some_and(is_numbered).then_some("");
+    let mut layout = Layout::of(&unnamed.into_iter().chain(&header).collect())
+        .with_context(|| format!(", line {}", line_of(&header)))?;
     let (mut rows, mut lines) = (Vec::new(), HashMap::new());
     loop {
         let chunk: Vec<_> = records.by_ref().take(CHUNK).collect();

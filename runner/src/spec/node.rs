@@ -27,8 +27,15 @@ fn shifted(span: Span, start: usize) -> Span {
     start + span.start..start + span.end
 }
 
+fn too_deep() -> String {
+    format!("tables and lists are nested too deep: the limit is {MAX_DEPTH}")
+}
+
 fn syntax_error(error: &toml::de::Error, start: usize) -> SpecError {
-    SpecError::new(error.message()).or_at(&shifted(error.span().unwrap_or_default(), start))
+    // The parser has a limit of its own, which it reaches first in the very deepest files.
+    let is_too_deep = error.message().contains("recursion");
+    let message = if is_too_deep { too_deep() } else { error.message().into() };
+    SpecError::new(message).or_at(&shifted(error.span().unwrap_or_default(), start))
 }
 
 impl Node {
@@ -46,8 +53,7 @@ impl Node {
     fn convert(parsed: &Spanned<DeValue>, start: usize, depth: usize) -> Parsed<Self> {
         let span = shifted(parsed.span(), start);
         if depth > MAX_DEPTH {
-            let message = format!("tables and lists are nested too deep: the limit is {MAX_DEPTH}");
-            return Err(SpecError::new(message).or_at(&span));
+            return Err(SpecError::new(too_deep()).or_at(&span));
         }
         let number = || ValueDeserializer::from(parsed.clone());
         let failed = |error| syntax_error(&error, start);

@@ -120,7 +120,8 @@ fn judged(problem: &Problem, operands: Operands) -> Attempt<Instance> {
     let work = Work { flops: Some(2 * used), bytes, items: used, nnz: Some(matrix.nnz() as u64) };
 
     // A generated matrix is that empty only at the smallest sizes, where it is meant to be.
-    let note = (used == 0 && problem.generator().is_none()).then_some(Note::SolvesIdentity);
+    let is_identity = (0..lower.nnz()).all(|at| lower.values.get(at) == 0.0);
+    let note = (is_identity && problem.generator().is_none()).then_some(Note::SolvesIdentity);
 
     let arrays = lower.arrays().map(Array::clone).into();
     let solution = Some(Box::new({

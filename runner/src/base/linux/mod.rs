@@ -82,3 +82,11 @@ pub fn is_descriptor(path: &Path) -> bool {
     // Linux follows no more links than this.
     std::iter::successors(Some(path.into()), follow).take(40).any(is_in_table)
 }
+
+/// Returns whether this process was started with orders to ignore a signal.
+pub fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}

@@ -3,6 +3,8 @@
 #ifndef BENCHRUN_CPU_H
 #define BENCHRUN_CPU_H
 
+#include "inline.h"
+
 // `T` is a typedef, so its vector types cannot be had by pasting tokens.
 typedef T T4 __attribute__((ext_vector_type(4)));
 typedef T T8 __attribute__((ext_vector_type(8)));
@@ -13,16 +15,23 @@ typedef T16 Unaligned16 __attribute__((aligned(T_BYTES)));
 
 #define CACHE_LINE 64
 
+// Intel's runtime compiles for SPIR first, so it defines no macro of the processor and has none of
+// its builtins. It does take LLVM's intrinsics by name, as PoCL does. Only the runtime for CPUs has
+// this extension.
+#if defined(__x86_64__) || defined(__INTEL_LLVM_COMPILER) && defined(cl_intel_vec_len_hint)
+#define ON_X86
+#endif
+#if defined(ON_X86) || defined(__aarch64__)
+#define HAS_CPU_BUILTINS
+#endif
+
 // PREFETCH starts loading `count` elements, which may lie past the buffer. It uses the builtin
-// because PoCL ignores OpenCL's own `prefetch`. Oclgrind, whose target is SPIR, knows neither that
-// builtin nor the aliasing hints that inlining leaves behind.
-#if defined(__x86_64__) || defined(__aarch64__)
-#define INLINE static inline __attribute__((always_inline))
+// because PoCL ignores OpenCL's own `prefetch`. Oclgrind and Rusticl do not know that builtin.
+#ifdef HAS_CPU_BUILTINS
 #define PREFETCH(first, count)                                           \
   for (uint at_ = 0; at_ < (count); at_ += CACHE_LINE / sizeof *(first)) \
   __builtin_prefetch((const void *)(size_t)((first) + at_))
 #else
-#define INLINE static inline
 #define PREFETCH(first, count)
 #endif
 
@@ -30,9 +39,10 @@ typedef T16 Unaligned16 __attribute__((aligned(T_BYTES)));
 // or keeping them. That pays for an output too large for the cache. A work-item that streams ends
 // with STREAM_FENCE. The compiler may merge a STREAM with a plain store in another branch, so
 // choose between the two with the preprocessor.
-#ifdef __x86_64__
+#ifdef ON_X86
 #define STREAM(vector, pointer) __builtin_nontemporal_store(vector, pointer)
-#define STREAM_FENCE() __builtin_ia32_sfence()
+void store_fence(void) __asm("llvm.x86.sse.sfence");
+#define STREAM_FENCE() store_fence()
 #else
 #define STREAM(vector, pointer) (*(pointer) = (vector))
 #define STREAM_FENCE()

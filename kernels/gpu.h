@@ -1,6 +1,8 @@
 // What a GPU-shaped kernel needs in order to be written once for OpenCL C 1.2 and CUDA.
 //
-// The kernel's table defines GROUP, the work-items in a group: a power of two from 32 up.
+// The kernel's table defines GROUP, the work-items in a group: a power of two from 32 up. So a
+// table rounds the device's largest group down, but not under 32. A device with smaller groups then
+// refuses the launch, and the case is skipped with its limit named.
 //
 // Launches have one dimension. Every work-item of the group must reach the call of a lane or group
 // function, and pass the same `scratch`: a SHARED array of GROUP_SCRATCH elements, which is free
@@ -12,6 +14,9 @@ typedef unsigned char u8;
 typedef unsigned int u32;
 
 #define UNROLL _Pragma("unroll")
+
+// A compiler starts all the loads of an unrolled loop at once, and each of them takes a register.
+#define NO_UNROLL _Pragma("unroll 1")
 
 // The elements of T in the widest load that a work-item has, which is of 16 bytes.
 #define WIDE (16 / T_BYTES)
@@ -27,6 +32,7 @@ typedef unsigned int u32;
 // u64                            an unsigned integer of 64 bits
 // KERNEL name(...)               an entry, for groups of GROUP work-items
 // KERNEL_FOR(items) name(...)    an entry, for groups of another size
+// KERNEL_RESIDENT(n) name(...)   an entry that leaves registers for n groups on a compute unit
 // DEVICE                         marks a function that entries call
 // GLOBAL, LOCAL, RESTRICT        qualify a pointer
 // SHARED                         declares an array in local memory, at the top of an entry
@@ -36,6 +42,8 @@ typedef unsigned int u32;
 // global_barrier()               also orders its global ones, within the group only
 // leading_zeros(n)               of a u32
 // local_atomic_add(p, n), global_atomic_add(p, n)   on a u32, returning what it held
+// local_atomic_max(p, n), global_atomic_max(p, n)   likewise
+// global_atomic_load(p)          reads a u32 that other groups may be changing by atomics
 //
 // Wide, WideU32                  16 bytes of T or u32, as the array `at`
 // load_wide(p), store_wide(p, wide), load_wide_u32(p), store_wide_u32(p, wide)

@@ -5,6 +5,7 @@ typedef unsigned long long u64;
 
 #define KERNEL_FOR(items) __global__ void __launch_bounds__(items)
 #define KERNEL KERNEL_FOR(GROUP)
+#define KERNEL_RESIDENT(groups) __global__ void __launch_bounds__(GROUP, groups)
 #define DEVICE __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
@@ -25,13 +26,18 @@ typedef unsigned long long u64;
 #define leading_zeros(n) ((u32)__clz((int)(n)))
 #define local_atomic_add(p, n) atomicAdd(p, (u32)(n))
 #define global_atomic_add(p, n) atomicAdd(p, (u32)(n))
+#define local_atomic_max(p, n) atomicMax(p, (u32)(n))
+#define global_atomic_max(p, n) atomicMax(p, (u32)(n))
+#define global_atomic_load(p) (*(volatile const u32 *)(p))
 
+// The compiler splits a plain store into four where another branch stores the same values singly.
+// It leaves `__stwb` whole, which asks only for the usual caching.
 #define DEFINE_WIDE(Name, Type, load, store)                     \
     struct alignas(16) Name {                                    \
         Type at[16 / sizeof(Type)];                              \
     };                                                           \
     DEVICE Name load(const Type *p) { return *(const Name *)p; } \
-    DEVICE void store(Type *p, Name wide) { *(Name *)p = wide; }
+    DEVICE void store(Type *p, Name wide) { __stwb((uint4 *)p, *(const uint4 *)&wide); }
 
 DEFINE_WIDE(Wide, T, load_wide, store_wide)
 DEFINE_WIDE(WideU32, u32, load_wide_u32, store_wide_u32)
@@ -80,7 +86,7 @@ template <typename Type> DEVICE Type from_lane(Type value, u32 lane) {
         Type in_warp = from_lane(value, lane - 1);                            \
         local_barrier();                                                      \
         Type all = identity, before = identity;                               \
-        UNROLL for (u32 i = 0; i < GROUP_SCRATCH; i++) {                      \
+        NO_UNROLL for (u32 i = 0; i < GROUP_SCRATCH; i++) {                   \
             if (i == warp) before = all;                                      \
             Type other = scratch[i];                                          \
             all = combine(all, other);                                        \

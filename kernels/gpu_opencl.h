@@ -1,11 +1,14 @@
 // The OpenCL C 1.2 half of gpu.h, which documents it. That version has no sub-groups, so
 // work-items exchange values through local memory.
 
+#include "inline.h"
+
 typedef ulong u64;
 
 #define KERNEL_FOR(items) kernel __attribute__((reqd_work_group_size(items, 1, 1))) void
 #define KERNEL KERNEL_FOR(GROUP)
-#define DEVICE static inline
+#define KERNEL_RESIDENT(groups) KERNEL
+#define DEVICE INLINE
 #define GLOBAL global
 #define LOCAL local
 #define SHARED local
@@ -22,18 +25,17 @@ typedef ulong u64;
 #define leading_zeros(n) clz((u32)(n))
 #define local_atomic_add(p, n) atomic_add(p, (u32)(n))
 #define global_atomic_add(p, n) atomic_add(p, (u32)(n))
+#define local_atomic_max(p, n) atomic_max(p, (u32)(n))
+#define global_atomic_max(p, n) atomic_max(p, (u32)(n))
+#define global_atomic_load(p) atomic_or(p, 0u)
 
-#define DEFINE_WIDE(Name, Type, load, store)          \
-    typedef union {                                   \
-        uint4 bits;                                   \
-        Type at[16 / sizeof(Type)];                   \
-    } Name;                                           \
-    DEVICE Name load(global const Type *p) {          \
-        Name wide;                                    \
-        wide.bits = ((global const Name *)p)->bits;   \
-        return wide;                                  \
-    }                                                 \
-    DEVICE void store(global Type *p, Name wide) { ((global Name *)p)->bits = wide.bits; }
+// Rusticl loses values that pass through a union with a vector, so this is an aligned struct.
+#define DEFINE_WIDE(Name, Type, load, store)                                    \
+    typedef struct __attribute__((aligned(16))) {                               \
+        Type at[16 / sizeof(Type)];                                             \
+    } Name;                                                                     \
+    DEVICE Name load(global const Type *p) { return *(global const Name *)p; }  \
+    DEVICE void store(global Type *p, Name wide) { *(global Name *)p = wide; }
 
 DEFINE_WIDE(Wide, T, load_wide, store_wide)
 DEFINE_WIDE(WideU32, u32, load_wide_u32, store_wide_u32)

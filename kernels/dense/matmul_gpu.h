@@ -2,8 +2,16 @@
 // one slab of A and B from local memory while it loads the next, so a slab costs one barrier.
 #include "row_gpu.h"
 
-// A slab is 64 bytes of each row of A, which is this many wide loads.
-#define SLAB_LOADS 4
+// The groups that a compute unit should hold at once. Two would spill registers in f64, and on
+// NVIDIA's GPUs before Ampere.
+#if T_BYTES == 8 || defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#define RESIDENT 1
+#else
+#define RESIDENT 2
+#endif
+
+// A slab is this many wide loads of each row of A. With four, the largest tile would spill.
+#define SLAB_LOADS (RESIDENT == 2 && HEIGHT == 128 && WIDTH == 128 ? 2 : 4)
 #define DEPTH (SLAB_LOADS * WIDE)
 
 // A work-item's rows and columns come in runs of WIDE, which are 16 runs apart.
@@ -20,10 +28,10 @@
 
 // A is stored transposed. Permuting each term's runs spreads those stores over all banks, which
 // padding would do only by passing the 32 KiB of local memory that OpenCL promises.
-#define A_RUN(run, term) ((run) ^ ((term) / WIDE * 2))
+#define A_RUN(run, term) ((run) ^ ((term) / WIDE * (8 / SLAB_LOADS)))
 
-KERNEL matmul(u64 m, u64 k, u64 n, GLOBAL const T *RESTRICT a, GLOBAL const T *RESTRICT b,
-              GLOBAL T *RESTRICT c) {
+KERNEL_RESIDENT(RESIDENT) matmul(u64 m, u64 k, u64 n, GLOBAL const T *RESTRICT a,
+                                 GLOBAL const T *RESTRICT b, GLOBAL T *RESTRICT c) {
     SHARED Wide a_slabs[2][DEPTH][HEIGHT / WIDE];
     SHARED Wide b_slabs[2][DEPTH][WIDTH / WIDE];
     u32 across = (n + WIDTH - 1) / WIDTH;
@@ -55,10 +63,10 @@ KERNEL matmul(u64 m, u64 k, u64 n, GLOBAL const T *RESTRICT a, GLOBAL const T *R
             UNROLL for (u32 i = 0; i < B_LOADS; i++) b_next[i] = load_wide(b + b_at + i * b_step);
         } else {
             UNROLL for (u32 i = 0; i < A_LOADS; i++) {
-                a_next[i] = load_some(a, a_at[i], A_TERM < terms ? terms - A_TERM : 0);
+                a_next[i] = load_singly(a, a_at[i], A_TERM < terms ? terms - A_TERM : 0);
             }
             UNROLL for (u32 i = 0; i < B_LOADS; i++) {
-                b_next[i] = load_some(b, b_at + i * b_step, B_TERM(i) < terms ? b_left : 0);
+                b_next[i] = load_singly(b, b_at + i * b_step, B_TERM(i) < terms ? b_left : 0);
             }
         }
         UNROLL for (u32 i = 0; i < A_LOADS; i++) a_at[i] += DEPTH;

@@ -2,11 +2,16 @@
 #include "../gpu.h"
 
 // The first `left` elements from x[at], or WIDE of them, and then zeros.
-DEVICE Wide load_some(GLOBAL const T *x, u64 at, u64 left) {
-    if (left >= WIDE && at % WIDE == 0) return load_wide(x + at);
+DEVICE Wide load_singly(GLOBAL const T *x, u64 at, u64 left) {
     Wide wide;
     UNROLL for (u32 i = 0; i < WIDE; i++) wide.at[i] = i < left ? x[at + i] : 0;
     return wide;
+}
+
+// The same, in one load where that is possible.
+DEVICE Wide load_some(GLOBAL const T *x, u64 at, u64 left) {
+    if (left >= WIDE && at % WIDE == 0) return load_wide(x + at);
+    return load_singly(x, at, left);
 }
 
 DEVICE void store_some(GLOBAL T *z, u64 at, u64 left, Wide wide) {

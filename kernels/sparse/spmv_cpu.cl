@@ -49,13 +49,14 @@ INLINE T row_sum(PRODUCTS, size_t entry, size_t end) {
   prefetch_entries(columns, values, entry + AHEAD, 1);
   if (end - entry >= 8) {
     T4 low = 0, high = 0;
+    // Rusticl crashes on this pragma before a `do`.
 #pragma nounroll
-    do {
+    while (entry + 8 <= end) {
       prefetch_entries(columns, values, entry + 8 + AHEAD, 1);
       low += vload4(0, values + entry) * pick4(x, columns + entry);
       high += vload4(1, values + entry) * pick4(x, columns + entry + 4);
       entry += 8;
-    } while (entry + 8 <= end);
+    }
     sum = sum4(low + high);
   }
 #define FROM_END(left) \

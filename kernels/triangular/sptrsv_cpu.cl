@@ -15,7 +15,7 @@
 #define COUNTER_STRIDE 32
 
 // OpenCL's own `mem_fence` promises nothing between groups.
-#if defined(__x86_64__) || defined(__aarch64__)
+#ifdef HAS_CPU_BUILTINS
 #define FENCE() __atomic_thread_fence(__ATOMIC_ACQ_REL)
 #else
 #define FENCE() mem_fence(CLK_GLOBAL_MEM_FENCE)

@@ -122,11 +122,9 @@ static void check_shared(SharedArray& array, uintptr_t at, size_t bytes, Kind ki
     record(*history, kind, caller);
 }
 
-static bool is_global(uintptr_t at, size_t bytes) {
+static bool is_allocated(uintptr_t at, size_t bytes) {
   const Allocation* found = allocation_before(at);
-  if (found && found->holds(at, bytes)) return !found->context || found->context == current;
-  return module_image.holds(at, bytes) ||
-         Range{uintptr_t(&sim_position), sizeof sim_position}.holds(at, bytes);
+  return found && found->holds(at, bytes) && (!found->context || found->context == current);
 }
 
 static const Range* allocation_near(uintptr_t at) {
@@ -142,9 +140,14 @@ static void check(const volatile void* address, size_t bytes, Kind kind, const v
   if (thread_stack.holds(at, bytes)) return;
   const size_t slot = (at - shared_start) / SLOT_BYTES;
   SharedArray* array = slot < slot_owners.size() ? &shared_arrays[slot_owners[slot]] : nullptr;
-  if (array && array->holds(at, bytes)) return check_shared(*array, at, bytes, kind, caller);
+  if (array && array->holds(at, bytes)) {
+    count_access(at, bytes, true, caller);
+    return check_shared(*array, at, bytes, kind, caller);
+  }
   // The unused end of the last slot is not reserved, and an allocation may lie there.
-  if (is_global(at, bytes)) return;
+  if (is_allocated(at, bytes)) return count_access(at, bytes, false, caller);
+  const Range position = {uintptr_t(&sim_position), sizeof sim_position};
+  if (module_image.holds(at, bytes) || position.holds(at, bytes)) return;
   const Range* near = array ? array : allocation_near(at);
   string text = format("Invalid %s %s of size %zu bytes", array ? "__shared__" : "__global__",
                        KIND_NAMES[kind], bytes);

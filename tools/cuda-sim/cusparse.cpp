@@ -34,6 +34,8 @@ struct Matrix {
   // Set by preprocessing, after which the indices and the workspace must stay the same.
   void* workspace = nullptr;
   size_t fingerprint = 0;
+  // The fill mode and the kind of diagonal, where 0 is lower and not unit.
+  int attributes[2] = {0, 0};
 
   size_t row_array_size() const { return is_csr ? rows + 1 : values.size; }
 };
@@ -179,6 +181,69 @@ EXPORT SparseStatus cusparseSpMV(SPMV_PARAMETERS, void* workspace) {
     using T = decltype(zero);
     multiply(*static_cast<const T*>(alpha), *a, static_cast<T*>(x->values),
              *static_cast<const T*>(beta), static_cast<T*>(y->values));
+  };
+  type == REAL_32 ? as(0.0f) : as(0.0);
+  return SPARSE_OK;
+}
+
+EXPORT SparseStatus cusparseSpMatSetAttribute(Matrix* a, int attribute, int* value, size_t bytes) {
+  if (unsigned(attribute) > 1 || bytes != sizeof(int)) return SPARSE_INVALID_VALUE;
+  a->attributes[attribute] = *value;
+  return SPARSE_OK;
+}
+
+struct Analysis {
+  const Matrix* of = nullptr;
+};
+
+EXPORT SparseStatus cusparseSpSV_createDescr(Analysis** made) {
+  return *made = new Analysis, SPARSE_OK;
+}
+EXPORT SparseStatus cusparseSpSV_destroyDescr(Analysis* made) { return delete made, SPARSE_OK; }
+
+#define SPSV_PARAMETERS                                                                    \
+  SparseHandle *handle, int operation, const void *alpha, Matrix *a, Vector *x, Vector *y, \
+      int type, int algorithm, Analysis *analysis
+
+// Only a lower triangle in CSR with a unit diagonal is simulated.
+static SparseStatus check_solve(SPSV_PARAMETERS) {
+  if (!a->is_csr || a->attributes[0] != 0 || a->attributes[1] != 1) return SPARSE_NOT_SUPPORTED;
+  if (!analysis || a->rows != a->cols) return SPARSE_INVALID_VALUE;
+  return check_operands(handle, operation, alpha, a, x, alpha, y, type, algorithm);
+}
+#define CHECK_SOLVE check_solve(handle, operation, alpha, a, x, y, type, algorithm, analysis)
+
+EXPORT SparseStatus cusparseSpSV_bufferSize(SPSV_PARAMETERS, size_t* bytes) {
+  *bytes = WORKSPACE_BYTES;
+  return CHECK_SOLVE;
+}
+
+EXPORT SparseStatus cusparseSpSV_analysis(SPSV_PARAMETERS, void* workspace) {
+  if (SparseStatus status = CHECK_SOLVE ?: check_contents(*a, workspace)) return status;
+  for (int row = 0; row < a->rows; row++) {
+    if (!std::count(a->columns + a->row_array[row], a->columns + a->row_array[row + 1], row))
+      return SPARSE_INVALID_VALUE;
+  }
+  a->workspace = workspace;
+  a->fingerprint = fingerprint(*a);
+  analysis->of = a;
+  return SPARSE_OK;
+}
+
+EXPORT SparseStatus cusparseSpSV_solve(SPSV_PARAMETERS) {
+  if (SparseStatus status = CHECK_SOLVE ?: check_contents(*a, a->workspace)) return status;
+  if (analysis->of != a) return SPARSE_INVALID_VALUE;
+  const auto as = [&](auto zero) {
+    using T = decltype(zero);
+    const T *values = static_cast<T*>(a->values.values), *b = static_cast<T*>(x->values);
+    T* solved = static_cast<T*>(y->values);
+    for (int row = 0; row < a->rows; row++) {
+      T rest = *static_cast<const T*>(alpha) * b[row];
+      for (int at = a->row_array[row]; at < a->row_array[row + 1]; at++) {
+        if (a->columns[at] < row) rest -= values[at] * solved[a->columns[at]];
+      }
+      solved[row] = rest;
+    }
   };
   type == REAL_32 ? as(0.0f) : as(0.0);
   return SPARSE_OK;

@@ -89,7 +89,7 @@ EXPORT Status cuGetErrorString(Status status, const char** text) {
     case MISALIGNED_ADDRESS: *text = "misaligned address"; break;
     case LAUNCH_FAILED: *text = "unspecified launch failure"; break;
     case NOT_SUPPORTED: *text = "the simulator cannot run this source"; break;
-    default: *text = "the simulator refused the call";
+    default: *text = status < 1000 ? "the simulator refused the call" : nullptr;
   }
   return SUCCESS;
 }
@@ -160,7 +160,10 @@ EXPORT Status cuStreamCreate(Stream** stream, unsigned flags) {
   return SUCCESS;
 }
 
-EXPORT Status cuStreamSynchronize(Stream* stream) { return ready(stream); }
+EXPORT Status cuStreamSynchronize(Stream* stream) {
+  count_wait();
+  return ready(stream) ?: Status(knob("WAIT_STATUS", SUCCESS));
+}
 
 static Status allocate(void** address, size_t bytes, Context* owner) {
   if (Status status = ready()) return status;
@@ -221,6 +224,7 @@ EXPORT Status cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes, Str
 }
 
 EXPORT Status cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t bytes, Stream* stream) {
+  count_transfer(2 * bytes);
   return copy(to, from, bytes, stream, on_device(to, bytes) && on_device(from, bytes));
 }
 
@@ -229,6 +233,7 @@ static Status fill(T* to, T value, size_t count, Stream* stream) {
   if (Status status = ready(stream)) return status;
   if (uintptr_t(to) % sizeof(T) || !on_device(to, count * sizeof(T))) return INVALID_VALUE;
   std::fill_n(to, count, value);
+  count_transfer(count * sizeof(T));
   return SUCCESS;
 }
 

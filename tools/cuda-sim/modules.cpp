@@ -84,12 +84,14 @@ EXPORT Status cuModuleLoadData(Module** loaded, const char* image) {
   Module module{};
   vector<string> flags;
   for (const string& line : lines(string(image, source))) {
-    unsigned threads, shared;
+    unsigned threads, shared, registers;
     int symbol, end;
     if (line.rfind("flag ", 0) == 0) flags.push_back(line.substr(5));
-    if (sscanf(line.c_str(), "entry %u %u %n%*s%n", &threads, &shared, &symbol, &end) == 2) {
+    if (sscanf(line.c_str(), "entry %u %u %u %n%*s%n", &threads, &shared, &registers, &symbol,
+               &end) == 3) {
       module.functions.push_back({nullptr, line.substr(symbol, end - symbol), line.substr(end + 1),
-                                  nullptr, threads, shared, DEFAULT_SHARED_BYTES - shared});
+                                  nullptr, threads, shared, DEFAULT_SHARED_BYTES - shared,
+                                  registers});
     }
   }
   module.context = current;
@@ -162,6 +164,7 @@ EXPORT Status cuLaunchKernel(Function* function, unsigned gx, unsigned gy, unsig
   if (bx * by * bz > function->max_threads) return LAUNCH_OUT_OF_RESOURCES;
   begin_launch(*function->module, shared_bytes);
   run_grid(*function, {gx, gy, gz}, {bx, by, bz}, arguments);
+  count_launch(*function, bx * by * bz, shared_bytes);
   // As on a GPU, a fault shows only in later calls.
   return SUCCESS;
 }

@@ -2,8 +2,8 @@
 // back as the CUBIN is text, which modules.cpp reads:
 //
 //   benchrun-sim ARCHITECTURE NVRTC_MAJOR STRICT
-//   entry MAX_THREADS SHARED_BYTES SYMBOL NAME     for each entry
-//   flag OPTION                                    for each option that g++ needs too
+//   entry MAX_THREADS SHARED_BYTES REGISTERS SYMBOL NAME     for each entry
+//   flag OPTION                                              for each option that g++ needs too
 //   (an empty line)
 //   the source, and then its table of entries
 #include <dlfcn.h>
@@ -137,8 +137,8 @@ static string describe_entry(const Program& program, const string& ptx, const st
   }
   // A block has 65,536 registers, which go to its warps 256 at a time.
   const unsigned fitting = 65536 / ((registers * WARP + 255) / 256 * 256) * WARP;
-  return format("entry %u %u %s %s\n", std::min({x * y * z, fitting, MAX_THREADS}), shared, symbol,
-                name.c_str());
+  return format("entry %u %u %u %s %s\n", std::min({x * y * z, fitting, MAX_THREADS}), shared,
+                registers, symbol, name.c_str());
 }
 
 static string make_image(const Program& program, const vector<string>& options, int target,

@@ -17,7 +17,7 @@ using std::string;
 using std::vector;
 
 // The driver's CUresult.
-enum Status {
+enum Status : unsigned {
   SUCCESS = 0,
   INVALID_VALUE = 1,
   OUT_OF_MEMORY = 2,
@@ -103,7 +103,7 @@ struct Function {
   Module* module;
   string symbol, name;
   Entry entry;
-  unsigned max_threads, static_shared_bytes, max_dynamic_shared_bytes;
+  unsigned max_threads, static_shared_bytes, max_dynamic_shared_bytes, registers;
 };
 
 struct Module {
@@ -136,6 +136,16 @@ void begin_block();
 // These order earlier shared-memory accesses before later ones.
 void note_barrier();
 void note_warp_sync(unsigned first_thread, unsigned lanes);
+
+// counts.cpp
+
+void count_access(uintptr_t at, size_t bytes, bool is_shared, const void* caller);
+// Ends the requests of the running warp, whose lanes have all ended or are waiting.
+void count_requests();
+void count_launch(const Function& function, unsigned threads, unsigned dynamic_shared_bytes);
+// A fill or a copy has moved this many bytes of the device's memory.
+void count_transfer(size_t bytes);
+void count_wait();
 
 }  // namespace sim
 

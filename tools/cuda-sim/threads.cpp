@@ -165,6 +165,7 @@ static void run_warp(Thread* warp, unsigned size) {
       alive |= unsigned(warp[lane].state != State::Done) << lane;
       waiting |= unsigned(warp[lane].state == State::AtWarpOp) << lane;
     }
+    count_requests();
     if (!waiting) return;
     bool progressed = false;
     for (unsigned left = waiting; left;) {
@@ -210,11 +211,13 @@ static void run_block(unsigned size) {
 }
 
 [[gnu::noipa]] static void run_blocks(Dim grid, unsigned size) {
-  Dim& block = sim_position.block;
-  for (block.z = 0; block.z < grid.z; block.z++) {
-    for (block.y = 0; block.y < grid.y; block.y++) {
-      for (block.x = 0; block.x < grid.x; block.x++) run_block(size);
-    }
+  // A GPU promises no order, so blocks can be run backwards within each run of this many.
+  const u64 blocks = u64(grid.x) * grid.y * grid.z, run = std::max(1L, knob("REVERSE", 1));
+  for (u64 turn = 0; turn < blocks; turn++) {
+    const u64 first = turn - turn % run, number = std::min(first + run, blocks) - 1 - turn % run;
+    sim_position.block = {unsigned(number % grid.x), unsigned(number / grid.x % grid.y),
+                          unsigned(number / grid.x / grid.y)};
+    run_block(size);
   }
 }
 

@@ -124,6 +124,11 @@ typedef struct {
   int32_t (*evict_cache)(void *device);
   int32_t (*build)(void *device, const benchrun_source *source, void **program);
   int32_t (*signature)(void *device, void *program, const char *entry, benchrun_signature *out);
+  /* These two may be NULL too, and only add to what the user is told. */
+  /* What the user could do to get more devices than `devices` gave, or an empty text. */
+  int32_t (*advice)(const char **text);
+  /* Whether the last `time` was meant to leave out the host's gaps between launches, and could not. */
+  int32_t (*had_launch_gaps)(void *kernel, uint32_t *had_gaps);
 } benchrun_plugin_table;
 
 const benchrun_plugin_table *benchrun_plugin(void);

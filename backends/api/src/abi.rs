@@ -115,6 +115,8 @@ pub struct Plugin {
     pub build: Option<unsafe extern "C" fn(Handle, *const Source, *mut Handle) -> i32>,
     pub signature:
         Option<unsafe extern "C" fn(Handle, Handle, *const c_char, *mut Signature) -> i32>,
+    pub advice: Option<unsafe extern "C" fn(*mut *const c_char) -> i32>,
+    pub had_launch_gaps: Option<unsafe extern "C" fn(Handle, *mut u32) -> i32>,
 }
 
 /// Returns the array that a pointer and a count describe. The pointer may be null when the count is

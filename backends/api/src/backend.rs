@@ -18,6 +18,12 @@ pub trait Backend: 'static {
     /// error is [`Unavailable`](crate::ErrorKind::Unavailable) and says what to install.
     fn devices() -> Result<Vec<DeviceInfo>>;
 
+    /// Returns what the user could do to get more devices than [`Backend::devices`] gave, if
+    /// anything. `benchrun devices` shows it.
+    fn advice() -> Option<String> {
+        None
+    }
+
     /// Opens the device at `index` of [`Backend::devices`].
     fn open(index: usize) -> Result<Self::Device>;
 }

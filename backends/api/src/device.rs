@@ -45,6 +45,12 @@ pub trait Kernel: 'static {
 
     /// Runs the sequence `repeats` times back to back, timed as one span.
     fn time(&mut self, repeats: u32) -> Result<Span>;
+
+    /// Returns whether the last span was meant to leave out the host's gaps between launches, and
+    /// could not. The row then says so.
+    fn had_launch_gaps(&self) -> bool {
+        false
+    }
 }
 
 /// A span is the time of all the repeats of one [`Kernel::time`].

@@ -42,6 +42,8 @@ pub const fn table<B: Backend>() -> abi::Plugin {
         evict_cache: Some(evict_cache::<B::Device>),
         build: Some(build::<B::Device>),
         signature: Some(signature::<B::Device>),
+        advice: Some(advice::<B>),
+        had_launch_gaps: Some(had_launch_gaps::<B::Device>),
     }
 }
 
@@ -123,6 +125,14 @@ unsafe extern "C" fn devices<B: Backend>(out: *mut *const abi::DeviceInfo, count
         let infos: Vec<_> = B::devices()?.iter().map(describe).collect();
         // SAFETY: the caller keeps the contract at the top of this module.
         unsafe { (*count, *out) = (infos.len() as u64, keep_until_next_call(infos)) };
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn advice<B: Backend>(out: *mut *const c_char) -> i32 {
+    status(|| {
+        // SAFETY: the caller keeps the contract at the top of this module.
+        unsafe { *out = keep_text_until_next_call(&B::advice().unwrap_or_default()) };
         Ok(())
     })
 }
@@ -302,6 +312,14 @@ unsafe extern "C" fn time<D: Device>(kernel: Handle, repeats: u32, out: *mut abi
             wall_seconds: span.wall_seconds.unwrap_or(0.0),
             throttled: span.throttled.into(),
         };
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn had_launch_gaps<D: Device>(kernel: Handle, out: *mut u32) -> i32 {
+    // SAFETY: the caller keeps the contract at the top of this module.
+    status(|| unsafe {
+        *out = clone_handle::<RefCell<D::Kernel>>(kernel).borrow().had_launch_gaps().into();
         Ok(())
     })
 }

@@ -13,10 +13,14 @@ mod argument;
 mod backend;
 #[doc(hidden)]
 pub mod blas;
+#[doc(hidden)]
+pub mod cpu_cache;
 mod device;
 mod error;
 #[doc(hidden)]
 pub mod export;
+#[doc(hidden)]
+pub mod program_cache;
 mod signature;
 
 pub use argument::{Arg, Scalar, Type, View};

@@ -99,7 +99,7 @@ structs! {
     Span benchrun_span { seconds wall_seconds throttled }
     Plugin benchrun_plugin_table {
         abi_version table_bytes name kernel_tables last_error devices open allocate free_buffer
-        write read prepare free_kernel run time evict_cache build signature
+        write read prepare free_kernel run time evict_cache build signature advice had_launch_gaps
     }
 }
 

@@ -1,6 +1,5 @@
 //! This module asks Linux about the processor and memory. Everything particular to Linux is here.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::{env, fs, thread};
 
@@ -44,19 +43,8 @@ pub fn memory_bytes() -> u64 {
     (info.totalram as u64).saturating_mul(info.mem_unit.into())
 }
 
-/// Returns the total size of the last-level caches that the allowed CPUs use. There can be several:
-/// AMD's Zen has one for each core complex.
 pub fn cache_bytes() -> Option<usize> {
-    let last_level = |cpu: usize| {
-        (0..8).rev().find_map(|index| {
-            let folder = format!("/sys/devices/system/cpu/cpu{cpu}/cache/index{index}");
-            let read = |name| fs::read_to_string(format!("{folder}/{name}")).ok();
-            let kibibytes: usize = read("size")?.trim().strip_suffix('K')?.parse().ok()?;
-            Some((read("shared_cpu_list")?, kibibytes << 10))
-        })
-    };
-    let caches: HashMap<_, _> = allowed_cpus().into_iter().filter_map(last_level).collect();
-    Some(caches.values().sum()).filter(|bytes| *bytes > 0)
+    benchrun_api::cpu_cache::last_level_bytes(allowed_cpus().into_iter())
 }
 
 /// Returns whether data of this size is gone from the cache by the time it is used again.

@@ -6,10 +6,10 @@ use std::ptr;
 use std::rc::Rc;
 
 use benchrun_api::{Device, ErrorKind, Launch, Place, Result, View};
-use cudarc::driver::sys;
 
 use crate::context::Context;
 use crate::driver::check;
+use crate::sys;
 
 /// A buffer is device memory, or pinned host memory that the GPU can address too.
 pub struct Buffer {

@@ -5,9 +5,9 @@ use std::ptr;
 use std::rc::Rc;
 
 use benchrun_api::{ErrorKind, Result};
-use cudarc::driver::sys;
 
 use crate::driver::{Gpu, check};
+use crate::sys;
 
 /// This holds the GPU's primary context, which vendor libraries also use, and the one stream that
 /// all work goes through. Both last as long as the process.

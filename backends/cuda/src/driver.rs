@@ -1,17 +1,42 @@
 //! This module loads the driver, lists its GPUs and translates its errors.
-//!
-//! cudarc panics on a missing symbol, so the plugin calls only functions that CUDA 12.0 has.
 #![allow(unsafe_code)]
 
 use std::ffi::c_char;
 use std::{fmt, ptr};
 
 use benchrun_api::{ErrorKind, Result, abi};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+
+use crate::sys::{self, CUdevice_attribute as Attribute, Status};
 
 pub const OLDEST_MAJOR: i32 = 12;
 
 const INSTALL_DRIVER: &str = "install NVIDIA's driver, release 525 or later";
+
+const SUCCESS: Status = 0;
+const OUT_OF_MEMORY: Status = 2;
+const STUB_LIBRARY: Status = 34;
+const NO_DEVICE: Status = 100;
+const LAUNCH_OUT_OF_RESOURCES: Status = 701;
+
+/// Whichever call reports one of these, an earlier kernel caused it, and every later call in the
+/// process fails too.
+const STICKY: [Status; 12] = {
+    use cudarc::driver::sys::CUresult::*;
+    [
+        CUDA_ERROR_ECC_UNCORRECTABLE as Status,
+        CUDA_ERROR_CONTAINED as Status,
+        CUDA_ERROR_ILLEGAL_ADDRESS as Status,
+        CUDA_ERROR_LAUNCH_TIMEOUT as Status,
+        CUDA_ERROR_ASSERT as Status,
+        CUDA_ERROR_HARDWARE_STACK_ERROR as Status,
+        CUDA_ERROR_ILLEGAL_INSTRUCTION as Status,
+        CUDA_ERROR_MISALIGNED_ADDRESS as Status,
+        CUDA_ERROR_INVALID_ADDRESS_SPACE as Status,
+        CUDA_ERROR_INVALID_PC as Status,
+        CUDA_ERROR_LAUNCH_FAILED as Status,
+        CUDA_ERROR_TENSOR_MEMORY_LEAK as Status,
+    ]
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {
@@ -54,23 +79,24 @@ pub struct Gpu {
 impl Driver {
     pub fn load() -> Result<Self> {
         let unavailable = |message: String| ErrorKind::Unavailable.because(message);
-        // SAFETY: the driver's initialisers have no preconditions.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(unavailable(format!("libcuda.so.1 was not found; {INSTALL_DRIVER}")));
-        }
+        sys::load()
+            .ok_or_else(|| unavailable(format!("libcuda.so.1 was not found; {INSTALL_DRIVER}")))?
+            .map_err(|why| {
+                unavailable(format!("the driver is too old: {why}; {INSTALL_DRIVER}"))
+            })?;
         // SAFETY: 0 is the only valid flag.
         let started = unsafe { sys::cuInit(0) };
         let (mut number, mut count) = (0, 0);
         match started {
             // SAFETY: each call writes one integer.
-            CUresult::CUDA_SUCCESS => unsafe {
+            SUCCESS => unsafe {
                 check("cuDriverGetVersion", sys::cuDriverGetVersion(&mut number))?;
                 check("cuDeviceGetCount", sys::cuDeviceGetCount(&mut count))?;
             },
-            CUresult::CUDA_ERROR_NO_DEVICE => {}
-            CUresult::CUDA_ERROR_STUB_LIBRARY => {
+            NO_DEVICE => {}
+            STUB_LIBRARY => {
                 return Err(unavailable(format!(
-                    "libcuda.so is the toolkit's stub; take its `stubs` folder out of \
+                    "libcuda.so.1 is the toolkit's stub; take its `stubs` folder out of \
                      LD_LIBRARY_PATH, or {INSTALL_DRIVER}"
                 )));
             }
@@ -147,38 +173,26 @@ impl Gpu {
 }
 
 /// Turns the status of the driver's function `call` into a result.
-pub fn check(call: &str, status: CUresult) -> Result<()> {
-    use CUresult::*;
+pub fn check(call: &str, status: Status) -> Result<()> {
     Err(match status {
-        CUDA_SUCCESS => return Ok(()),
-        // These are sticky: whichever call reports one, an earlier kernel caused it, and every
-        // later call in the process fails too.
-        CUDA_ERROR_ILLEGAL_ADDRESS
-        | CUDA_ERROR_LAUNCH_TIMEOUT
-        | CUDA_ERROR_ASSERT
-        | CUDA_ERROR_HARDWARE_STACK_ERROR
-        | CUDA_ERROR_ILLEGAL_INSTRUCTION
-        | CUDA_ERROR_MISALIGNED_ADDRESS
-        | CUDA_ERROR_INVALID_ADDRESS_SPACE
-        | CUDA_ERROR_INVALID_PC
-        | CUDA_ERROR_LAUNCH_FAILED
-        | CUDA_ERROR_ECC_UNCORRECTABLE => ErrorKind::Fault.because(format!(
+        SUCCESS => return Ok(()),
+        _ if STICKY.contains(&status) => ErrorKind::Fault.because(format!(
             "a kernel faulted: {}; `benchrun check --sanitize` can find the line",
             describe(status)
         )),
-        CUDA_ERROR_OUT_OF_MEMORY | CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES => {
+        OUT_OF_MEMORY | LAUNCH_OUT_OF_RESOURCES => {
             ErrorKind::Unsupported.because(format!("{call}: {}", describe(status)))
         }
         _ => ErrorKind::Failed.because(format!("{call}: {}", describe(status))),
     })
 }
 
-fn describe(status: CUresult) -> String {
+fn describe(status: Status) -> String {
     let mut text = ptr::null();
     // SAFETY: the call leaves null or a static string.
     let text = unsafe {
         sys::cuGetErrorString(status, &mut text);
         abi::string(text)
     };
-    format!("{text} (CUDA error {})", status as u32)
+    format!("{} (CUDA error {status})", if text.is_empty() { "an unknown error" } else { &text })
 }

@@ -19,6 +19,7 @@ mod routines;
 mod sequence;
 mod step;
 mod support;
+mod sys;
 mod timer;
 mod vendor;
 

@@ -16,8 +16,8 @@ pub const NVRTC_VARIABLE: &str = "BENCHRUN_NVRTC";
 macro_rules! functions {
     ($table:ident { $(fn $name:ident($($parameter:ty),* $(,)?) -> $result:ty;)* }) => {
         #[allow(non_snake_case)]
-        struct $table {
-            $($name: unsafe extern "C" fn($($parameter),*) -> $result,)*
+        pub struct $table {
+            $(pub $name: unsafe extern "C" fn($($parameter),*) -> $result,)*
         }
 
         impl $table {

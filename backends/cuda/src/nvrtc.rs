@@ -249,6 +249,13 @@ fn explain(log: &str, entries: &[&str]) -> String {
         log.lines().all(|line| !line.contains("error:") || line.starts_with(NAME_MAP));
     let missing = entries.iter().find(|entry| log.contains(&format!("was: \" {entry}\"")));
     match (missing, log.split_once(NAME_MAP)) {
+        (Some(entry), _) if source_is_sound && log.contains("of overloaded function") => format!(
+            "the source has several functions `{entry}`; rename one, or choose in the launch's \
+             `entry` with a cast, such as `(void (*)(float *)){entry}`"
+        ),
+        (Some(entry), _) if source_is_sound && log.contains("of function template") => format!(
+            "`{entry}` is a template; give its arguments in the launch's `entry`, as in `{entry}<256>`"
+        ),
         (Some(entry), _) if source_is_sound => {
             format!("the source has no __global__ function `{entry}`; check the launch's `entry`")
         }

@@ -7,7 +7,6 @@ use std::ptr;
 use std::rc::Rc;
 
 use benchrun_api::{ErrorKind, Result, Signature, abi};
-use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
 use crate::cache::CacheFile;
 use crate::context::Context;
@@ -15,6 +14,7 @@ use crate::driver::check;
 use crate::nvrtc::{Compiled, Nvrtc};
 use crate::ptx;
 use crate::step::Step;
+use crate::sys::{self, CUfunction_attribute as Attribute};
 
 pub struct Program {
     context: Rc<Context>,

@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use benchrun_api::{Device, ErrorKind, Launch, Place, Result, View};
-use cudarc::driver::sys;
 
 use crate::buffer::{Buffer, address, buffer_in};
 use crate::context::Context;
@@ -10,6 +9,7 @@ use crate::driver::check;
 use crate::program::Geometry;
 use crate::step::Step;
 use crate::support::SupportKernels;
+use crate::sys;
 
 /// Sets each element of `view` to the low bytes of `bits`.
 pub fn fill(

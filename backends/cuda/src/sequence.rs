@@ -46,4 +46,8 @@ impl Kernel for Sequence {
             get_or_try_init(&self.timer, || Timer::new(&self.context, self.support.program()?))?;
         timer.time((0..repeats).flat_map(|_| &self.steps), &mut self.blocking_timeouts)
     }
+
+    fn had_launch_gaps(&self) -> bool {
+        self.blocking_timeouts > 0
+    }
 }

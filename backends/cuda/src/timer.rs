@@ -11,7 +11,6 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Instant;
 
 use benchrun_api::{ErrorKind, Place, Result, Span};
-use cudarc::driver::sys::{self, CUevent, CUresult};
 
 use crate::buffer::Buffer;
 use crate::context::Context;
@@ -19,6 +18,7 @@ use crate::driver::check;
 use crate::nvml::Clock;
 use crate::program::{Geometry, Program};
 use crate::step::Step;
+use crate::sys::{self, CUevent, ElapsedTime};
 
 /// At most this many steps wait behind one blocking kernel. The driver blocks the host once about a
 /// thousand launches are pending, and one step of a vendor library can be several launches.
@@ -32,8 +32,6 @@ const TIMEOUT_CYCLES: u64 = 200_000_000;
 /// row, launches are synchronous (under `CUDA_LAUNCH_BLOCKING` or a profiler), and blocking only
 /// wastes time.
 const MAX_TIMEOUTS: u32 = 3;
-
-type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 
 /// A timer never destroys its events, because its device lasts as long as the process.
 pub struct Timer {
@@ -51,16 +49,13 @@ impl Timer {
         let flags = Buffer::allocate(context, size_of::<[AtomicU32; 2]>(), Place::Host)?;
         let args = vec![flags.address(), TIMEOUT_CYCLES];
         let (mut start, mut stop) = (ptr::null_mut(), ptr::null_mut());
-        // SAFETY: each call writes one handle; the symbol has this type in every driver.
-        let elapsed_time = unsafe {
+        // SAFETY: each call writes one handle.
+        unsafe {
             check("cuEventCreate", sys::cuEventCreate(&mut start, 0))?;
             check("cuEventCreate", sys::cuEventCreate(&mut stop, 0))?;
-            // cudarc binds only the `_v2`, which drivers before 12.8 lack.
-            *sys::culib()
-                .get::<ElapsedTime>("cuEventElapsedTime")
-                .or_else(|_| sys::culib().get("cuEventElapsedTime_v2"))
-                .map_err(|_| ErrorKind::Failed.because("the driver has no cuEventElapsedTime"))?
-        };
+        }
+        let elapsed_time = sys::elapsed_time()
+            .ok_or_else(|| ErrorKind::Failed.because("the driver has no cuEventElapsedTime"))?;
         // SAFETY: the address is that of `flags`, which the timer keeps as long as the step.
         let blocking_kernel =
             unsafe { support.step("blocking_kernel", Geometry::linear(1, 1), args) }?;
@@ -75,8 +70,8 @@ impl Timer {
         })
     }
 
-    /// Times `steps`. `timeouts` counts how many of this sequence's blocking kernels have timed out
-    /// in a row.
+    /// Times `steps`. `timeouts` counts how many of this sequence's spans in a row have had a
+    /// blocking kernel time out.
     pub fn time<'a>(
         &self,
         steps: impl Iterator<Item = &'a Step>,
@@ -84,10 +79,13 @@ impl Timer {
     ) -> Result<Span> {
         let mut span = Span::default();
         if *timeouts < MAX_TIMEOUTS {
-            let mut steps = steps.peekable();
+            let (mut steps, mut any_timed_out) = (steps.peekable(), false);
             while steps.peek().is_some() {
-                span.seconds += self.time_batch(steps.by_ref().take(BATCH_STEPS), timeouts)?;
+                let (seconds, timed_out) = self.time_batch(steps.by_ref().take(BATCH_STEPS))?;
+                span.seconds += seconds;
+                any_timed_out |= timed_out;
             }
+            *timeouts = if any_timed_out { *timeouts + 1 } else { 0 };
         } else {
             let begun = Instant::now();
             // SAFETY: the next line waits for the stream.
@@ -100,11 +98,8 @@ impl Timer {
         Ok(span)
     }
 
-    fn time_batch<'a>(
-        &self,
-        steps: impl Iterator<Item = &'a Step>,
-        timeouts: &mut u32,
-    ) -> Result<f64> {
+    /// Returns the seconds, and whether the blocking kernel timed out.
+    fn time_batch<'a>(&self, steps: impl Iterator<Item = &'a Step>) -> Result<(f64, bool)> {
         let host = self.flags.host().expect("the flags are in host memory");
         // SAFETY: the buffer is page-aligned and this large, and the blocking kernel's accesses are
         // volatile.
@@ -115,8 +110,7 @@ impl Timer {
         let queued = unsafe { self.blocking_kernel.enqueue().and_then(|()| self.enqueue(steps)) };
         released.store(1, SeqCst);
         self.context.synchronize().and(queued)?;
-        *timeouts = if timed_out.load(SeqCst) == 0 { 0 } else { *timeouts + 1 };
-        self.seconds()
+        Ok((self.seconds()?, timed_out.load(SeqCst) != 0))
     }
 
     /// # Safety

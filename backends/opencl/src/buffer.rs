@@ -82,7 +82,8 @@ impl Buffer {
             buffer.mapping = Some(start.cast());
         } else {
             // Drivers allocate at first use, so this write makes a lack of memory show now.
-            buffer.write(0, &[0])?;
+            buffer.store(0, &[0]).or_cannot(&action)?;
+            buffer.mark_initialised()?;
         }
         Ok(buffer)
     }
@@ -126,8 +127,16 @@ impl Buffer {
         }
     }
 
+    /// The buffer already has its memory, so a failure here or in a read is that of the launch
+    /// before it. NVIDIA's driver reports a kernel's fault only at the next call that waits.
     pub fn write(&self, offset: usize, data: &[u8]) -> Result<()> {
-        self.store(offset, data)?;
+        if self.mapping.is_some() {
+            let start = self.on_host(offset, data.len())?;
+            // SAFETY: `on_host` has checked the range, and the queue is idle.
+            unsafe { start.copy_from_nonoverlapping(data.as_ptr(), data.len()) };
+            return Ok(());
+        }
+        self.store(offset, data).or_fault()?;
         self.mark_initialised()
     }
 
@@ -139,18 +148,12 @@ impl Buffer {
         }
         let mut whole = vec![0; self.bytes];
         self.read(0, &mut whole)?;
-        self.store(0, &whole)
+        self.store(0, &whole).or_fault()
     }
 
-    fn store(&self, offset: usize, data: &[u8]) -> Result<()> {
+    fn store(&self, offset: usize, data: &[u8]) -> opencl3::Result<()> {
         let (queue, memory) = (self.context.queue.get(), self.memory.get());
         let (from, bytes) = (data.as_ptr(), data.len());
-        if self.mapping.is_some() {
-            let start = self.on_host(offset, bytes)?;
-            // SAFETY: `on_host` has checked the range, and the queue is idle.
-            unsafe { start.copy_from_nonoverlapping(from, bytes) };
-            return Ok(());
-        }
         // SAFETY: the driver checks the range, and the call blocks until it no longer needs `data`.
         let written = unsafe {
             enqueue_write_buffer(
@@ -165,7 +168,7 @@ impl Buffer {
             )
         };
         // A blocking write may return before the data has reached the device.
-        written.map(Event::new).or_cannot("write a buffer")?.wait().or_cannot("write a buffer")
+        Event::new(written?).wait()
     }
 
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {

@@ -154,12 +154,7 @@ impl Command for Clblast {
         }
     }
 
-    /// CLBlast makes and releases temporary buffers in each call.
-    fn may_wait_for_device(&self) -> bool {
-        true
-    }
-
-    fn has_several_kernels(&self) -> bool {
+    fn is_library_call(&self) -> bool {
         true
     }
 }

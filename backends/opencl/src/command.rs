@@ -20,9 +20,9 @@ pub trait Command {
         false
     }
 
-    /// Returns whether the command runs several kernels. Its event then covers only the last, so a
-    /// span that began with that event would miss the others.
-    fn has_several_kernels(&self) -> bool {
+    /// Returns whether the command is a library's call. That can run several kernels, of which its
+    /// event covers only the last.
+    fn is_library_call(&self) -> bool {
         false
     }
 }

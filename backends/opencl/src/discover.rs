@@ -1,9 +1,10 @@
 //! This module finds the devices of every installed driver, and describes them.
 
-use benchrun_api::{DeviceInfo, Error, ErrorKind, Result};
+use benchrun_api::{DeviceInfo, Error, ErrorKind, Result, cpu_cache};
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device};
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
+use rustix::thread::{CpuSet, sched_getaffinity};
 
 use crate::{clblast, pocl};
 
@@ -36,14 +37,30 @@ pub fn devices() -> Result<Vec<FoundDevice>> {
     }
     if found.is_empty() {
         let names: Vec<_> = platforms.into_iter().map(|(name, _)| name).collect();
+        let advice = advice().unwrap_or_else(|| {
+            "check with `clinfo` that the driver loads and that you may use the device, and for \
+             PoCL that POCL_DEVICES is valid and POCL_CACHE_DIR is writable"
+                .into()
+        });
         return Err(ErrorKind::Unavailable.because(format!(
-            "no OpenCL 1.2 device was found on {}; check with `clinfo` that the driver loads and \
-             that you may use the device, and for PoCL that POCL_DEVICES is valid and \
-             POCL_CACHE_DIR is writable",
+            "no OpenCL 1.2 device was found on {}; {advice}",
             names.join(" or ")
         )));
     }
     Ok(found)
+}
+
+/// Says how to switch Rusticl's devices on, if it is installed and shows none.
+pub fn advice() -> Option<String> {
+    let is_idle_rusticl = |platform: &Platform| {
+        platform.name().is_ok_and(|name| name == "rusticl")
+            && platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default().is_empty()
+    };
+    get_platforms().ok()?.iter().any(is_idle_rusticl).then(|| {
+        "Rusticl is installed, but shows a device only if RUSTICL_ENABLE names its driver: \
+         llvmpipe for the CPU, or radeonsi, iris or nouveau for a GPU"
+            .into()
+    })
 }
 
 fn no_platform(error: ClError) -> Error {
@@ -65,6 +82,13 @@ fn is_usable(id: &Device) -> opencl3::Result<bool> {
     Ok(!too_old && id.available()? && id.compiler_available()?)
 }
 
+/// Linux is asked, because Intel's runtime reports the second-level cache, and Rusticl none.
+fn host_cache_bytes() -> Option<u64> {
+    let allowed = sched_getaffinity(None).ok()?;
+    let cpus = (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu));
+    cpu_cache::last_level_bytes(cpus).map(|bytes| bytes as u64)
+}
+
 fn describe(platform: &Platform, id: &Device) -> opencl3::Result<DeviceInfo> {
     let platform_name = platform.name()?;
     // Oclgrind claims every device type.
@@ -84,8 +108,12 @@ fn describe(platform: &Platform, id: &Device) -> opencl3::Result<DeviceInfo> {
         local_memory_bytes: id.local_mem_size()?,
         memory_bytes: id.global_mem_size()?,
         max_allocation_bytes: id.max_mem_alloc_size()?,
-        // GPU drivers report a first-level cache here.
-        cache_bytes: if is_cpu { id.global_mem_cache_size()? } else { 0 },
+        // GPU drivers report a first-level cache.
+        cache_bytes: if is_cpu {
+            host_cache_bytes().unwrap_or(id.global_mem_cache_size()?)
+        } else {
+            0
+        },
         vector_bytes: if is_cpu { 4 * u64::from(id.native_vector_width_float()?) } else { 0 },
     })
 }

@@ -1,12 +1,14 @@
 //! This is benchrun's plugin for OpenCL devices. It calls nothing newer than OpenCL 1.2.
 
 mod buffer;
+mod build;
 mod clblast;
 mod command;
 mod context;
 mod device;
 mod discover;
 mod error;
+mod gate;
 mod launch;
 mod pocl;
 mod program;
@@ -29,6 +31,10 @@ impl Backend for OpenCl {
 
     fn devices() -> Result<Vec<DeviceInfo>> {
         Ok(discover::devices()?.into_iter().map(|found| found.info).collect())
+    }
+
+    fn advice() -> Option<String> {
+        discover::advice()
     }
 
     fn open(index: usize) -> Result<Self::Device> {

@@ -1,14 +1,12 @@
-//! This module compiles source, and asks the driver what its entries take.
+//! This module asks the driver what the entries of a built program take.
 
 use benchrun_api::{ErrorKind, Parameter, ParameterKind, Result, Signature};
-use opencl3::error_codes::{
-    CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS, CL_INVALID_KERNEL_NAME, ClError,
-};
+use opencl3::error_codes::{CL_INVALID_KERNEL_NAME, ClError};
 use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE, Kernel};
 
+use crate::build;
 use crate::context::Context;
 use crate::error::ResultExt;
-use crate::pocl;
 use crate::type_names::Typedefs;
 
 pub struct Program {
@@ -30,25 +28,7 @@ pub struct Entry {
 
 impl Program {
     pub fn build(context: &Context, source: &str, flags: &str) -> Result<Self> {
-        // The newline keeps the text from being empty. Given a length of 0, the driver would look
-        // for a NUL, which a Rust string lacks.
-        let text = format!("{source}\n");
-        let mut compiled = opencl3::program::Program::create_from_source(&context.handle, &text)
-            .or_cannot("load the source")?;
-
-        match compiled.build(&[context.device.id()], &format!("-cl-kernel-arg-info {flags}")) {
-            Err(ClError(CL_INVALID_BUILD_OPTIONS)) => {
-                return Err(ErrorKind::Build.because(format!(
-                    "the OpenCL compiler does not accept `{flags}`; check the kernel's `flags`"
-                )));
-            }
-            Err(ClError(CL_BUILD_PROGRAM_FAILURE)) => {
-                let log =
-                    compiled.get_build_log(context.device.id()).or_cannot("read the build log")?;
-                return Err(ErrorKind::Build.because(pocl::with_cache_fault(log.trim())));
-            }
-            other => other.or_cannot("build the program")?,
-        }
+        let compiled = build::build(context, source, flags)?;
         Ok(Self { compiled, typedefs: Typedefs::of(source) })
     }
 

@@ -2,17 +2,24 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::time::Duration;
 
 use benchrun_api::ErrorKind::{Build, Failed, Unavailable, Unsupported};
 use benchrun_api::ParameterKind::{Pointer, Value};
 use benchrun_api::{
     Arg, Backend, Device as _, ErrorKind, Kernel, Launch, Place, Result, Scalar, Type, View,
 };
+use opencl3::command_queue::CommandQueue;
+use opencl3::event::Event;
 
 use crate::OpenCl;
 use crate::buffer::Buffer;
+use crate::command::Command;
+use crate::context::Context;
 use crate::device::Device;
+use crate::error::ResultExt;
 use crate::program::Program;
+use crate::sequence::Sequence;
 
 const GUARD: usize = 4096;
 
@@ -124,7 +131,7 @@ fn every_repeat_runs_whether_or_not_the_queue_is_blocked() {
         for (block_queue, repeats) in [(false, 3), (true, 3), (true, 1000)] {
             let sum = f.view(&[0], Place::Device);
             let mut sequence = f.device.prepare(&[f.add(&sum, 1), f.add(&sum, 2)], None).unwrap();
-            sequence.block_queue = block_queue;
+            sequence.held_commands = if block_queue { 256 } else { 0 };
             let span = sequence.time(repeats).unwrap();
             assert_eq!(f.values(&sum), [3 * repeats]);
             assert!(span.seconds > 0.0);
@@ -275,4 +282,62 @@ fn clblast_sums_slices_and_empty_vectors() {
             assert_eq!(f.values(&result), [wanted.to_bits()]);
         }
     });
+}
+
+/// This stands for a library that takes its time on the host, and may then wait for the device.
+struct SlowLibrary {
+    waits: bool,
+}
+
+#[allow(unsafe_code)]
+impl Command for SlowLibrary {
+    unsafe fn enqueue(&self, queue: &CommandQueue) -> Result<Event> {
+        std::thread::sleep(Duration::from_millis(100));
+        if self.waits {
+            queue.finish().unwrap();
+        }
+        // SAFETY: the marker waits for no events.
+        Ok(unsafe { queue.enqueue_marker_with_wait_list(&[]) }.unwrap())
+    }
+
+    fn is_library_call(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn the_span_of_a_library_leaves_out_its_work_on_the_host_or_says_that_it_could_not() {
+    with_device(|_| {
+        let found = crate::discover::devices().unwrap().into_iter().find(|it| it.info.is_cpu);
+        let context = found.map(|found| Context::open(found.id, found.info).unwrap()).unwrap();
+        let sequence = |waits| Sequence::new(&context, vec![Box::new(SlowLibrary { waits })]);
+        // A busy machine can hold up any one span.
+        let (mut patient, mut waiting) = (sequence(false), sequence(true));
+        assert!(
+            (0..3).any(|_| patient.time(1).unwrap().seconds < 0.1 && !patient.had_launch_gaps())
+        );
+        for is_given_up in [false, false, false, true] {
+            assert_eq!(waiting.time(1).unwrap().wall_seconds.is_some(), is_given_up);
+            assert!(waiting.had_launch_gaps());
+        }
+    });
+}
+
+#[test]
+fn a_source_gets_the_newest_language_that_takes_it_unless_its_flags_choose() {
+    with_device(|f| {
+        let needing =
+            |test: &str| format!("#if !({test})\n#error no\n#endif\nkernel void k() {{}}");
+        let builds = |source: &str, flags: &[&str]| f.device.build(source, flags, &["k"]).is_ok();
+        assert!(builds(&needing("__OPENCL_C_VERSION__ >= 200"), &[]));
+        assert!(builds(&needing("__OPENCL_C_VERSION__ == 110"), &["-cl-std=CL1.1"]));
+        assert!(builds("kernel void k() { int pipe = 0; }", &[]));
+    });
+}
+
+#[test]
+fn a_lack_of_resources_after_a_launch_is_a_fault_and_before_one_a_lack_of_room() {
+    let failed = Err::<(), _>(opencl3::error_codes::CL_OUT_OF_RESOURCES);
+    assert_error(failed.or_fault(), ErrorKind::Fault, "outside a buffer");
+    assert_error(failed.or_cannot("allocate"), Unsupported, "no room");
 }

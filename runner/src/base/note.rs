@@ -31,6 +31,10 @@ pub enum Note {
     FitsInCache,
     SolvesIdentity,
     SumsWrap,
+    LaunchGaps {
+        with_gaps: usize,
+        samples: usize,
+    },
 }
 
 impl fmt::Display for Note {
@@ -64,6 +68,10 @@ impl fmt::Display for Note {
             Self::Throttled { throttled, samples } => {
                 format!("the device's clock was throttled in {throttled} of {samples} samples")
             }
+            Self::LaunchGaps { with_gaps, samples } => format!(
+                "in {with_gaps} of {samples} samples the launches could not all be queued before the \
+                 first began, so the time includes the host's gaps between them"
+            ),
             Self::LaunchDominates => {
                 "the launch dominates: an empty one takes over half as long".into()
             }

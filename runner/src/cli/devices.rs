@@ -25,7 +25,11 @@ pub fn main(args: &Args) -> Exit {
         return finish(machine.backends.iter().map(as_json).collect::<Value>());
     }
     let entries = machine.backends.iter().flat_map(|backend| match &backend.devices {
-        Ok(devices) => devices.iter().map(|device| describe(device)).collect(),
+        Ok(devices) => {
+            let advice = Some(&backend.advice).filter(|advice| !advice.is_empty());
+            let advice = advice.map(|advice| text::paragraph(&format!("note: {advice}"), 4));
+            devices.iter().map(|device| describe(device)).chain(advice).collect()
+        }
         Err(reason) => {
             let name = text::printable(&backend.name);
             vec![format!("{name}  unavailable\n{}", text::paragraph(reason, 4))]
@@ -57,6 +61,7 @@ fn as_json(backend: &Backend) -> Value {
         "plugin": backend.plugin.to_string(),
         "available": backend.devices.is_ok(),
         "reason": backend.devices.as_ref().err(),
+        "advice": Some(&backend.advice).filter(|advice| !advice.is_empty()),
         "devices": devices.collect::<Value>(),
     })
 }

@@ -175,7 +175,7 @@ impl Request {
     fn check_machine(&self, machine: &Machine, specs: &[Spec]) -> anyhow::Result<()> {
         let workloads = || specs.iter().flat_map(|spec| &spec.workloads);
         // These notes come first, as a plugin that did not load may be why a name is unknown.
-        for Backend { name, plugin, devices, has_failed } in &machine.backends {
+        for Backend { name, plugin, devices, has_failed, .. } in &machine.backends {
             let is_missed = *has_failed || workloads().any(|spec| spec.asks_for(name));
             let is_chosen =
                 self.backend.is_empty() && is_missed || matches!(plugin, PluginSource::File(_));

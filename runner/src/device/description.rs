@@ -30,6 +30,7 @@ pub struct Description {
     pub hash: u64,
     pub kernel_tables: String,
     pub devices: Result<Vec<DeviceFacts>, String>,
+    pub advice: String,
     pub environment: String,
 }
 

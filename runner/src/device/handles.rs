@@ -182,6 +182,16 @@ impl Kernel {
         let wall_seconds = Some(span.wall_seconds).filter(|seconds| *seconds > 0.0);
         Ok(Span { seconds: span.seconds, wall_seconds, throttled: span.throttled != 0 })
     }
+
+    /// See [`benchrun_api::Kernel::had_launch_gaps`].
+    pub fn had_launch_gaps(&self) -> Attempt<bool> {
+        let mut had_gaps = 0;
+        if let Some(ask) = self.plugin.table.had_launch_gaps {
+            // SAFETY: the kernel is alive, and the pointer is valid for the call.
+            self.plugin.check(unsafe { ask(self.handle, &mut had_gaps) })?;
+        }
+        Ok(had_gaps != 0)
+    }
 }
 
 impl Drop for Kernel {

@@ -19,6 +19,8 @@ pub struct Backend {
     pub plugin: PluginSource,
     /// The error says why the backend has no devices.
     pub devices: Result<Vec<Arc<Device>>, String>,
+    /// This says how to get more devices, and is mostly empty.
+    pub advice: String,
     /// The plugin itself did not load, which is more than a driver that is not installed.
     pub has_failed: bool,
 }
@@ -46,6 +48,13 @@ pub enum Sanitizer {
     Compute(PathBuf, &'static str),
     /// A simulated device does its own checking.
     Simulator,
+}
+
+impl Sanitizer {
+    /// Returns whether some of the tool's findings may show only when its process ends.
+    pub fn reports_at_exit(&self) -> bool {
+        !matches!(self, Self::Oclgrind(_))
+    }
 }
 
 impl Device {

@@ -98,7 +98,17 @@ impl Plugin {
         let (name, kernel_tables) =
             unsafe { (abi::string(self.table.name), abi::string(self.table.kernel_tables)) };
         let devices = self.list_devices().map_err(|failure| failure.message);
-        Description { name, hash, kernel_tables, devices, environment: environment() }
+        let (advice, environment) = (self.advice(), environment());
+        Description { name, hash, kernel_tables, devices, advice, environment }
+    }
+
+    fn advice(&self) -> String {
+        let mut text = std::ptr::null();
+        // SAFETY: the call leaves null, or a C string that is valid until the next call.
+        unsafe {
+            let status = self.table.advice.map(|advice| advice(&mut text));
+            if status == Some(0) { abi::string(text) } else { String::new() }
+        }
     }
 
     pub fn list_devices(&self) -> Attempt<Vec<DeviceFacts>> {

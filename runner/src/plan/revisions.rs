@@ -18,13 +18,13 @@ pub fn pairs(cases: &[(&CaseColumns, Option<f64>)]) -> Vec<(usize, Option<usize>
     let is_old = |place: usize| !cases[place].0.revision.is_empty();
     let median_s = |place: usize| cases[place].1.unwrap_or(f64::INFINITY);
     let (mut fastest, mut newer) = (HashMap::new(), HashMap::new());
-    for place in 0..cases.len() {
+    for (place, (columns, _)) in cases.iter().enumerate() {
         let best = fastest.entry((kernel(place), is_old(place))).or_insert(place);
         if median_s(place) < median_s(*best) {
             *best = place;
         }
         if !is_old(place) {
-            newer.entry((kernel(place), &cases[place].0.tuning)).or_insert(place);
+            newer.entry((kernel(place), &columns.tuning)).or_insert(place);
         }
     }
     let pair = |place: usize| match newer.get(&(kernel(place), &cases[place].0.tuning)) {

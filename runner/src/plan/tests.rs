@@ -24,7 +24,7 @@ fn machine() -> Machine {
             sanitizers: Ok(Vec::new()),
         };
         let devices = facts.map(|facts| vec![Arc::new(device(facts))]);
-        Backend { name: name.into(), plugin, devices, has_failed: false }
+        Backend { name: name.into(), plugin, devices, advice: String::new(), has_failed: false }
     };
     let gpu = DeviceFacts {
         compute_units: 4,

@@ -118,9 +118,10 @@ impl RunFacts {
         let (mut notes, samples) =
             (record.notes.clone(), record.rounds.iter().flat_map(|it| &it.times.samples));
         let throttled = samples.clone().filter(|sample| sample.throttled).count();
-        notes.extend(
-            (throttled > 0).then(|| Note::Throttled { throttled, samples: samples.count() }),
-        );
+        let with_gaps = samples.clone().filter(|sample| sample.has_launch_gaps).count();
+        let samples = samples.count();
+        notes.extend((throttled > 0).then_some(Note::Throttled { throttled, samples }));
+        notes.extend((with_gaps > 0).then_some(Note::LaunchGaps { with_gaps, samples }));
         Remarks { notes, ..Remarks::default() }
     }
 
@@ -154,7 +155,7 @@ fn rates(problem: &Problem, record: &Record, median_s: Option<f64>, peaks: &Peak
     let (flops, bytes) = (work.and_then(|work| work.flops), work.map(|work| work.bytes));
     let per_second = |amount: Option<u64>, unit: f64| Some(amount? as f64 / seconds? / unit);
     let (gflops, gbytes_per_s) = (per_second(flops, 1e9), per_second(bytes, 1e9));
-    let peak_gflops = peaks.flops_per_s.get(&problem.element).map(|peak| peak / 1e9);
+    let peak_gflops = peaks.flops_per_s_for(problem).map(|peak| peak / 1e9);
     let peak_gbytes_per_s = peaks.bytes_per_s.map(|peak| peak / 1e9);
     let share = |rate: Option<f64>, peak: Option<f64>| Some(100.0 * rate? / peak?);
     let of_arithmetic = share(gflops, peak_gflops).unwrap_or(0.0);

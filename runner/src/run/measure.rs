@@ -166,6 +166,7 @@ impl Timer<'_> {
             Entrant {
                 settings: case.settings,
                 cold: case.cache == Cache::Cold,
+                is_on_gpu: case.rival.as_ref().is_ok_and(|rival| !rival.device.facts.is_cpu),
                 estimate: record.estimate(),
                 rounds_done: record.rounds.len() as u32,
             }

@@ -18,9 +18,28 @@ pub struct WorkerPool {
     pub printed: String,
     /// `check` has given up on these kernels, each at the size where it timed out.
     pub hung: HashMap<String, String>,
+    /// Under a sanitizer that reports at exit, each visit gets a worker of its own. That is slow,
+    /// but it shows whose the findings are.
+    shares_no_watched_worker: bool,
+    /// A sanitizer said this as it ended, of one of the several cases that it had watched.
+    late_finding: Option<String>,
 }
 
 impl WorkerPool {
+    pub fn new(shares_no_watched_worker: bool) -> Self {
+        Self { shares_no_watched_worker, ..Self::default() }
+    }
+
+    /// Ends the workers, and returns any finding that could not be tied to its case.
+    pub fn finish(mut self) -> Option<String> {
+        for ((_, sanitizer), worker) in std::mem::take(&mut self.workers) {
+            if sanitizer.as_ref().is_some_and(Sanitizer::reports_at_exit) {
+                self.note_last_words(&worker.finish());
+            }
+        }
+        self.late_finding
+    }
+
     /// Lets `visit` load a plan on the case's device and use it, once under each sanitizer.
     pub fn visit<T>(
         &mut self,
@@ -84,28 +103,51 @@ impl WorkerPool {
     ) -> Attempt<T> {
         let key = (device.id.clone(), sanitizer.cloned());
         let is_watched = sanitizer.is_some() || device.facts.simulated;
+        let reports_late = sanitizer.is_some_and(Sanitizer::reports_at_exit);
         loop {
             let used = self.workers.remove(&key);
             let is_fresh = used.is_none();
             let mut worker = used.map_or_else(|| Worker::open(device, sanitizer), Ok)?;
             let result = visit(&mut worker);
             self.printed = worker.take_log();
+            let status = Status::of(&result);
+            let is_sound = !(is_watched && sanitizer::finding(&self.printed).is_some())
+                && match status {
+                    Status::Ok => true,
+                    // A case that was refused ran no kernel, so the process is as sound as it was.
+                    // It may have left buffers behind, which the next case must not share.
+                    Status::Skipped | Status::BuildFailed => worker.unload().is_ok(),
+                    _ => false,
+                };
+            let must_end = reports_late
+                && (self.shares_no_watched_worker || sanitizer::trouble(&self.printed).is_some());
+            if is_sound && !must_end {
+                self.workers.insert(key, worker);
+                return result;
+            }
+            if reports_late && status != Status::Timeout {
+                let last_words = worker.finish();
+                match is_fresh {
+                    true => self.printed += &last_words,
+                    false => self.note_last_words(&last_words),
+                }
+            }
             if is_watched && let Some(finding) = sanitizer::finding(&self.printed) {
                 self.printed.clear();
                 return Err(Status::Wrong.because(finding));
             }
-            match Status::of(&result) {
-                Status::Ok => _ = self.workers.insert(key, worker),
-                // A case that was refused ran no kernel, so the process is as sound as it was. It may
-                // have left buffers behind, which the next case must not share.
-                Status::Skipped | Status::BuildFailed if worker.unload().is_ok() => {
-                    _ = self.workers.insert(key, worker)
-                }
+            let trouble = sanitizer::trouble(&self.printed).filter(|_| reports_late);
+            match (status, trouble) {
                 // A worker that ran out of memory is skipped, and earlier cases had their part in it.
-                Status::Crashed | Status::Skipped if !is_fresh => continue,
-                _ => {}
+                (Status::Crashed | Status::Skipped, _) if !is_fresh => {}
+                (Status::Ok, Some(trouble)) => return Err(Status::Error.because(trouble)),
+                _ => return result,
             }
-            return result;
         }
+    }
+
+    fn note_last_words(&mut self, log: &str) {
+        let said = || sanitizer::finding(log).or_else(|| sanitizer::trouble(log));
+        self.late_finding = self.late_finding.take().or_else(said);
     }
 }

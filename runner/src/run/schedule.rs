@@ -7,8 +7,10 @@ use crate::data::Random;
 use crate::spec::{Rounds, Settings};
 use crate::worker::SamplingPlan;
 
-/// This is a hundred steps of a GPU's event timer. Shorter sequences are repeated within a sample.
+/// Shorter sequences are repeated within a sample.
 const LEAST_SAMPLE_S: f64 = 50e-6;
+/// A GPU's event timer moves in steps of about 0.5 µs, so one step is a thousandth of this.
+const LEAST_GPU_SAMPLE_S: f64 = 500e-6;
 const MOST_REPEATS: f64 = 256.0;
 
 /// A rival that has no close contest spends this long on its samples in a round.
@@ -33,6 +35,7 @@ pub struct Estimate {
 pub struct Entrant {
     pub settings: Settings,
     pub cold: bool,
+    pub is_on_gpu: bool,
     pub estimate: Estimate,
     pub rounds_done: u32,
 }
@@ -47,10 +50,9 @@ pub struct Turns {
 impl Entrant {
     /// Repeats hide some of the cost of a launch. So rivals that are anywhere near each other get
     /// the same number, or that number would decide between them.
-    fn turn(&self, fastest_s: f64, has_rivals: bool) -> SamplingPlan {
+    fn turn(&self, fastest_s: f64, sample_s: f64, has_rivals: bool) -> SamplingPlan {
         let Estimate { time_s, wall_s } = self.estimate;
-        let repeats =
-            (LEAST_SAMPLE_S / fastest_s.max(time_s / 4.0)).ceil().clamp(1.0, MOST_REPEATS);
+        let repeats = (sample_s / fastest_s.max(time_s / 4.0)).ceil().clamp(1.0, MOST_REPEATS);
         let needs_warming = has_rivals && !self.cold && wall_s < SELF_WARMING_S;
         let warmup =
             if needs_warming { (WARMING_S / fastest_s.max(time_s / 4.0)).ceil() as u32 } else { 0 };
@@ -75,7 +77,10 @@ impl Entrant {
 pub fn turns(entrants: &[Entrant], sampling_s: f64) -> Vec<Turns> {
     let least = |values: &mut dyn Iterator<Item = f64>| values.fold(f64::INFINITY, f64::min);
     let fastest_s = least(&mut entrants.iter().map(|it| it.estimate.time_s));
-    let plans: Vec<_> = entrants.iter().map(|it| it.turn(fastest_s, entrants.len() > 1)).collect();
+    let has_gpu = entrants.iter().any(|it| it.is_on_gpu);
+    let sample_s = if has_gpu { LEAST_GPU_SAMPLE_S } else { LEAST_SAMPLE_S };
+    let plans: Vec<_> =
+        entrants.iter().map(|it| it.turn(fastest_s, sample_s, entrants.len() > 1)).collect();
     let cheapest_s = least(&mut entrants.iter().zip(&plans).map(|(it, each)| it.cost_s(*each)));
     let share_s =
         if entrants.len() > 1 { sampling_s / entrants.len() as f64 } else { BRIEF_SAMPLING_S };
@@ -132,6 +137,7 @@ mod tests {
         Entrant {
             settings: Settings { rounds, ..Settings::USUAL },
             cold: false,
+            is_on_gpu: false,
             estimate,
             rounds_done: 0,
         }
@@ -140,6 +146,13 @@ mod tests {
     fn planned<const COUNT: usize>(rounds: Rounds, seconds: [f64; COUNT]) -> [Turns; COUNT] {
         let turns = turns(&seconds.map(|seconds| entrant(rounds, seconds)), 0.12);
         std::array::from_fn(|index| turns[index])
+    }
+
+    #[test]
+    fn a_gpu_gets_longer_samples_and_so_do_its_close_rivals() {
+        let on_cpu = entrant(Rounds::Count(9), 8e-6);
+        let turns = turns(&[on_cpu, Entrant { is_on_gpu: true, ..on_cpu }], 0.1);
+        assert_eq!([turns[0].each.repeats, turns[1].each.repeats], [63, 63]);
     }
 
     #[test]

@@ -7,9 +7,11 @@ use super::events::Events;
 use super::loaded_problem::{LoadedProblem, likely_bytes};
 use super::measure::Timer;
 use super::pool::WorkerPool;
+use super::record::Update;
 use super::{Options, Record, fingerprint, verify};
-use crate::base::linux;
+use crate::base::{linux, text};
 use crate::data::{FileCache, MemoryUse};
+use crate::device::Sanitizer;
 use crate::plan::CaseGroup;
 
 /// Validation pauses for timing after each slice, so that an interrupted run has times. Each pause
@@ -32,6 +34,27 @@ pub struct Sweep<'a> {
 impl Sweep<'_> {
     /// Settles every record that is not settled yet.
     pub fn run(&self, records: &mut [Vec<Record>]) {
+        let Some(finding) = self.settle(records, false) else { return };
+        text::notice(format!(
+            "note: a sanitizer reported this only as it ended, so the cases that passed are checked \
+             again, each in a process of its own: {finding}"
+        ));
+        let cases = self.groups.iter().flat_map(|group| &group.cases);
+        for (case, record) in cases.zip(records.iter_mut().flatten()) {
+            let mut sanitizers = case.rival.iter().flat_map(|rival| rival.device.sanitizers());
+            if record.failure.is_none() && sanitizers.any(Sanitizer::reports_at_exit) {
+                self.events.update(record, Update::Whole(Record::new(case).into()));
+            }
+        }
+        self.settle(records, true);
+    }
+
+    /// Returns any finding that a sanitizer kept back until it had watched several cases.
+    fn settle(
+        &self,
+        records: &mut [Vec<Record>],
+        shares_no_watched_worker: bool,
+    ) -> Option<String> {
         let (most_bytes, most_arrays) =
             (batch_bytes(self.groups), linux::raise_file_limit().min(20_000) / 2);
         let can_join = |used: MemoryUse, place: usize| {
@@ -50,9 +73,9 @@ impl Sweep<'_> {
         let is_open =
             |(_, records): &(_, &mut Vec<Record>)| !records.iter().all(Record::is_settled);
         let mut waiting = records.iter_mut().enumerate().filter(is_open).peekable();
-        let mut files = FileCache::default();
+        let (mut files, mut late_finding) = (FileCache::default(), None);
         while waiting.peek().is_some() {
-            let (mut batch, mut pool) = (Vec::new(), WorkerPool::default());
+            let (mut batch, mut pool) = (Vec::new(), WorkerPool::new(shares_no_watched_worker));
             let (mut used, start) = (MemoryUse::default(), Instant::now());
             while let Some((place, records)) = waiting.next_if(|&(place, _)| {
                 batch.is_empty() || start.elapsed() < slice && can_join(used, place)
@@ -80,12 +103,13 @@ impl Sweep<'_> {
                     Some(_) => {}
                 }
             }
-            drop(pool);
+            late_finding = late_finding.or(pool.finish());
             if start.elapsed() >= slice {
                 slice = longer(slice);
             }
             timer.measure(&mut batch);
         }
+        late_finding
     }
 
     /// Validates the last problem of a batch. Rivals' rounds must be shared, so they cannot start

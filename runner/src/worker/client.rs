@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Child;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
@@ -22,6 +24,9 @@ use crate::plan::{Plan, ProgramPlan};
 
 /// A worker gets at least this long for what the spec's `timeout` does not cover.
 const DRIVER_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A worker that is asked to end is killed after this long.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What a kernel prints past this is lost, and takes no memory.
 const MAX_LOG_BYTES: u64 = 1 << 20;
@@ -135,6 +140,17 @@ impl Worker {
 
     fn ask_kernel<T: DeserializeOwned>(&mut self, request: KernelRequest) -> Attempt<T> {
         self.ask(&Request::Kernel(self.selected, request))
+    }
+
+    /// Lets the worker end by itself, and returns what it has printed since the log was last taken.
+    /// A sanitizer can keep findings back until then.
+    pub fn finish(mut self) -> String {
+        let _ = self.socket.shutdown(Shutdown::Both);
+        let deadline = Instant::now() + EXIT_TIMEOUT;
+        while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(2));
+        }
+        self.log()
     }
 
     /// Returns what the worker has printed since this was last called.

@@ -28,8 +28,13 @@ pub fn discover(plugins: &[PathBuf], wanted: &[String], sanitize: bool) -> anyho
             PluginSource::File(path) => (path.display().to_string(), true),
         };
         let ask = || Worker::describe(source, oclgrind.as_ref()).map_err(|failure| failure.message);
-        let backend =
-            Backend { name, plugin: source.clone(), devices: Ok(Vec::new()), has_failed: false };
+        let backend = Backend {
+            name,
+            plugin: source.clone(),
+            devices: Ok(Vec::new()),
+            advice: String::new(),
+            has_failed: false,
+        };
         (backend, (is_wanted || wanted.is_empty()).then(ask))
     };
     let (tables, described): (_, Vec<_>) =
@@ -85,7 +90,7 @@ fn adopt(
         Ok(all) => Ok((0..all.len()).map(|index| device(&all, index).into()).collect()),
         Err(reason) => Err(linux::with_ulimits(reason)),
     };
-    backend.name = name;
+    (backend.name, backend.advice) = (name, description.advice);
     Ok(())
 }
 

@@ -157,6 +157,7 @@ impl LoadedKernel {
             get_ready()?;
             let (reading, Span { seconds, wall_seconds, throttled }) =
                 Reading::take(&mut self.kernel, repeats)?;
+            let has_launch_gaps = self.kernel.had_launch_gaps()?;
             let wall_s = match wall_seconds {
                 Some(wall_s) if repeats == 1 => wall_s,
                 _ => get_ready().and_then(|()| self.kernel.run())?,
@@ -171,7 +172,7 @@ impl LoadedKernel {
                 true => self.suspect_samples += 1,
                 false => self.credible_samples += 1,
             }
-            Ok(Sample { time_s: seconds / f64::from(repeats), wall_s, throttled })
+            Ok(Sample { time_s: seconds / f64::from(repeats), wall_s, throttled, has_launch_gaps })
         };
         (0..samples).map(|_| sample()).collect()
     }

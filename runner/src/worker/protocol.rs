@@ -149,6 +149,7 @@ pub struct Sample {
     pub time_s: f64,
     pub wall_s: f64,
     pub throttled: bool,
+    pub has_launch_gaps: bool,
 }
 
 /// Tells the runner what the worker is doing, so that the runner can hold it to a deadline.

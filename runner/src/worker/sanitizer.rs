@@ -90,14 +90,44 @@ fn oclgrind_finding(log: &str) -> Option<String> {
     Some(format!("Oclgrind: {} in `{kernel}`{at}{places}", headline.trim()))
 }
 
-/// compute-sanitizer starts its lines with a row of `=`. A headline comes before indented details.
+/// Returns compute-sanitizer's messages. Its lines start with a row of `=`, and a message is a
+/// headline with indented details.
+fn compute_messages(log: &str) -> Vec<(&str, Vec<&str>)> {
+    let mut messages: Vec<(_, Vec<_>)> = Vec::new();
+    let lines = log.lines().filter_map(|line| line.strip_prefix("========= "));
+    for line in lines.filter(|line| !line.trim().is_empty()) {
+        match messages.last_mut().filter(|_| line.starts_with(' ')) {
+            Some((_, details)) => details.push(line.trim()),
+            None => messages.push((line.trim(), Vec::new())),
+        }
+    }
+    messages
+}
+
+/// Only a message about a kernel names a place in its code, or one of its threads.
+fn is_about_kernel(details: &[&str]) -> bool {
+    let names_place = |line: &&str| {
+        ["at ", "by thread "].iter().any(|start| line.starts_with(start))
+            || [" access at ", " Thread ("].iter().any(|words| line.contains(words))
+    };
+    details.first().is_some_and(names_place)
+}
+
 fn compute_finding(log: &str) -> Option<String> {
-    let mut lines = log.lines().filter_map(|line| line.strip_prefix("========= "));
-    let is_routine =
-        |line: &str| ["COMPUTE-SANITIZER", "SUMMARY"].iter().any(|word| line.contains(word));
-    let headline = lines.find(|line| !line.trim().is_empty() && !is_routine(line))?;
-    let details = lines.take_while(|line| line.starts_with(' ')).take(2).map(str::trim);
-    Some(text::words([headline.trim()].into_iter().chain(details)))
+    let (headline, details) =
+        compute_messages(log).into_iter().find(|it| is_about_kernel(&it.1))?;
+    Some(text::words([headline].into_iter().chain(details.into_iter().take(2))))
+}
+
+/// Returns what compute-sanitizer said of its own trouble, such as a device that it does not
+/// support. That is no fault of the kernel, but the kernel has not been watched either.
+pub fn trouble(log: &str) -> Option<String> {
+    const ROUTINE: [&str; 3] = ["COMPUTE-SANITIZER", "SUMMARY", "Warning"];
+    let is_trouble = |(headline, details): &(&str, Vec<&str>)| {
+        !is_about_kernel(details) && !ROUTINE.iter().any(|word| headline.contains(word))
+    };
+    let (headline, _) = compute_messages(log).into_iter().find(is_trouble)?;
+    Some(format!("compute-sanitizer could not watch the kernel: {headline}"))
 }
 
 #[cfg(test)]
@@ -114,5 +144,17 @@ mod tests {
             finding(&format!("{start}{fault}")).unwrap(),
             "Invalid __global__ read of size 4 bytes at sum+0x70 in sum.cu:9 by thread (1,0,0) in block (0,0,0)"
         );
+    }
+
+    #[test]
+    fn the_trouble_of_compute_sanitizer_blames_no_kernel() {
+        let log = "========= COMPUTE-SANITIZER\n========= Error: Device not supported\n=========\n\
+                   ========= ERROR SUMMARY: 1 error\n";
+        assert!(finding(log).is_none() && trouble(log).unwrap().ends_with("Device not supported"));
+        let race = "========= Warning: Race reported between Write access at k+0x50\n\
+                    =========     and Read access at k+0x90 [4 hazards]\n";
+        assert!(finding(race).unwrap().ends_with("[4 hazards]") && trouble(race).is_none());
+        let warning = "========= Warning: the GPU is in use by a display\n";
+        assert_eq!([finding(warning), trouble(warning)], [None, None]);
     }
 }

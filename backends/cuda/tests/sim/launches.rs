@@ -112,8 +112,11 @@ fn timing_runs_every_repeat_and_drops_a_blocking_kernel_that_cannot_work() {
         let launch = || kernel(gpu, "__global__ void k(int* x) { ++*x; }", 1, vec![buffer(&x)]);
         let mut sequence = gpu.prepare(&[launch(), launch(), launch()], None).unwrap();
         // The simulator's launches are synchronous, so every blocking kernel times out.
-        assert_eq!(sequence.time(1001).unwrap().wall_seconds, None);
-        assert!(sequence.time(2).unwrap().wall_seconds.is_some());
+        assert!(!sequence.had_launch_gaps());
+        for (repeats, is_blocked) in [(999, true), (1, true), (1, true), (2, false)] {
+            assert_eq!(sequence.time(repeats).unwrap().wall_seconds.is_none(), is_blocked);
+            assert!(sequence.had_launch_gaps());
+        }
         assert_eq!(contents::<i32>(gpu, &x), [3009]);
     });
 }

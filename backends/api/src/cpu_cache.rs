@@ -1,0 +1,19 @@
+//! The plugins that run on the host's processor ask Linux here how much cache it has.
+
+use std::collections::HashMap;
+use std::fs;
+
+/// Returns the total size of the last-level caches that these CPUs use. There can be several: AMD's
+/// Zen has one for each core complex.
+pub fn last_level_bytes(cpus: impl Iterator<Item = usize>) -> Option<usize> {
+    let last_level = |cpu: usize| {
+        (0..8).rev().find_map(|index| {
+            let folder = format!("/sys/devices/system/cpu/cpu{cpu}/cache/index{index}");
+            let read = |name| fs::read_to_string(format!("{folder}/{name}")).ok();
+            let kibibytes: usize = read("size")?.trim().strip_suffix('K')?.parse().ok()?;
+            Some((read("shared_cpu_list")?, kibibytes << 10))
+        })
+    };
+    let caches: HashMap<_, _> = cpus.filter_map(last_level).collect();
+    Some(caches.values().sum()).filter(|bytes| *bytes > 0)
+}

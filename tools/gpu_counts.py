@@ -95,7 +95,9 @@ def count(benchrun: str, name: str, folder: Path) -> bool:
         kernels = [launch for launch in sequence if "entry" in launch]
         heaviest = max(kernels, key=lambda launch: launch["bytes"])
         ratios.append(sum(launch["bytes"] for launch in sequence) / int(row["bytes"]))
-        wavefronts, conflicts = (sum(it[key] for it in kernels) for key in ["wavefronts", "conflicts"])
+        wavefronts, conflicts = (
+            sum(it[key] for it in kernels) for key in ["wavefronts", "conflicts"]
+        )
         cells = [
             f"{name} {row['type']}",
             f"{row['format']} {row['kernel']}".strip(),

@@ -1,6 +1,13 @@
 // C = AB. Each work-item takes a rectangle of C and shares nothing. It packs DEPTH rows of B by
 // PANELS panels for the second-level cache, copies ROWS rows of A for the first, and sums a tile
 // of C in registers.
+
+// PoCL can report the vectors of AVX-512 while it compiles for AVX2, and the tile would then spill.
+#if defined(__x86_64__) && !defined(__AVX512F__) && LANES * T_BYTES > 32
+#undef LANES
+#define LANES (32 / T_BYTES)
+#endif
+
 #include "vector_cpu.h"
 
 // A tile is two vectors wide, and fills three quarters of the registers.

@@ -21,6 +21,41 @@ __kernel void count_chunks(ulong chunk, T threshold, uint below, INPUT(T) x, OUT
 
 #define LANES (64 / T_BYTES)
 
+// AVX-512 compresses a line in one instruction, but Intel's runtime gives no way to ask for it. There,
+// and with AVX2, each half is permuted.
+#if defined(ON_X86) && VECTOR_BYTES >= 32 && !defined(__AVX512F__)
+#define CAN_PERMUTE
+
+// Half of a cache line. It moves as eight words, whatever its elements are.
+typedef T Half __attribute__((ext_vector_type(LANES / 2)));
+typedef Half UnalignedHalf __attribute__((aligned(T_BYTES)));
+int top_bits(float8) __asm("llvm.x86.avx.movmsk.ps.256");
+
+// For each mask of eight bits, the numbers of its set bits in order, in four bits each.
+#define SOURCE(mask, bit) (((mask) >> bit & 1u) * bit << 4 * __builtin_popcount((mask) % (1 << bit)))
+#define SOURCES(m) \
+  SOURCE(m, 1) | SOURCE(m, 2) | SOURCE(m, 3) | SOURCE(m, 4) | SOURCE(m, 5) | SOURCE(m, 6) | SOURCE(m, 7)
+#define SOURCES_4(m) SOURCES(m), SOURCES(m + 1), SOURCES(m + 2), SOURCES(m + 3)
+#define SOURCES_16(m) SOURCES_4(m), SOURCES_4(m + 4), SOURCES_4(m + 8), SOURCES_4(m + 12)
+#define SOURCES_64(m) SOURCES_16(m), SOURCES_16(m + 16), SOURCES_16(m + 32), SOURCES_16(m + 48)
+__constant uint sources[256] = {SOURCES_64(0), SOURCES_64(64), SOURCES_64(128), SOURCES_64(192)};
+
+// `shuffle` takes several instructions, so it serves only where AVX2 is in doubt.
+#if defined(__AVX2__) || VECTOR_BYTES == 64
+uint8 permute(uint8 words, uint8 from) __asm("llvm.x86.avx2.permd");
+#else
+#define permute shuffle
+#endif
+
+INLINE uint pack_half(INPUT(T) x, OUTPUT(T) z, T threshold, uint below) {
+  const Half values = *(const __global UnalignedHalf *)x;
+  const uint mask = top_bits(as_float8(KEEPS(values)));
+  const uint8 from = (uint8)sources[mask] >> (uint8)(0, 4, 8, 12, 16, 20, 24, 28);
+  *(__global UnalignedHalf *)z = __builtin_astype(permute(as_uint8(values), from), Half);
+  return __builtin_popcount(mask) / (T_BYTES / 4);
+}
+#endif
+
 // Packs what is kept of LANES elements and returns how many, but may write all LANES places.
 INLINE uint pack(INPUT(T) x, OUTPUT(T) z, T threshold, uint below) {
 #ifdef __AVX512F__
@@ -38,6 +73,9 @@ INLINE uint pack(INPUT(T) x, OUTPUT(T) z, T threshold, uint below) {
                           : COMPARE(limits, values, LESS_THAN, -1, CURRENT_ROUNDING);
   *(__global Line *)z = COMPRESS(values, values, mask);
   return __builtin_popcount(mask);
+#elif defined(CAN_PERMUTE)
+  const uint kept = pack_half(x, z, threshold, below);
+  return kept + pack_half(x + LANES / 2, z + kept, threshold, below);
 #else
   uint kept = 0;
   for (uint lane = 0; lane < LANES; lane++) {

@@ -6,13 +6,13 @@
 
 // The inclusive sums of the lanes. The inner loop compiles to one shuffle, which if written as such
 // would make Oclgrind report uninitialised values.
-INLINE T16 scan_lanes(T16 sums) {
+INLINE T16 scan_lanes(T16 sums, T16 zeros) {
 #pragma unroll
   for (uint step = 0; step < 4; step++) {
     T16 shifted = 0;
 #pragma unroll
     for (uint lane = 0; lane < 16; lane++)
-      if (lane >= 1 << step) shifted[lane] = sums[lane - (1 << step)];
+      shifted[lane] = lane >= 1 << step ? sums[lane - (1 << step)] : zeros[lane + 16 - (1 << step)];
     sums += shifted;
   }
   return sums;
@@ -25,7 +25,7 @@ INLINE T sum_range(INPUT(T) x, size_t at, size_t end) {
     even += *(const __global Unaligned16 *)(x + at);
     odd += *(const __global Unaligned16 *)(x + at + 16);
   }
-  T sum = scan_lanes(even + odd).sf;
+  T sum = scan_lanes(even + odd, 0).sf;
   for (; at < end; at++) sum += x[at];
   return sum;
 }
@@ -33,11 +33,14 @@ INLINE T sum_range(INPUT(T) x, size_t at, size_t end) {
 // The inclusive sums of `count` elements, each on top of `carry`.
 INLINE void scan_range(INPUT(T) x, OUTPUT(T) z, size_t count, T carry) {
   size_t at = 0;
+  // Given zeros that it can see, PoCL shifts with an expand instruction, which is slow on AMD.
+  const volatile T unseen = 0;
+  const T16 zeros = unseen;
   T16 carries = carry;
   for (; at + 16 <= count; at += 16) {
     PREFETCH(x + at + AHEAD, 16);
     PREFETCH(z + at + AHEAD, 16);
-    const T16 sums = scan_lanes(*(const __global Unaligned16 *)(x + at));
+    const T16 sums = scan_lanes(*(const __global Unaligned16 *)(x + at), zeros);
     *(__global Unaligned16 *)(z + at) = carries + sums;
     carries += sums.sf;
   }

@@ -5,7 +5,7 @@ use crate::support::{Project, distinct, has_pocl};
 const BACKENDS: [&str; 3] = ["cpu", "opencl", "cuda"];
 
 /// Without the vendors' libraries.
-const BUILT_IN: &str = "--only kernel=native,cpu-shaped,gpu-shaped,transfer";
+const BUILT_IN: &str = "--only kernel=native,cpu-shaped,gpu-shaped,single-pass,onesweep,transfer";
 
 fn pgm(rows: usize, cols: usize, level: impl Fn(usize) -> u8) -> Vec<u8> {
     format!("P5\n{cols} {rows}\n255\n").bytes().chain((0..rows * cols).map(level)).collect()

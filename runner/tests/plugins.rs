@@ -190,3 +190,16 @@ fn a_row_is_timed_on_its_own_device_though_the_order_changes() {
     assert_eq!(["device", "status", "rounds"].map(|column| &rows[0][column]), ["Sound", "ok", "2"]);
     project().variable("LOSES_ONE", "1").run(command).exits(1).says("has gone since the run began");
 }
+
+#[test]
+fn a_row_says_when_its_plugin_could_not_keep_launch_gaps_out() {
+    let slot = "static int32_t gaps(void *kernel, uint32_t *had) { *had = 1; return 0; }\n\
+                const benchrun_plugin_table *benchrun_plugin(void) {";
+    let source = example()
+        .replace("const benchrun_plugin_table *benchrun_plugin(void) {", slot)
+        .replace(".run = run,", ".run = run, .had_launch_gaps = gaps,");
+    with_plugin(Project::with_spec(SPEC), "serial", &source)
+        .run("spec.toml -b serial --plugin serial.so --set repetitions=4")
+        .exits(0)
+        .says("in 4 of 4 samples the launches could not all be queued");
+}

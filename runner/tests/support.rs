@@ -10,6 +10,9 @@ use npyz::WriterBuilder;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_benchrun");
 
+/// These built-in kernels are written once for OpenCL and CUDA.
+pub const GPU_SHAPED: &str = "gpu-shaped,merge-path,single-pass,onesweep";
+
 pub type Row = HashMap<String, String>;
 
 pub fn in_checkout(path: &str) -> PathBuf {
@@ -60,6 +63,15 @@ pub fn has_chromium() -> bool {
 
 pub fn has_simulator() -> bool {
     require("NVRTC", succeeds(Command::new(in_checkout("scripts/install-nvrtc")).arg("--find")))
+}
+
+/// The names are those of `scripts/with-opencl`.
+pub fn has_driver(name: &str) -> bool {
+    if name == "pocl" {
+        return has_pocl();
+    }
+    let mut find = Command::new(in_checkout("scripts/install-opencl"));
+    require(name, succeeds(find.args(["--find", name]))) && (name != "rusticl" || has_namespaces())
 }
 
 pub fn has_namespaces() -> bool {
@@ -158,6 +170,12 @@ impl Project {
             command.arg("--no-peaks");
         }
         command
+    }
+
+    /// Runs with these OpenCL drivers and no others.
+    pub fn run_with(&self, drivers: &str, arguments: &str) -> Finished {
+        let mut command = self.command_of(in_checkout("scripts/with-opencl"));
+        Finished::of(command.args([drivers, BINARY]).args(shlex::split(arguments).unwrap()))
     }
 
     pub fn run(&self, arguments: &str) -> Finished {

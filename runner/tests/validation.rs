@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 
 use crate::support::{
-    BINARY, Finished, Project, Row, has_clblast, has_oclgrind, has_pocl, has_simulator, in_checkout,
+    BINARY, Finished, GPU_SHAPED, Project, Row, distinct, has_clblast, has_oclgrind, has_pocl,
+    has_simulator, in_checkout,
 };
 
 /// Part of the registry. Compiling for OpenCL is slow, and the simulated GPU takes the GPU-shaped
@@ -48,7 +49,7 @@ fn walk(project: Project, part: Part, backend: &str, length: u32, flags: &str) {
             .map(|(kernel, _)| kernel.clone())
             .filter(|kernel| kernel != "clblast")
             .filter(|kernel| match part {
-                Part::CpuShaped => kernel != "gpu-shaped" && kernel != "merge-path",
+                Part::CpuShaped => !GPU_SHAPED.split(',').any(|name| name == kernel),
                 Part::GpuShapedInLastType => kernel != "cpu-shaped",
                 _ => true,
             })
@@ -248,10 +249,10 @@ fn the_gpu_check_validates_on_the_simulator_and_goes_on_after_a_failure() {
     if !has_simulator() {
         return;
     }
-    // The other tests cover every kernel, so the rehearsal keeps to one workload. Its first step
-    // fails.
+    // The other tests cover every kernel, so the rehearsal keeps to a few. Its first step fails.
     let wrapper = format!(
-        "#!/bin/sh\n[ \"$1\" = devices ] && exit 1\nexec '{BINARY}' \"$@\" --only workload=sptrsv --only type=f32\n"
+        "#!/bin/sh\n[ \"$1\" = devices ] && exit 1\n\
+         exec '{BINARY}' \"$@\" --only workload=sptrsv,vec-add,copy --only type=f32\n"
     );
     let project = Project::new().simulated().file("benchrun", wrapper);
     std::fs::set_permissions(project.path("benchrun"), PermissionsExt::from_mode(0o755)).unwrap();
@@ -261,9 +262,13 @@ fn the_gpu_check_validates_on_the_simulator_and_goes_on_after_a_failure() {
         "out",
     ]))
     .exits(1)
-    .says("failed: devices");
-    for report in ["out/check-cuda.csv", "out/sanitize-cuda.csv"] {
-        assert_eq!(crate::support::distinct(&project.rows(report), "status"), ["ok"]);
+    .says("failed: devices; see");
+    let statuses = |step| distinct(&project.rows(&format!("out/{step}.csv")), "status");
+    for step in ["check-cuda", "sanitize-cuda", "shared-memory", "many-tiles"] {
+        assert_eq!(statuses(step), ["ok"]);
+    }
+    for step in ["planted-cuda", "planted-sanitize"] {
+        assert_eq!(statuses(step), ["wrong", "ok"]);
     }
     assert!(project.read("out/log.txt").contains("== sanitize-cuda"));
 }

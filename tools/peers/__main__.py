@@ -72,7 +72,7 @@ def measure(work: Work, rounds: int, benchrun: Path, kept: Path) -> dict[Problem
     start = time.monotonic()
     for batch in work.batches:
         with TemporaryDirectory(dir=kept) as scratch:
-            programs = Programs(benchrun, kept, Path(scratch))
+            programs = Programs(benchrun, kept, Path(scratch), work.variables)
             for number, times in enumerate(alternate(programs, work, batch, rounds), 1):
                 for problem in batch:
                     show(problem, number, times[problem])

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from statistics import median
 
-from .table import BEST, PAST_THE_CACHE, READING, Batch, Problem, Work
+from .table import BEST, PAST_THE_CACHE, READING, Batch, Problem, Variables, Work
 
 # Both sides see PoCL alone, threads are pinned, and OpenBLAS chooses its own kernels.
 DEFAULTS = {"OCL_ICD_VENDORS": "pocl.icd", "POCL_AFFINITY": "1", "OMP_PROC_BIND": "true"}
@@ -39,16 +39,18 @@ class ProgramError(Exception):
     """A program failed, so there is nothing to compare."""
 
 
-def output_of(*command: str | Path) -> str:
-    done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, check=False)
+def output_of(*command: str | Path, variables: Variables = ()) -> str:
+    environment = ENVIRONMENT | dict(variables)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         words = " ".join(map(str, command))
         raise ProgramError(f"`{words}` exited with {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
-def variants_of(command: Command) -> dict[str, float]:
-    return {name: float(seconds) for name, seconds in csv.reader(output_of(*command).splitlines())}
+def variants_of(command: Command, variables: Variables = ()) -> dict[str, float]:
+    lines = output_of(*command, variables=variables).splitlines()
+    return {name: float(seconds) for name, seconds in csv.reader(lines)}
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
@@ -84,6 +86,7 @@ class Programs:
     kept: Path
     """The folder of the compiled peers, and of the Matrix Market file."""
     scratch: Path
+    variables: Variables
     racing: dict[Problem, list[str]] = field(default_factory=dict)
     """ViennaCL's formats that may still prove its best."""
 
@@ -92,7 +95,8 @@ class Programs:
         source, report = self.scratch / "spec.toml", self.scratch / "report.csv"
         source.write_text(spec)
         only = ("--only", "kernel=native,cpu-shaped")
-        output_of(self.benchrun, "run", source, "--no-peaks", *only, "--out", report, *flags)
+        command = (self.benchrun, "run", source, "--no-peaks", *only, "--out", report, *flags)
+        output_of(*command, variables=self.variables)
         return [row for row in read_csv(report) if row["status"] == "ok"]
 
     def _input(self, problem: Problem) -> Path:
@@ -172,7 +176,7 @@ class Programs:
             problem: {
                 peer: self._time_viennacl(work, problem)
                 if peer == "ViennaCL"
-                else once(self._command(problem))
+                else once(self._command(problem), self.variables)
                 for peer in peers
             }
             for problem in batch

@@ -29,6 +29,8 @@ class Problem:
         return self.generator or self.workload
 
 
+Variables = tuple[tuple[str, str], ...]
+
 Batch = tuple[Problem, ...]
 """Problems that share a benchrun process. The fewer, the closer in time their peers run."""
 
@@ -54,6 +56,8 @@ class Work:
     targets: tuple[Target, ...]
     contenders: tuple[str, ...] = ()
     """The formats that benchrun's best is picked from, if not all. Each takes long to validate."""
+    variables: Variables = ()
+    """Both sides run with these environment variables."""
 
 
 def against(peer: str, cpu: float, opencl: float) -> tuple[Target, ...]:
@@ -79,6 +83,7 @@ def like(loop: str, *workloads: str, size: int | str = PAST_THE_CACHE) -> Batch:
     return tuple(Problem(workload, size, loop=loop) for workload in workloads)
 
 
+AVX2 = (("BENCHRUN_CPU_SIMD", "avx2"), ("OPENBLAS_CORETYPE", "Haswell"))
 GRID = "4096x8192"
 STREAM = against("STREAM", 0.9, 0.85)
 
@@ -87,8 +92,8 @@ WORKS = (
         "spmv",
         on_matrices("spmv"),
         (
-            Target("MKL", "cpu", 1.2, floor=0.9),
-            Target("MKL", "opencl", 1.0),
+            Target("MKL", "cpu", 1.5, floor=0.9),
+            Target("MKL", "opencl", 1.5),
             Target("ViennaCL", "opencl", 2.5),
         ),
         contenders=("packed-ell", "csr", "hyb"),
@@ -122,10 +127,15 @@ WORKS = (
         STREAM,
     ),
     Work("stencil-3x3, 2^25", (like("copy", "stencil-3x3", size=GRID),), STREAM),
-    Work(
-        "matmul, 1024",
-        together(*(Problem("matmul", 1024, element) for element in FLOATS)),
-        against("OpenBLAS", 0.95, 0.8),
+    *(
+        Work(
+            f"matmul, {size}{cap}",
+            together(*(Problem("matmul", size, element, samples=21) for element in FLOATS)),
+            against("OpenBLAS", 1.0, 0.9)[: 1 if variables else 2],
+            variables=variables,
+        )
+        for cap, variables in (("", ()), (", AVX2", AVX2))
+        for size in (1000, 1024)
     ),
     Work(
         "scan-sum, filter, 2^25",

@@ -3,10 +3,9 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use benchrun_api::{ErrorKind, Result};
+use benchrun_api::{ErrorKind, Result, cpu_cache};
 use memmap2::MmapMut;
 
 use crate::element::Element;
@@ -18,12 +17,6 @@ const HUGE_PAGE: usize = 2 << 20;
 /// second-level cache's sets.
 const MIN_HUGE_PAGE_BUFFER_BYTES: usize = 256 << 10;
 
-/// Each new buffer starts this much further into its mapping. Buffers that start at the same offset
-/// in a page compete for cache sets, and a load from one waits on stores to another. Multiples of
-/// this step visit all sixteen 256-byte offsets in a page.
-const STAGGER_STEP: usize = 4096 + 3 * 256;
-const STAGGER_STEPS: usize = 16;
-
 /// A buffer is a range of an anonymous mapping. The mapping's lock is never contended. It is there
 /// so that several launches can hold one buffer and each borrow it in turn.
 pub struct Buffer {
@@ -33,8 +26,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn new(bytes: usize) -> Result<Self> {
-        static ALLOCATED: AtomicUsize = AtomicUsize::new(0);
-        let stagger = ALLOCATED.fetch_add(1, Ordering::Relaxed) % STAGGER_STEPS * STAGGER_STEP;
+        let stagger = cpu_cache::next_stagger();
         let huge = bytes >= MIN_HUGE_PAGE_BUFFER_BYTES;
         let slack = if huge { 2 * HUGE_PAGE } else { 0 };
         let map = MmapMut::map_anon(bytes.saturating_add(stagger + slack)).map_err(|error| {

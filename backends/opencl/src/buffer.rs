@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
 
-use benchrun_api::{ErrorKind, Place, Result};
+use benchrun_api::{ErrorKind, Place, Result, cpu_cache};
 use cl3::command_queue::{enqueue_read_buffer, enqueue_write_buffer};
 use memmap2::{Advice, MmapMut};
 use opencl3::event::Event;
@@ -219,11 +219,12 @@ fn on_huge_pages(context: &Context, bytes: usize) -> opencl3::Result<Memory> {
         drop(unsafe { Box::from_raw(pages.cast::<MmapMut>()) });
     }
 
-    let mut pages = MmapMut::map_anon(bytes + HUGE_PAGE)
+    let stagger = cpu_cache::next_stagger();
+    let mut pages = MmapMut::map_anon(bytes + HUGE_PAGE + stagger)
         .map_err(|_| opencl3::error_codes::CL_OUT_OF_HOST_MEMORY)?;
     // A refusal is ignored, since small pages are only slower.
     let _ = pages.advise(Advice::HugePage);
-    let skipped = pages.as_ptr().align_offset(HUGE_PAGE);
+    let skipped = pages.as_ptr().align_offset(HUGE_PAGE) + stagger;
     let start = pages[skipped..].as_mut_ptr().cast();
     let flags = CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR;
     // SAFETY: `bytes` bytes follow `start`, and stay mapped until the driver calls `unmap`.

@@ -11,11 +11,12 @@ use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS, C
 use opencl3::program::Program;
 
 use crate::context::Context;
+use crate::declarations::Declarations;
 use crate::error::ResultExt;
 use crate::pocl;
 
 /// Builds in the newest OpenCL C that the device has, unless `flags` name a version.
-pub fn build(context: &Context, source: &str, flags: &str) -> Result<Program> {
+pub fn build(context: &Context, source: &str, flags: &str) -> Result<(Program, Declarations)> {
     let build_with = |version: &str| build_as(context, source, version, flags);
     match newest_version(&context.device).filter(|_| !flags.contains("-cl-std")) {
         // Every launch here has whole groups, and version 2.0 stopped assuming that. Newer versions
@@ -39,17 +40,28 @@ fn newest_version(device: &Device) -> Option<(u32, u32)> {
     })
 }
 
-fn build_as(context: &Context, source: &str, version: &str, flags: &str) -> Result<Program> {
+fn build_as(
+    context: &Context,
+    source: &str,
+    version: &str,
+    flags: &str,
+) -> Result<(Program, Declarations)> {
     let (device, options) = (context.device.id(), format!("-cl-kernel-arg-info {version} {flags}"));
     let cache_file = cache_file(context, source, &options);
-    let from_binary = |binary: Vec<u8>| {
+    // A file holds the declarations, a NUL and the binary.
+    let from_binary = |file: Vec<u8>| {
+        let mut parts = file.splitn(2, |byte| *byte == 0);
+        let (declarations, binary) = (str::from_utf8(parts.next()?).ok()?.into(), parts.next()?);
         // SAFETY: the device is the context's, and the checksum shows that its driver made the binary.
-        let made = unsafe { Program::create_from_binary(&context.handle, &[device], &[&binary]) };
+        let made = unsafe { Program::create_from_binary(&context.handle, &[device], &[binary]) };
         let mut program = made.ok()?;
-        program.build(&[device], &options).ok().map(|()| program)
+        program
+            .build(&[device], &options)
+            .ok()
+            .map(|()| (program, Declarations::Remembered(declarations)))
     };
-    if let Some(program) = cache_file.as_ref().and_then(CacheFile::load).and_then(from_binary) {
-        return Ok(program);
+    if let Some(built) = cache_file.as_ref().and_then(CacheFile::load).and_then(from_binary) {
+        return Ok(built);
     }
 
     // The newline keeps the text from being empty. Given a length of 0, the driver would look for a
@@ -68,14 +80,16 @@ fn build_as(context: &Context, source: &str, version: &str, flags: &str) -> Resu
         }
         other => other.or_cannot("build the program")?,
     }
-    if let Some(cache_file) = cache_file {
-        program.get_binaries().iter().flatten().for_each(|binary| cache_file.store(binary));
+    if let Some(cache_file) = cache_file
+        && let (Ok(declarations), Ok(binaries)) =
+            (Declarations::text_of(&program), program.get_binaries())
+    {
+        cache_file.store(&[declarations.into_bytes(), binaries.concat()].join(&0));
     }
-    Ok(program)
+    Ok((program, Declarations::FromDriver))
 }
 
-/// Only Intel's CPU runtime needs its binaries kept. Other drivers keep their own, and need not
-/// describe the parameters of a program that was loaded from one.
+/// Only Intel's CPU runtime needs its binaries kept. The others keep their own.
 fn cache_file(context: &Context, source: &str, options: &str) -> Option<CacheFile> {
     let info = &context.info;
     // A file that the compiler includes by itself could change unseen.

@@ -5,6 +5,7 @@ mod build;
 mod clblast;
 mod command;
 mod context;
+mod declarations;
 mod device;
 mod discover;
 mod error;

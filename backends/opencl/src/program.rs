@@ -6,11 +6,13 @@ use opencl3::kernel::{CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE
 
 use crate::build;
 use crate::context::Context;
+use crate::declarations::{Declaration, Declarations};
 use crate::error::ResultExt;
 use crate::type_names::Typedefs;
 
 pub struct Program {
     compiled: opencl3::program::Program,
+    declarations: Declarations,
     typedefs: Typedefs,
 }
 
@@ -28,8 +30,8 @@ pub struct Entry {
 
 impl Program {
     pub fn build(context: &Context, source: &str, flags: &str) -> Result<Self> {
-        let compiled = build::build(context, source, flags)?;
-        Ok(Self { compiled, typedefs: Typedefs::of(source) })
+        let (compiled, declarations) = build::build(context, source, flags)?;
+        Ok(Self { compiled, declarations, typedefs: Typedefs::of(source) })
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
@@ -75,15 +77,15 @@ impl Program {
     }
 
     fn parameter(&self, kernel: &Kernel, index: u32, action: &str) -> Result<Option<Parameter>> {
-        let name = kernel.get_arg_name(index).or_cannot(action)?;
-        let type_name = kernel.get_arg_type_name(index).or_cannot(action)?;
+        let Declaration { address_space, type_name, name } =
+            self.declarations.get(kernel, index).or_cannot(action)?;
         let is_image = type_name.starts_with("image") && type_name.ends_with("_t");
         if is_image || type_name == "sampler_t" {
             return Err(ErrorKind::Unsupported.because(format!(
                 "parameter `{name}` has the type {type_name}; use buffers and numbers only"
             )));
         }
-        let (kind, ty) = match kernel.get_arg_address_qualifier(index).or_cannot(action)? {
+        let (kind, ty) = match address_space {
             CL_KERNEL_ARG_ADDRESS_LOCAL => return Ok(None),
             CL_KERNEL_ARG_ADDRESS_PRIVATE => {
                 (ParameterKind::Value, self.typedefs.scalar(&type_name))

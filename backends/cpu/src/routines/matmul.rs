@@ -186,15 +186,31 @@ fn tile<T: Float, const LANES: usize, const VECTORS: usize>(
         if let Some(row) = c.get(start / TERMS_PER_PREFETCH).filter(|row| !row.is_empty()) {
             prefetch_run(row, col, VECTORS * LANES);
         }
-        for term in start..depth.min(start + TERMS_PER_PREFETCH) {
-            prefetch_run(flat, (term + PREFETCH_ROWS) * VECTORS * LANES, VECTORS * LANES);
-            let b = panel[term];
-            for row in 0..ROWS {
-                let a = [strip[row][term]; LANES];
-                for vector in 0..VECTORS {
-                    sums[row][vector] = register::mul_add(simd, a, b[vector], sums[row][vector]);
+        // It is a macro because a closure would keep the sums in memory.
+        macro_rules! add_term {
+            ($term:expr) => {
+                prefetch_run(flat, ($term + PREFETCH_ROWS) * VECTORS * LANES, VECTORS * LANES);
+                let b = panel[$term];
+                for row in 0..ROWS {
+                    let a = [strip[row][$term]; LANES];
+                    for vector in 0..VECTORS {
+                        sums[row][vector] =
+                            register::mul_add(simd, a, b[vector], sums[row][vector]);
+                    }
                 }
-            }
+            };
+        }
+        let (mut term, end) = (start, depth.min(start + TERMS_PER_PREFETCH));
+        // With AVX2 a term is only twelve multiply-adds, beside which a loop's own work shows.
+        while VECTORS == 2 && term + 3 < end {
+            add_term!(term);
+            add_term!(term + 1);
+            add_term!(term + 2);
+            add_term!(term + 3);
+            term += 4;
+        }
+        for term in term..end {
+            add_term!(term);
         }
     }
     // `sums` stays in registers only if every index is a constant and no reference to it escapes.

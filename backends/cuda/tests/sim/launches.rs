@@ -1,7 +1,8 @@
 //! These tests cover building, the limits of a launch, and timing.
 
 use benchrun_api::ParameterKind::{Bits, Value};
-use benchrun_api::{Device, ErrorKind, Kernel, Launch, Place, Type};
+use benchrun_api::{Backend, Device, ErrorKind, Kernel, Launch, Place, Type};
+use benchrun_cuda::Cuda;
 
 use crate::harness::*;
 
@@ -118,5 +119,37 @@ fn timing_runs_every_repeat_and_drops_a_blocking_kernel_that_cannot_work() {
             assert!(sequence.had_launch_gaps());
         }
         assert_eq!(contents::<i32>(gpu, &x), [3009]);
+    });
+}
+
+#[test]
+fn an_entry_that_names_several_functions_says_how_to_choose() {
+    on_gpu(|gpu| {
+        let source = "__global__ void k(float *) {} __global__ void k(int *) {}
+                      template <int N> __global__ void t() {}";
+        assert_error(gpu.build(source, &[], &["k"]), ErrorKind::Build, "`(void (*)(float *))k`");
+        assert_error(gpu.build(source, &[], &["t"]), ErrorKind::Build, "`t<256>`");
+        assert!(gpu.build(source, &[], &["(void (*)(float *))k", "t<256>"]).is_ok());
+    });
+}
+
+#[test]
+fn a_wide_store_stays_whole_beside_a_branch_that_stores_singly() {
+    const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cuda-wide-store-test");
+    on_sim(&[("XDG_CACHE_HOME", CACHE)], || {
+        let source = [
+            "typedef float T;\n#define T_BYTES 4\n#define GROUP 256\n#define HEIGHT 4",
+            &include_str!("../../../../kernels/gpu.h")
+                .replace("#include \"gpu_cuda.h\"", include_str!("../../../../kernels/gpu_cuda.h")),
+            include_str!("../../../../kernels/dense/row_gpu.h"),
+            include_str!("../../../../kernels/dense/stencil_gpu.h"),
+        ];
+        let source = source.join("\n").replace("#include", "//");
+        let _ = std::fs::remove_dir_all(CACHE);
+        Cuda::open(0).unwrap().build(&source, &[], &["stencil"]).unwrap();
+        // The cached program holds the PTX.
+        let mut files = std::fs::read_dir(format!("{CACHE}/benchrun/cuda")).unwrap();
+        let cached = std::fs::read(files.next().unwrap().unwrap().path()).unwrap();
+        assert_eq!(String::from_utf8_lossy(&cached).matches("st.global.wb.v4").count(), 4);
     });
 }

@@ -134,3 +134,17 @@ fn strict_mode_refuses_spills_and_what_sm_75_lacks_even_when_cached() {
         }
     });
 }
+
+#[test]
+fn a_sticky_error_is_a_fault_and_a_newer_drivers_code_is_named() {
+    let codes = [
+        ("226", ErrorKind::Fault, "CUDA error 226"),
+        ("721", ErrorKind::Fault, "CUDA error 721"),
+        ("54321", ErrorKind::Failed, "an unknown error (CUDA error 54321)"),
+    ];
+    for (code, kind, text) in codes {
+        on_sim(&[("BENCHRUN_SIM_WAIT_STATUS", code)], || {
+            assert_error(Cuda::open(0).unwrap().prepare(&[], None).unwrap().run(), kind, text);
+        });
+    }
+}

@@ -1,0 +1,90 @@
+//! What the simulator shows of the GPU-shaped kernels, besides that they are right.
+
+use crate::support::{BINARY, Finished, Project, distinct, has_simulator, in_checkout};
+
+/// The simulator runs one group at a time, so a group that waited for another would never end.
+#[test]
+fn single_pass_kernels_are_right_when_later_groups_run_first() {
+    if !has_simulator() {
+        return;
+    }
+    let spec = "workload = [\n\
+        { name = 'scan-sum', sizes = 150001, types = ['f32', 'f64'] },\n\
+        { name = 'scan-seg-sum', sizes = 150001 },\n\
+        { name = 'filter', sizes = 150001 },\n\
+        { name = 'radix-sort', sizes = 30011, types = 'i32' },\n]";
+    // All the groups run backwards, and then a few at a time.
+    for backwards in ["1000", "3"] {
+        let project = Project::with_spec(spec);
+        let project = project.simulated().variable("BENCHRUN_SIM_REVERSE", backwards);
+        let rows = project
+            .run("spec.toml -b cuda --only kernel=single-pass,onesweep --strict -o -")
+            .exits(0)
+            .rows();
+        assert_eq!(rows.len(), 5);
+    }
+}
+
+#[test]
+#[ignore = "it simulates every memory-bound kernel at a size of many tiles"]
+fn memory_bound_kernels_move_little_more_than_they_must() {
+    if has_simulator() {
+        let workloads =
+            "axpy black-scholes dot block-sum fold-2d-sum scan-sum scan-seg-sum filter radix-sort";
+        let mut script = Project::new().command_of(in_checkout("scripts/gpu-counts"));
+        script.current_dir(in_checkout(""));
+        Finished::of(script.arg(BINARY).args(workloads.split(' '))).exits(0).says("not times");
+    }
+}
+
+/// One warp moves 32 floats through shared memory, with these strides in each kind of memory.
+const STRIDED: &str = "__global__ void k(int global_stride, int shared_stride, const T *x, T *z) {
+    __shared__ T staged[32 * 32];
+    staged[threadIdx.x * shared_stride] = x[threadIdx.x * global_stride];
+    __syncthreads();
+    z[threadIdx.x * global_stride] = staged[threadIdx.x * shared_stride];
+}";
+
+#[test]
+fn sectors_and_bank_conflicts_are_counted_for_each_warp() {
+    if !has_simulator() {
+        return;
+    }
+    for ([global, shared], [sectors, conflicts]) in
+        [([1, 1], [8, 0]), ([2, 2], [16, 2]), ([8, 32], [64, 62])]
+    {
+        let project = Project::with_spec(&format!(
+            "[[workload]]\nname = 'copy'\nsizes = 256\nkernels = []\n[[workload.kernel]]\nname = 'k'\n\
+             source = 'k.cu'\nlaunch = {{ entry = 'k', args = [{global}, {shared}, 'x', 'z'], group_size = 32 }}"
+        ));
+        let project =
+            project.file("k.cu", STRIDED).simulated().variable("BENCHRUN_SIM_COUNTS", "counts");
+        project.run("spec.toml -b cuda").exits(1);
+        let counts = project.read("counts");
+        let launch = counts.lines().find(|line| line.contains("entry")).unwrap();
+        let launch: serde_json::Value = serde_json::from_str(launch).unwrap();
+        assert_eq!([&launch["bytes"], &launch["conflicts"]], [32 * sectors, conflicts]);
+    }
+}
+
+/// The simulator's `printf` reaches the log only at exit, so these kernels stand in for a sanitizer.
+#[test]
+fn what_a_sanitizer_prints_at_exit_is_tied_to_its_case() {
+    if !has_simulator() {
+        return;
+    }
+    let source = r#"__global__ void k(T *result) {
+        if (SAYS == 1) printf("========= Race reported\n=========     at k in k.cu:2\n");
+        if (SAYS == 2) printf("========= Error: Device not supported\n");
+        if (SAYS == 3) printf("========= Warning: the GPU drives a display\n");
+        *result = 1;
+    }"#;
+    let spec = "[[workload]]\nname = 'empty-launch'\nkernels = []\n[[workload.kernel]]\nname = 'k'\n\
+                source = 'k.cu'\ntune.SAYS = [0, 1, 2, 3]\nlaunch = { entry = 'k', args = ['result'] }";
+    let project = Project::with_spec(spec).file("k.cu", source).simulated();
+    let run =
+        project.run("check spec.toml --sanitize -b cuda -o -").exits(1).says("only as it ended");
+    let rows = run.says("could not watch the kernel: Error: Device not supported").rows();
+    assert_eq!(distinct(&rows, "status"), ["ok", "wrong", "error"]);
+    assert!(rows[1]["message"].contains("k.cu:2") && rows[3]["status"] == "ok", "{rows:?}");
+}

@@ -20,6 +20,9 @@
 // The terms between a tile's prefetches of A and C. Fewer leave too short a loop.
 #define RUN 16
 
+// The terms in one turn of that loop. With six rows a term is so short that the loop's own work shows.
+#define STEP (ROWS == 6 ? 4 : 1)
+
 // The padding keeps a strip's rows out of each other's cache sets.
 #define PITCH (DEPTH + 16)
 
@@ -52,6 +55,16 @@ INLINE void copy_strip(INPUT(T) a, size_t k, uint rows, uint depth, T *strip) {
   }
 }
 
+INLINE void add_term(Vector sums[ROWS][2], const T *strip, const __global T *panel) {
+  PREFETCH(panel + AHEAD * WIDTH, WIDTH);
+  const Vector low = LOAD(panel), high = LOAD(panel + LANES);
+  UNROLL for (uint row = 0; row < ROWS; row++) {
+    const Vector a = strip[row * PITCH];
+    sums[row][0] += a * low;
+    sums[row][1] += a * high;
+  }
+}
+
 // Adds the product of a strip and a panel to `rows` by `cols` of C, or overwrites them if `fresh`.
 // Meanwhile it prefetches them and the row `next` of A, a little at a time so that the panel's
 // loads never wait for a free slot.
@@ -63,16 +76,13 @@ INLINE void tile(const T *strip, const __global T *panel, uint depth, const __gl
     PREFETCH(next + start, RUN);
     if (start / RUN < ROWS) PREFETCH(c + start / RUN * n, WIDTH);
     const size_t end = min((size_t)depth, start + RUN);
+    size_t term = start;
 #pragma nounroll
-    for (size_t term = start; term < end; term++, panel += WIDTH) {
-      PREFETCH(panel + AHEAD * WIDTH, WIDTH);
-      const Vector low = LOAD(panel), high = LOAD(panel + LANES);
-      UNROLL for (uint row = 0; row < ROWS; row++) {
-        const Vector a = strip[row * PITCH + term];
-        sums[row][0] += a * low;
-        sums[row][1] += a * high;
-      }
+    for (; STEP > 1 && term + STEP <= end; term += STEP, panel += STEP * WIDTH) {
+      UNROLL for (uint i = 0; i < STEP; i++) add_term(sums, strip + term + i, panel + i * WIDTH);
     }
+#pragma nounroll
+    for (; term < end; term++, panel += WIDTH) add_term(sums, strip + term, panel);
   }
   if (rows == ROWS && cols == WIDTH) {
     UNROLL for (uint row = 0; row < ROWS; row++, c += n) {

@@ -159,9 +159,14 @@ fn price_block<T: Real>(
 ) -> [[T; BLOCK]; 2] {
     let drift = rate + T::of(0.5) * volatility * volatility;
     let [mut d, mut q, mut prices] = [[[T::zero(); BLOCK]; 2]; 3];
+    let [mut logs, mut discounted] = [[T::zero(); BLOCK]; 2];
+    for i in 0..BLOCK {
+        logs[i] = log_ratio(simd, spot[i], strike[i]);
+        discounted[i] = strike[i] * exp(simd, -rate * years[i]);
+    }
     for i in 0..BLOCK {
         let spread = volatility * years[i].sqrt();
-        let d1 = simd.mul_add(drift, years[i], log_ratio(simd, spot[i], strike[i])) / spread;
+        let d1 = simd.mul_add(drift, years[i], logs[i]) / spread;
         let d2 = d1 - spread;
         // One division gives both reciprocals.
         let p1 = simd.mul_add(T::of(TAIL_SCALE), d1.abs(), T::one());
@@ -169,11 +174,13 @@ fn price_block<T: Real>(
         let both = (p1 * p2).recip();
         (d[0][i], d[1][i], q[0][i], q[1][i]) = (d1, d2, both * p2, both * p1);
     }
+    let mut below = [[T::zero(); BLOCK]; 2];
+    for i in 0..2 * BLOCK {
+        below.as_flattened_mut()[i] = normal_below(simd, d.as_flattened()[i], q.as_flattened()[i]);
+    }
     for i in 0..BLOCK {
-        let discounted = strike[i] * exp(simd, -rate * years[i]);
-        let call = spot[i] * normal_below(simd, d[0][i], q[0][i])
-            - discounted * normal_below(simd, d[1][i], q[1][i]);
-        (prices[0][i], prices[1][i]) = (call, call + (discounted - spot[i]));
+        let call = spot[i] * below[0][i] - discounted[i] * below[1][i];
+        (prices[0][i], prices[1][i]) = (call, call + (discounted[i] - spot[i]));
     }
     prices
 }

@@ -58,10 +58,12 @@ fn filter<T: Float>(simd: Simd, weights: [T; TAPS], mut inputs: [&[T]; TAPS], ou
         *input = &input[..out.len()];
     }
     for (at, out) in out.iter_mut().enumerate() {
-        *out = weights[0] * inputs[0][at];
+        // The compiler cannot tell `out` from the inputs, so a sum kept there is stored at each tap.
+        let mut sum = weights[0] * inputs[0][at];
         for tap in 1..TAPS {
-            *out = simd.mul_add(weights[tap], inputs[tap][at], *out);
+            sum = simd.mul_add(weights[tap], inputs[tap][at], sum);
         }
+        *out = sum;
     }
 }
 
@@ -156,14 +158,14 @@ fn edges<T: Float>(squares: [&Line<T>; 3], gx: &Line<T>, gy: &Line<T>, first: us
     for i in 0..LANES {
         let square = level[i + 1];
         let least = square * constant(AXIS_SHARE);
-        let (across, along) = (gx[i] * gx[i] >= least, gy[i] * gy[i] >= least);
-        let (diagonal, falling) = (across & along, gx[i] * gy[i] > T::zero());
-        let beaten = |a: T, b: T| (a > square) | (b > square);
-        let lost = (!along & beaten(level[i], level[i + 2]))
-            | (!across & beaten(up[i + 1], down[i + 1]))
-            | (diagonal & falling & beaten(up[i], down[i + 2]))
-            | (diagonal & !falling & beaten(up[i + 2], down[i]));
-        let is_edge = (square >= constant(THRESHOLD_SQUARED)) & !lost;
+        // Choosing among numbers vectorises with AVX2 too, where logic on comparisons does not.
+        let larger = |a: T, b: T| if a > b { a } else { b };
+        let (in_row, in_column) = (larger(level[i], level[i + 2]), larger(up[i + 1], down[i + 1]));
+        let (falling, rising) = (larger(up[i], down[i + 2]), larger(up[i + 2], down[i]));
+        let mut rival = if gx[i] * gy[i] > T::zero() { falling } else { rising };
+        rival = if gx[i] * gx[i] < least { in_column } else { rival };
+        rival = if gy[i] * gy[i] < least { in_row } else { rival };
+        let is_edge = square >= larger(rival, constant(THRESHOLD_SQUARED));
         found[i] = if is_edge { T::one() } else { T::zero() };
     }
     found

@@ -19,11 +19,14 @@ use crate::pocl;
 pub fn build(context: &Context, source: &str, flags: &str) -> Result<(Program, Declarations)> {
     let build_with = |version: &str| build_as(context, source, version, flags);
     match newest_version(&context.device).filter(|_| !flags.contains("-cl-std")) {
-        // Every launch here has whole groups, and version 2.0 stopped assuming that. Newer versions
-        // also take names that a source for 1.2 may use, so that version is tried too.
         Some((major, minor)) if major >= 2 => {
-            build_with(&format!("-cl-std=CL{major}.{minor} -cl-uniform-work-group-size"))
-                .or_else(|error| build_with("").map_err(|_| error))
+            // Every launch here has whole groups, and version 2.0 stopped assuming that. PoCL
+            // ignores the option that says so, and its warning replaces the compiler's log.
+            let is_pocl = context.info.driver.starts_with("Portable Computing Language");
+            let whole_groups = if is_pocl { "" } else { " -cl-uniform-work-group-size" };
+            // Newer versions take names that a source for 1.2 may use, so that is tried too.
+            build_with(&format!("-cl-std=CL{major}.{minor}{whole_groups}"))
+                .or_else(|error| build_with("-cl-std=CL1.2").map_err(|_| error))
         }
         _ => build_with(""),
     }

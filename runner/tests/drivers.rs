@@ -51,8 +51,20 @@ fn every_kernel_is_right_or_skipped_whatever_the_largest_group() {
             let is_too_large =
                 row["kernel"] != "cpu-shaped" && (limit < 32 || row["workload"] == "matmul");
             assert_eq!(row["status"], if is_too_large { "skipped" } else { "ok" }, "{row:?}");
-            assert!(!is_too_large || row["message"].contains(&format!("the limit is {limit} ")));
+            let reason = format!("its limit on this device is {limit}");
+            assert!(!is_too_large || row["message"].ends_with(&reason), "{row:?}");
         }
+    }
+}
+
+#[test]
+fn clblast_is_skipped_where_its_groups_are_too_large() {
+    if has_pocl() && has_clblast() {
+        Project::with_spec("[[workload]]\nname = 'asum'\nsizes = 1000")
+            .variable("POCL_MAX_WORK_GROUP_SIZE", "6")
+            .run("check spec.toml -b opencl")
+            .exits(0)
+            .says("CLBlast needs larger groups");
     }
 }
 

@@ -9,6 +9,7 @@ use benchrun_api::blas::{Call, Operation, Slice};
 use benchrun_api::{ErrorKind, Result, Type};
 use libloading::Library;
 use opencl3::command_queue::CommandQueue;
+use opencl3::error_codes::{CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE};
 use opencl3::event::Event;
 use opencl3::types::{cl_command_queue, cl_event, cl_mem};
 
@@ -108,6 +109,10 @@ impl<T: From<u8>> Routines<T> {
             0 => return Ok(Event::new(event)),
             STATUS_NO_DOUBLE_PRECISION | STATUS_INVALID_LOCAL_MEMORY_USAGE => {
                 ErrorKind::Unsupported
+            }
+            CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE => {
+                return Err(ErrorKind::Unsupported
+                    .because("CLBlast needs larger groups than this device allows"));
             }
             ..=FIRST_OWN_STATUS => ErrorKind::Failed,
             _ => return Err(status).or_cannot("run CLBlast"),

@@ -105,7 +105,8 @@ KERNEL_RESIDENT(RESIDENT) scatter_pass(u64 n, u32 pass, GLOBAL u32 *all_states,
     Bits keys[ITEMS];
     count_tile(n, group_x(), shift, from, keys, seen, states);
     FOR_OWN_DIGITS(i) {
-        own[i] = seen[OWN_DIGIT(i)];
+        // Without `volatile`, PoCL 7.1 repeats this load where `own` is used, after `seen` has changed.
+        own[i] = ((volatile LOCAL u32 *)seen)[OWN_DIGIT(i)];
         before[i] = 0;
         left[i] = group_x() + 1;
     }
